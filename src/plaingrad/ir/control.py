@@ -1,0 +1,125 @@
+"""Control flow: `if`, `loop` and `call`.
+
+    results = if(condition) { yield ... } else { yield ... }
+
+    trips, *results = loop(limit, go, *initial) { index, *carried: yield go, *carried }
+
+A loop runs while `go` holds and fewer than `limit` trips are done, so it is `for`, `while` and
+`for` with `break` at once. An array keeps its shape from trip to trip, and from arm to arm.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+from plaingrad.ir.builder import current
+from plaingrad.ir.nodes import TRUE, Block, Const, Function, Node, Op, Value, as_value
+from plaingrad.ir.types import INDEX, Dim
+
+# The limit of a loop that has none: years of trips, yet small enough to do arithmetic on.
+FOREVER = 2**56
+
+
+class Control(Op):
+    pure = False
+
+
+IF, LOOP, CALL = Control("if"), Control("loop"), Control("call")
+
+
+class Carry(NamedTuple):
+    initial: Value
+    param: Value
+    next: Value
+    result: Value
+
+
+def carries(loop: Node) -> Iterator[Carry]:
+    (body,) = loop.blocks
+    return map(Carry, loop.operands[2:], body.params[1:], body.yields[1:], loop.results[1:])
+
+
+def is_counted(loop: Node) -> bool:
+    """Whether the loop always runs to its limit."""
+    return loop.operands[1] is TRUE and loop.blocks[0].yields[0] is TRUE
+
+
+def flows(node: Node) -> Iterator[tuple[Value, Value]]:
+    """Each (source, target) where a branch or a loop hands a value on under another name."""
+    if node.op is IF:
+        for arm in node.blocks:
+            yield from zip(arm.yields, node.results, strict=True)
+    elif node.op is LOOP:
+        for carry in carries(node):
+            yield carry.initial, carry.param
+            yield carry.next, carry.param
+            yield carry.param, carry.result
+
+
+def new_arm() -> Block:
+    return Block(current().block)
+
+
+def new_body(limit: Dim) -> Block:
+    body = Block(current().block, as_value(limit))
+    body.add_param(INDEX)
+    return body
+
+
+def finish_branch(condition: Value, then: Block, otherwise: Block) -> tuple[Value, ...]:
+    types = [value.type for value in then.yields]
+    return current().append(IF, [condition], {}, types, [then, otherwise]).results
+
+
+def finish_loop(body: Block, go: Value, initial: Sequence[Value], **attrs: Any) -> list[Value]:
+    assert body.trip_limit is not None
+    types = [param.type for param in body.params]
+    node = current().append(LOOP, [body.trip_limit, go, *initial], attrs, types, [body])
+    return list(node.results)
+
+
+def branch(
+    condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+) -> Sequence[Value]:
+    if isinstance(condition, Const):
+        return then() if condition.data else otherwise()
+    arms = new_arm(), new_arm()
+    for arm, fill in zip(arms, (then, otherwise), strict=True):
+        with current().inside(arm):
+            arm.yields = tuple(fill())
+    return finish_branch(condition, *arms)
+
+
+def loop(
+    limit: Dim,
+    go: Value,
+    initial: Sequence[Value],
+    step: Callable[..., Sequence[Value]],
+    **attrs: Any,
+) -> list[Value]:
+    """`step(index, *carried)` gives `(go, *carried)`. The results are `(trips, *carried)`."""
+    body = new_body(limit)
+    for value in initial:
+        body.add_param(value.type)
+    with current().inside(body):
+        body.yields = tuple(step(*body.params))
+    return finish_loop(body, go, initial, **attrs)
+
+
+def repeat(
+    count: Dim, initial: Sequence[Value], step: Callable[..., Sequence[Value]], **attrs: Any
+) -> list[Value]:
+    """A counted loop: `step(index, *carried)` gives the next carried values."""
+    return loop(count, TRUE, initial, lambda *params: (TRUE, *step(*params)), **attrs)[1:]
+
+
+def call(function: Function, *arguments: Value) -> tuple[Value, ...]:
+    """Call a function of scalars that has no effects. Equal calls are made once."""
+    builder, key = current(), (function, *arguments)
+    node = builder.find(key)
+    if node is None:
+        types = [value.type for value in function.body.yields]
+        node = builder.append(CALL, arguments, {"function": function}, types)
+        builder.block.known[key] = node
+    return node.results

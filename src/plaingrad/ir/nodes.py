@@ -1,0 +1,222 @@
+"""Structured SSA: values, the nodes that define them, and the blocks that hold the nodes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeAlias
+
+import numpy as np
+
+from plaingrad.ir.types import INT64, ArrayType, BufferType, Dim, DType, Shape, Type
+
+
+class Position(NamedTuple):
+    """A span of the user's source, and the call that led to it."""
+
+    file: str
+    function: str
+    line: int
+    columns: tuple[int, int] | None = None
+    caller: Position | None = None
+
+
+Operand: TypeAlias = "Value | complex | np.generic"
+_serials = itertools.count()
+
+
+def _operator(name: str, swapped: bool = False) -> Callable[[Value, Operand], Value]:
+    def apply(self: Value, other: Operand) -> Value:
+        op = Op.named[name]
+        return op(other, self) if swapped else op(self, other)
+
+    return apply
+
+
+class Value:
+    """An SSA value. Operators emit nodes; `==` stays identity, so values can key dictionaries."""
+
+    __slots__ = ("block", "facts", "limits", "node", "serial", "type")
+    __array_ufunc__ = None
+
+    def __init__(self, type: Type, block: Block | None, node: Node | None = None) -> None:
+        self.type, self.block, self.node = type, block, node
+        self.serial = next(_serials)
+        self.limits: tuple[int, int] | None = None  # promised for an integer parameter
+        self.facts: Any = None  # what the integer analysis has worked out so far
+
+    @property
+    def dtype(self) -> DType:
+        assert isinstance(self.type, ArrayType)
+        return self.type.dtype
+
+    @property
+    def shape(self) -> Shape:
+        return self.type.shape if isinstance(self.type, ArrayType) else ()
+
+    @property
+    def is_buffer(self) -> bool:
+        return isinstance(self.type, BufferType)
+
+    def made_by(self, op: Op) -> tuple[Value, ...] | None:
+        """The operands of the node that defines this value, if that node applies `op`."""
+        return self.node.operands if self.node and self.node.op is op else None
+
+    def __bool__(self) -> bool:
+        raise TypeError("an IR value has no truth while compiling")
+
+    def __neg__(self) -> Value:
+        return Op.named["negative"](self)
+
+    def __invert__(self) -> Value:
+        return Op.named["invert"](self)
+
+    __add__, __radd__ = _operator("add"), _operator("add", True)
+    __sub__, __rsub__ = _operator("subtract"), _operator("subtract", True)
+    __mul__, __rmul__ = _operator("multiply"), _operator("multiply", True)
+    __truediv__, __rtruediv__ = _operator("divide"), _operator("divide", True)
+    __floordiv__, __rfloordiv__ = _operator("floor_divide"), _operator("floor_divide", True)
+    __mod__, __rmod__ = _operator("remainder"), _operator("remainder", True)
+    __and__, __rand__ = _operator("bitwise_and"), _operator("bitwise_and", True)
+    __or__, __ror__ = _operator("bitwise_or"), _operator("bitwise_or", True)
+    __xor__, __rxor__ = _operator("bitwise_xor"), _operator("bitwise_xor", True)
+    __lshift__, __rshift__ = _operator("left_shift"), _operator("right_shift")
+    __lt__, __gt__ = _operator("less"), _operator("less", True)
+    __le__, __ge__ = _operator("less_equal"), _operator("less_equal", True)
+
+
+class Const(Value):
+    """A scalar or an array that is known now. It belongs to no block."""
+
+    __slots__ = ("data",)
+
+    def __init__(self, data: Any) -> None:
+        super().__init__(ArrayType(data.dtype, data.shape), None)
+        self.data = data
+
+
+_scalars: dict[tuple[DType, bytes], Const] = {}
+_indices: dict[int, Const] = {}
+
+
+def const(data: Any, dtype: DType | None = None) -> Const:
+    """Equal scalars are one object, so that identity finds common subexpressions."""
+    array = np.array(data, dtype, order="C")
+    if array.ndim:
+        return Const(array)
+    key = array.dtype, array.tobytes()
+    if key not in _scalars:
+        _scalars[key] = Const(array[()])
+    return _scalars[key]
+
+
+def as_value(dim: Dim) -> Value:
+    if isinstance(dim, Value):
+        return dim
+    if dim not in _indices:
+        _indices[dim] = const(dim, INT64)
+    return _indices[dim]
+
+
+def as_dim(value: Dim) -> Dim:
+    return int(value.data) if isinstance(value, Const) and not value.shape else value
+
+
+def as_shape(values: Sequence[Dim]) -> Shape:
+    return tuple(map(as_dim, values))
+
+
+TRUE, FALSE = const(True), const(False)
+
+
+class Op:
+    """A primitive. Subclasses add its type rule, its meaning in NumPy and its derivative."""
+
+    named: ClassVar[dict[str, Op]] = {}
+    # A pure op may be folded, shared, moved and dropped. It touches no buffer and cannot fail.
+    pure = True
+
+    def __init__(self, name: str) -> None:
+        assert name not in Op.named, name
+        Op.named[name] = self
+        self.name = name
+        self.rewrites: list[Callable[..., Value | None]] = []
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __call__(self, *operands: Any, **attrs: Any) -> Value:
+        raise NotImplementedError
+
+    def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
+        """The types of the results. Asserts that the operands are fit."""
+        raise NotImplementedError
+
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        """The result, if there is one, computed by NumPy."""
+        raise NotImplementedError
+
+
+class Node:
+    __slots__ = ("attrs", "block", "blocks", "op", "operands", "position", "results")
+
+    def __init__(
+        self,
+        op: Op,
+        operands: Sequence[Value],
+        attrs: dict[str, Any],
+        types: Sequence[Type],
+        block: Block,
+        position: Position | None,
+        blocks: Sequence[Block] = (),
+    ) -> None:
+        self.op, self.operands, self.attrs = op, tuple(operands), attrs
+        self.block, self.blocks, self.position = block, tuple(blocks), position
+        self.results = tuple([Value(type, block, self) for type in types])
+        for inner in blocks:
+            inner.owner = self
+
+    @property
+    def result(self) -> Value:
+        (only,) = self.results
+        return only
+
+
+class Block:
+    """Nodes in order. They may use the values of enclosing blocks."""
+
+    def __init__(self, parent: Block | None = None, trip_limit: Value | None = None) -> None:
+        self.parent = parent
+        self.depth: int = parent.depth + 1 if parent else 0
+        self.trip_limit = trip_limit  # set for the body of a loop
+        self.owner: Node | None = None
+        self.params: list[Value] = []
+        self.nodes: list[Node] = []
+        self.yields: tuple[Value, ...] = ()
+        self.known: dict[Any, Node] = {}  # for the builder: the nodes that can be shared
+
+    def add_param(self, type: Type) -> Value:
+        self.params.append(Value(type, self))
+        return self.params[-1]
+
+    def walk(self) -> Iterator[Node]:
+        """Every node, at any depth, each before the nodes inside it."""
+        for node in self.nodes:
+            yield node
+            for inner in node.blocks:
+                yield from inner.walk()
+
+    def encloses(self, other: Block | None) -> bool:
+        while other is not None and other.depth > self.depth:
+            other = other.parent
+        return other is self
+
+    def sees(self, value: Dim) -> bool:
+        return not isinstance(value, Value) or value.block is None or value.block.encloses(self)
+
+
+@dataclass(eq=False)
+class Function:
+    name: str
+    body: Block

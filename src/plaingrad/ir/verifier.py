@@ -1,0 +1,73 @@
+"""Holds a function to the rules of the IR: scope, order and types."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Sequence
+
+from plaingrad.ir.control import CALL, IF, LOOP
+from plaingrad.ir.nodes import Block, Const, Function, Node, Value
+from plaingrad.ir.printer import show
+from plaingrad.ir.types import FLAG, INDEX, BufferType, Type
+
+
+class InvalidIR(AssertionError):
+    pass
+
+
+def verify(function: Function) -> Function:
+    try:
+        _verify_block(function.body, set())
+    except AssertionError as error:
+        raise InvalidIR(f"{error}\n{show(function, positions=True)}") from error
+    return function
+
+
+def _types(values: Iterable[Value]) -> list[Type]:
+    return [value.type for value in values]
+
+
+def _verify_block(block: Block, defined: set[Value]) -> None:
+    own: list[Value] = []
+
+    def define(values: Sequence[Value]) -> None:
+        for value in values:
+            assert value not in defined and value.block is block, "a value has two homes"
+            use([dim for dim in value.shape if isinstance(dim, Value)], "a shape")
+            defined.add(value)
+            own.append(value)
+
+    def use(values: Sequence[Value], user: object) -> None:
+        for value in values:
+            assert isinstance(value, Const) or value in defined, f"{user} uses an undefined value"
+
+    define(block.params)
+    for node in block.nodes:
+        use(node.operands, node.op)
+        for inner in node.blocks:
+            assert inner.parent is block and inner.owner is node, f"{node.op} has a stray block"
+            _verify_block(inner, defined)
+        assert _types(node.results) == _expected_types(node), f"{node.op} has the wrong type"
+        define(node.results)
+    use(block.yields, "a yield")
+    defined.difference_update(own)
+
+
+def _expected_types(node: Node) -> list[Type]:
+    if node.op is CALL:
+        body = node.attrs["function"].body
+        assert _types(node.operands) == _types(body.params), "a call has the wrong arguments"
+        return _types(body.yields)
+    if node.op is IF:
+        then, otherwise = node.blocks
+        types = _types(then.yields)
+        assert _types(node.operands) == [FLAG], "the condition of an if is not a flag"
+        assert types == _types(otherwise.yields), "the arms of an if yield different types"
+    elif node.op is LOOP:
+        (body,) = node.blocks
+        types = _types(body.params)
+        assert _types(node.operands) == [INDEX, FLAG, *types[1:]], "a loop starts with other types"
+        assert _types(body.yields) == [FLAG, *types[1:]], "a loop yields other types"
+    else:
+        return list(node.op.infer(*node.operands, **node.attrs))
+    assert BufferType(grows=True) not in types, "a list is chosen at run time"
+    return types

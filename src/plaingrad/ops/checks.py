@@ -1,0 +1,64 @@
+"""Run-time errors."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import FALSE, FLAG, TRUE, Dim, Op, Position, Type, Value, as_value, current
+
+
+class Failure:
+    """Makes the exception for a failed check, from the values that the check names."""
+
+    def __init__(self, make: Callable[..., BaseException], name: str, gives_up: bool = False):
+        self.make, self.name = make, name
+        self.gives_up = gives_up  # Python would have carried on
+
+
+class Failed(Exception):
+    """How the interpreter and machine code say which check failed."""
+
+    def __init__(self, failure: Failure, details: Sequence[Any], position: Position | None):
+        self.failure, self.details, self.position = failure, details, position
+
+
+class Check(Op):
+    """`check[failure](holds, *details)` ends the call unless `holds`. It is never dropped."""
+
+    pure = False
+
+    def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
+        assert operands[0].type == FLAG and not any(x.shape or x.is_buffer for x in operands)
+        return []
+
+
+CHECK = Check("check")
+
+
+def check_that(holds: Value, failure: Failure, details: Sequence[Dim] = ()) -> None:
+    builder, key = current(), (CHECK, holds)
+    if holds is not TRUE and not builder.find(key):
+        operands = [holds, *map(as_value, details)]
+        builder.block.known[key] = builder.append(CHECK, operands, {"failure": failure}, [])
+
+
+def check(holds: Value | bool, kind: type[Exception], message: str, *details: Dim) -> None:
+    """Raise `kind(message.format(*details))` unless `holds`: now, if that is known already."""
+    flag = as_flag(holds)
+    failure = Failure(lambda *values: kind(message.format(*values)), kind.__name__)
+    if holds is False and all(isinstance(detail, int) for detail in details):
+        raise failure.make(*details)
+    check_that(flag, failure, details)
+
+
+def give_up_unless(holds: Value, cause: str, advice: str = "") -> None:
+    """Mark a case in which compiled code cannot do what Python does."""
+    position = current().position
+    failure = Failure(lambda: CannotCompileError(cause, advice, position), "give_up", gives_up=True)
+    check_that(holds, failure)
+
+
+def as_flag(holds: Value | bool) -> Value:
+    return holds if isinstance(holds, Value) else TRUE if holds else FALSE

@@ -1,0 +1,135 @@
+"""How elementwise primitives are declared. Operands share one dtype, and one shape or none."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import reduce
+from typing import Any, ClassVar
+
+from plaingrad.ir import (
+    BOOL,
+    INT64,
+    ArrayType,
+    DType,
+    Op,
+    Operand,
+    Type,
+    Value,
+    const,
+    current,
+)
+from plaingrad.ops.primitive import Primitive, Tangent
+
+Rule = Callable[..., Any]
+
+
+class Elementwise(Primitive):
+    """
+    kinds:    the dtype kinds that it takes.
+    result:   the dtype of the result, from that of the operands.
+    partials: gives one derivative for each operand: a value, a number, or None for zero. Where
+              complex operands give a real result, the tangent is `Re(partial * tangent)`.
+    adjoint:  for a linear op, gives the cotangents of its operands.
+    cost:     rough cycles for each element, to choose between keeping and recomputing.
+    libm:     the C function that computes it for real operands, where we have none of our own.
+    samples:  operands at which the tests hold the partials against finite differences.
+    """
+
+    shared_rewrites: ClassVar[list[Callable[..., Value | None]]] = []  # each also gets the op
+
+    def __init__(
+        self,
+        name: str,
+        meaning: Rule,
+        kinds: str,
+        *,
+        result: Callable[..., DType] = lambda dtype: dtype,
+        partials: Rule | None = None,
+        adjoint: Rule | None = None,
+        cost: int = 1,
+        libm: str | None = None,
+        samples: Sequence[tuple[complex, ...]] = (),
+    ) -> None:
+        super().__init__(name)
+        self.meaning, self.kinds, self.result = meaning, kinds, result
+        self.partials, self.adjoint = partials, adjoint
+        self.cost, self.libm, self.samples = cost, libm, samples
+        self.rewrites.append(self._try_shared_rewrites)
+
+    def _try_shared_rewrites(self, *operands: Value, **attrs: Any) -> Value | None:
+        for rule in self.shared_rewrites:
+            if (simpler := rule(self, *operands, **attrs)) is not None:
+                return simpler
+        return None
+
+    def __call__(self, *operands: Operand, **attrs: Any) -> Value:
+        return current().emit(self, self.lift(operands), attrs)[0]
+
+    def lift(self, operands: Sequence[Operand]) -> Sequence[Value]:
+        """Plain numbers take the dtype of the values beside them."""
+        for operand in operands:
+            if isinstance(operand, Value):
+                dtype = operand.dtype
+                break
+        else:
+            dtype = INT64 if all(type(x) is int for x in operands) else const(operands[0]).dtype
+        return [x if isinstance(x, Value) else const(x, dtype) for x in operands]
+
+    def data(self, operands: Sequence[Value]) -> Sequence[Value]:
+        """The operands that must share a dtype."""
+        return operands
+
+    def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
+        dtypes = {operand.dtype for operand in self.data(operands)}
+        shapes = {operand.shape for operand in operands} - {()}
+        assert len(dtypes) == 1 and len(shapes) <= 1, f"{self} of {dtypes} and {shapes}"
+        dtype = dtypes.pop()
+        assert dtype.kind in self.kinds, f"{self} of {dtype}"
+        dtype = attrs["dtype"] if attrs else self.result(dtype)
+        return [ArrayType(dtype, shapes.pop() if shapes else ())]
+
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        return self.meaning(*operands, **attrs)
+
+    def passes_derivative(self, position: int) -> bool:
+        return bool(self.partials or self.adjoint)
+
+    def jvp(
+        self, out: Value, operands: Sequence[Value], tangents: Sequence[Tangent], **attrs: Any
+    ) -> Tangent:
+        if not self.partials:
+            return self(*self.linear_operands(operands, tangents), **attrs)
+        terms = [
+            Op.named["scale"](tangent, partial)
+            for tangent, partial in zip(tangents, self.partials(*operands, out=out), strict=True)
+            if tangent is not None and partial is not None
+        ]
+        if not terms:
+            return None
+        total = reduce(Value.__add__, terms)
+        return total if total.dtype == out.dtype else Op.named["real"](total)
+
+    def linear_operands(
+        self, operands: Sequence[Value], tangents: Sequence[Tangent]
+    ) -> Sequence[Operand]:
+        return [0 if tangent is None else tangent for tangent in tangents]
+
+    def transpose(self, cotangent: Value, *operands: Any, **attrs: Any) -> Sequence[Tangent]:
+        if not self.adjoint:
+            return super().transpose(cotangent, *operands, **attrs)
+        cotangents: Sequence[Tangent] = self.adjoint(cotangent, *operands)
+        return cotangents
+
+
+def elementwise(meaning: Rule, kinds: str, **options: Any) -> Callable[[Rule], Elementwise]:
+    """Declare a smooth primitive by its partial derivatives."""
+    return lambda rule: Elementwise(rule.__name__, meaning, kinds, partials=rule, **options)
+
+
+def linear(meaning: Rule, kinds: str, **options: Any) -> Callable[[Rule], Elementwise]:
+    """Declare a linear primitive by its transpose."""
+    return lambda rule: Elementwise(rule.__name__, meaning, kinds, adjoint=rule, **options)
+
+
+def predicate(name: str, meaning: Rule, kinds: str) -> Elementwise:
+    return Elementwise(name, meaning, kinds, result=lambda _: BOOL)
