@@ -13,6 +13,7 @@ from plaingrad.codegen.routines.floats import (
     exact_product,
     exact_sum,
     from_bits,
+    is_finite,
     layout,
     like,
     polynomial,
@@ -79,10 +80,10 @@ def _in_base(x: Value, log_of_base: Fraction) -> Value:
     high, low = split(1 / log_of_base, x.dtype)
     small = fma(f, low, k * step_low) if step_low else f * low
     curve = _curve_plus(f, like(x, -0.0))
-    whole = k * step_high
-    line = fma(f, high, whole)
-    line_error = fma(f, high, whole - line)
-    return line + fma(curve, float(1 / log_of_base), small + line_error)
+    product, product_error = exact_product(f, high)
+    line, line_error = exact_sum(k * step_high, product)
+    rest = fma(curve, float(1 / log_of_base), small + product_error + line_error)
+    return where(is_finite(k), line + rest, k)
 
 
 @routine

@@ -19,8 +19,8 @@ from plaingrad.codegen.routines.routine import Pair, routine, usually
 from plaingrad.ir import FLOAT32, FLOAT64, Value
 from plaingrad.ops import Elementwise, absolute, equal, fma, where
 
-# Beyond this, three floats of pi / 2 are too few near a zero.
-LARGEST_REDUCED = {FLOAT32: 2.0**16, FLOAT64: 2.0**36}
+# Beyond this, the error in k pushes r out of the range of the polynomials.
+LARGEST_REDUCED = {FLOAT32: 2.0**16, FLOAT64: 2.0**45}
 
 _libm_sin = Elementwise("libm_sin", np.sin, "f", cost=60, libm="sin")
 _libm_cos = Elementwise("libm_cos", np.cos, "f", cost=60, libm="cos")
