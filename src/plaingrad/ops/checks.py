@@ -6,7 +6,20 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from plaingrad.errors import CannotCompileError
-from plaingrad.ir import FALSE, FLAG, TRUE, Dim, Op, Position, Type, Value, as_value, current
+from plaingrad.ir import (
+    FALSE,
+    FLAG,
+    TRUE,
+    Dim,
+    Node,
+    Op,
+    Position,
+    Type,
+    Value,
+    as_shape,
+    as_value,
+    current,
+)
 
 
 class Failure:
@@ -44,11 +57,17 @@ def check_that(holds: Value, failure: Failure, details: Sequence[Dim] = ()) -> N
         builder.block.known[key] = builder.append(CHECK, operands, {"failure": failure}, [])
 
 
+def assume(holds: Value) -> None:
+    """Spare the current block any check of `holds`, which is the condition that it runs under."""
+    block = current().block
+    block.known[CHECK, holds] = Node(CHECK, [holds], {}, [], block, None)
+
+
 def check(holds: Value | bool, kind: type[Exception], message: str, *details: Dim) -> None:
     """Raise `kind(message.format(*details))` unless `holds`: now, if that is known already."""
-    flag = as_flag(holds)
+    flag, details = as_flag(holds), as_shape(details)
     failure = Failure(lambda *values: kind(message.format(*values)), kind.__name__)
-    if holds is False and all(isinstance(detail, int) for detail in details):
+    if flag is FALSE and all(isinstance(detail, int) for detail in details):
         raise failure.make(*details)
     check_that(flag, failure, details)
 

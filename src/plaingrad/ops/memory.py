@@ -53,6 +53,10 @@ class Region(NamedTuple):
         leading = self.offset.shape if isinstance(self.offset, Value) else ()
         return ArrayType(self.dtype, leading + self.shape)
 
+    def row(self, index: Dim) -> Region:
+        offset = as_dim(self.offset + index * self.strides[0])
+        return Region(self.buffer, offset, self.shape[1:], self.strides[1:], self.dtype)
+
     def element(self, index: Sequence[Dim]) -> Region:
         offset = self.offset
         for i, stride in zip(index, self.strides, strict=True):

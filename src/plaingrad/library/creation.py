@@ -1,0 +1,286 @@
+"""Making arrays."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.ir import FLOAT64, INT64, DType, Shape
+from plaingrad.library import views
+from plaingrad.library.broadcasting import joint_ranks
+from plaingrad.library.indexing import assign, copy_of, getitem, setitem, steps
+from plaingrad.library.registry import implements, method, unsupported
+from plaingrad.library.tracers import Array, Ranks, Tracer
+from plaingrad.library.ufuncs import choose
+from plaingrad.library.values import (
+    allocate,
+    as_array,
+    as_index,
+    cast,
+    dims_of,
+    dtype_of,
+    integer,
+    is_integer,
+    new_array,
+    operand,
+    result_type,
+    scalar,
+    shape_of,
+    supported,
+    value_of,
+)
+
+# Small arrays are cleared even by np.empty, so that registers never start undefined.
+LARGEST_CLEARED = 1024
+
+
+def _ranks(order: str | None, ndim: int, like: Array | None = None) -> Ranks:
+    if order == "F":
+        return tuple(range(1, ndim + 1))
+    if order in ("K", "A") and like is not None and like.ndim == ndim:
+        if order == "A":
+            return _ranks("F" if views.is_fortran(like, order) else "C", ndim)
+        is_broadcast = like.ranks and any(
+            rank == 0 and dim != 1 for rank, dim in zip(like.ranks, like.region.shape, strict=True)
+        )
+        return None if is_broadcast else joint_ranks([like], ndim)
+    return ()
+
+
+def _filled(shape: Shape, dtype: DType, ranks: Ranks, fill: Any) -> Array:
+    size = ir.static_size(shape)
+    is_small = size is not None and size <= LARGEST_CLEARED
+    zeroed = is_small if fill is None else type(fill) is int and fill == 0
+    array = allocate(shape, supported(dtype), ranks, zeroed or dtype.names is not None)
+    if fill is not None and not zeroed:
+        assign(array, fill)
+    return array
+
+
+def _make(fill: Any, shape: Any, dtype: Any = None, order: str = "C") -> Array:
+    dims = dims_of(shape)
+    return _filled(dims, np.dtype(dtype), _ranks(order, len(dims)), fill)
+
+
+def _make_like(
+    fill: Any, a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None
+) -> Array:
+    a = as_array(a)
+    dims = a.region.shape if shape is None else dims_of(shape)
+    dtype = a.dtype if dtype is None else np.dtype(dtype)
+    return _filled(dims, dtype, _ranks(order, len(dims), a), fill)
+
+
+empty, zeros, ones = (partial(_make, fill) for fill in (None, 0, 1))
+implements(np.empty, np.ndarray)(empty)
+implements(np.zeros)(zeros)
+implements(np.ones)(ones)
+implements(np.empty_like)(partial(_make_like, None))
+implements(np.zeros_like)(partial(_make_like, 0))
+implements(np.ones_like)(partial(_make_like, 1))
+
+
+@implements(np.full)
+def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Array:
+    return _make(fill_value, shape, dtype_of(fill_value) if dtype is None else dtype, order)
+
+
+@implements(np.full_like)
+def full_like(
+    a: Any, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None
+) -> Array:
+    return _make_like(fill_value, a, dtype, order, shape=shape)
+
+
+@implements(np.array)
+def array(
+    object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0
+) -> Array:
+    dtype = None if dtype is None else supported(dtype)
+    if dtype is not None and dtype.names and not isinstance(object, Array):
+        raise unsupported("making records from a list", "Fill in the fields of np.zeros instead.")
+    made = as_array(object, dtype)
+    fits: bool | None = dtype is None or dtype == made.dtype
+    if fits and order in ("C", "F"):
+        fits = views.is_contiguous(made if order == "C" else views.transpose(made))
+    if copy is False and not (fits and made is object):
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
+    if fits is None and not copy:
+        flip = views.transpose if order == "F" else as_array
+        made = flip(views.undecided_copy(flip(made)))
+    elif not fits or (copy and made is object):
+        made = copy_of(made, _ranks(order or "K", made.ndim, made), dtype)
+    if made.ndim < ndmin:
+        made = views.rearranged(made, [None] * (ndmin - made.ndim) + list(range(made.ndim)))
+    return made
+
+
+@implements(np.asarray, np.asanyarray)
+def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None = None) -> Array:
+    return array(a, dtype, copy=copy, order=order)
+
+
+@implements(np.ascontiguousarray)
+def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
+    return array(a, dtype, copy=None, order="C", ndmin=1)
+
+
+@implements(np.asfortranarray)
+def asfortranarray(a: Any, dtype: Any = None) -> Array:
+    return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+@implements(np.copy)
+def copy(a: Any, order: str = "K") -> Array:
+    return array(a, order=order)
+
+
+@method("copy")
+def copy_method(a: Any, order: str = "C") -> Any:
+    return array(a, order=order) if isinstance(a, Array) else a
+
+
+@implements(np.astype)
+@method("astype")
+def astype(
+    a: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
+) -> Any:
+    dtype = supported(dtype)
+    if not np.can_cast(dtype_of(a), dtype, casting):
+        raise TypeError(f"Cannot cast array data from {dtype_of(a)!r} to {dtype!r} by {casting!r}")
+    if not isinstance(a, Array):
+        return scalar(cast(value_of(a), dtype))
+    return array(a, dtype, copy=copy or None, order=order)
+
+
+def _construct(kind: type, x: Any = 0) -> Any:
+    """`np.float32(x)` and its like."""
+    if not isinstance(x, Tracer | list | tuple):
+        return kind(x)
+    x, dtype = operand(x), supported(kind)
+    return asarray(x, dtype) if shape_of(x) else scalar(value_of(x, dtype))
+
+
+for _code in "?bBhHiIlLqQfdFD":
+    implements(np.dtype(_code).type)(partial(_construct, np.dtype(_code).type))
+
+method("fill")(assign)
+
+
+@implements(np.copyto)
+def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
+    if not np.can_cast(
+        result_type(src, dst) if not shape_of(src) else dtype_of(src), dst.dtype, casting
+    ):
+        raise TypeError(f"Cannot cast from {dtype_of(src)!r} to {dst.dtype!r} by {casting!r}")
+    assign(dst, src if where is True else choose(where, asarray(src, dst.dtype), dst))
+
+
+@implements(np.arange)
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+    start, stop = (0, start) if stop is None else (start, stop)
+    bounds = start, stop, 1 if step is None else step
+    if all(map(is_integer, bounds)):
+        first, last, stride = map(as_index, bounds)
+        ops.check(~ops.equal(stride, 0), ZeroDivisionError, "division by zero")
+        values = first + ops.iota(ops.maximum(steps(first, last, stride), 0)) * stride
+        return new_array(cast(values, INT64 if dtype is None else supported(dtype)))
+    dtype = supported(np.result_type(*map(dtype_of, bounds)) if dtype is None else dtype)
+    if dtype.kind != "f":
+        raise unsupported(f"np.arange of {dtype} with bounds that are not integers")
+    low, high, delta = (value_of(x, FLOAT64) for x in bounds)
+    ops.check(~ops.equal(delta, 0), ZeroDivisionError, "division by zero")
+    count = ops.ceil((high - low) / delta)
+    ops.check(count < 2.0**56, ValueError, "Maximum allowed size exceeded")
+    indices = ops.iota(cast(ops.maximum(count, 0), INT64))
+    # NumPy steps by the rounded difference of the first two elements.
+    base = cast(low, dtype)
+    return new_array(base + cast(indices, dtype) * (cast(low + delta, dtype) - base))
+
+
+@implements(np.linspace)
+def linspace(
+    start: Any,
+    stop: Any,
+    num: Any = 50,
+    endpoint: bool = True,
+    retstep: bool = False,
+    dtype: Any = None,
+    axis: Any = 0,
+) -> Any:
+    count = ir.as_value(as_index(num))
+    ops.check(count >= 0, ValueError, "Number of samples, {}, must be non-negative.", count)
+    working = result_type(start, stop, 1.0)
+    start, stop = asarray(start, working), asarray(stop, working)
+    intervals = count - 1 if endpoint else count
+    step = (stop - start) / integer(ops.maximum(intervals, 1))
+    index = getitem(arange(num), (..., *[None] * len(shape_of(step))))
+    points = astype(index, working) * step + start
+    if endpoint:
+        points = choose(index == integer(ops.maximum(intervals, 1)), stop, points)
+    if dtype is not None:
+        points = astype(np.floor(points) if np.dtype(dtype).kind in "iu" else points, dtype)
+    points = views.moveaxis(points, 0, axis)
+    return (points, choose(scalar(intervals > 0), step, np.nan)) if retstep else points
+
+
+@implements(np.logspace)
+def logspace(
+    start: Any, stop: Any, num: Any = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None
+) -> Any:
+    if shape_of(base):
+        raise unsupported("np.logspace with an array of bases")
+    return asarray(np.power(base, linspace(start, stop, num, endpoint)), dtype)
+
+
+def _band(rows: Any, columns: Any, k: Any, test: Any, dtype: Any) -> Array:
+    shape = empty((rows, rows if columns is None else columns), bool).region.shape
+    chosen = test(ops.positions(shape, 1) - ops.positions(shape, 0), as_index(k))
+    return new_array(cast(chosen, supported(dtype)))
+
+
+@implements(np.eye)
+def eye(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
+    return _band(N, M, k, ops.equal, dtype)
+
+
+@implements(np.identity)
+def identity(n: Any, dtype: Any = None) -> Array:
+    return eye(n, dtype=dtype)
+
+
+@implements(np.tri)
+def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
+    return _band(N, M, k, ops.less_equal, dtype)
+
+
+def _lower(m: Array, k: Any) -> Array:
+    return tri(*m.shape[-2:], k=k, dtype=bool)
+
+
+@implements(np.tril)
+def tril(m: Any, k: Any = 0) -> Any:
+    m = as_array(m)
+    return choose(_lower(m, k), m, m.dtype.type(0))
+
+
+@implements(np.triu)
+def triu(m: Any, k: Any = 0) -> Any:
+    m = as_array(m)
+    return choose(_lower(m, k - 1), m.dtype.type(0), m)
+
+
+@implements(np.diag)
+def diag(v: Any, k: int = 0) -> Array:
+    v = as_array(v)
+    if v.ndim == 2:
+        return views.diagonal(v, k)
+    if v.ndim != 1:
+        raise ValueError("Input must be 1- or 2-d.")
+    side = v.shape[0] + abs(k)
+    square = zeros((side, side), v.dtype)
+    setitem(views.diagonal_view(square, k), ..., v)
+    return square

@@ -1,0 +1,180 @@
+"""Joining arrays, splitting them, and picking from them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.library import views
+from plaingrad.library.broadcasting import c_or_unknown, same
+from plaingrad.library.creation import arange, array, asarray
+from plaingrad.library.indexing import getitem, true_positions
+from plaingrad.library.registry import implements, method
+from plaingrad.library.tracers import Array
+from plaingrad.library.ufuncs import choose, deliver
+from plaingrad.library.values import (
+    allocate,
+    as_array,
+    axis_of,
+    is_integer,
+    known_index,
+    result_type,
+    supported,
+    value_of,
+)
+
+
+def along(axis: int, key: Any) -> tuple[Any, ...]:
+    return (*[slice(None)] * axis, key)
+
+
+@implements(np.concatenate)
+def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
+    parts = [views.flatten(x) if axis is None else as_array(x) for x in arrays]
+    if not parts:
+        raise ValueError("need at least one array to concatenate")
+    if not parts[0].ndim:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    axis, shape = axis_of(0 if axis is None else axis, parts[0].ndim), list(parts[0].region.shape)
+    for part in parts[1:]:
+        if part.ndim != len(shape):
+            raise ValueError("all the input arrays must have same number of dimensions")
+        message = "all the input array dimensions except for the concatenation axis must match"
+        for k, dim in enumerate(part.region.shape):
+            ops.check(k == axis or same(dim, shape[k]), ValueError, message)
+        shape[axis] = ir.as_dim(shape[axis] + part.region.shape[axis])
+    dtype = result_type(*parts) if dtype is None else supported(dtype)
+    joined = allocate(tuple(shape), dtype, c_or_unknown(*parts))
+    region = joined.region
+    for part in parts:
+        shape[axis] = part.region.shape[axis]
+        source = Array(part.region._replace(shape=tuple(shape)), None)
+        ops.write(region._replace(shape=tuple(shape)), value_of(source, dtype))
+        region = region._replace(
+            offset=ir.as_dim(region.offset + shape[axis] * region.strides[axis])
+        )
+    return joined if out is None else deliver(value_of(joined), out)
+
+
+@implements(np.stack)
+def stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
+    return concatenate([views.expand_dims(x, axis) for x in arrays], axis, out, dtype=dtype)
+
+
+def _at_least(ndim: int, arrays: Sequence[Any]) -> Any:
+    made = tuple(array(x, copy=None, ndmin=ndim) for x in arrays)
+    return made[0] if len(made) == 1 else made
+
+
+implements(np.atleast_1d)(lambda *arys: _at_least(1, arys))
+implements(np.atleast_2d)(lambda *arys: _at_least(2, arys))
+
+
+@implements(np.vstack)
+def vstack(tup: Any, *, dtype: Any = None) -> Any:
+    return concatenate([_at_least(2, [x]) for x in tup], dtype=dtype)
+
+
+@implements(np.hstack)
+def hstack(tup: Any, *, dtype: Any = None) -> Any:
+    parts = [_at_least(1, [x]) for x in tup]
+    return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype)
+
+
+@implements(np.column_stack)
+def column_stack(tup: Any) -> Any:
+    parts = [as_array(x) for x in tup]
+    return concatenate([x if x.ndim > 1 else x.reshape(-1, 1) for x in parts], 1)
+
+
+@implements(np.append)
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return concatenate([arr, values], axis)
+
+
+@implements(np.array_split)
+def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+    a = as_array(ary)
+    axis = axis_of(axis, a.ndim)
+    if is_integer(indices_or_sections):
+        count = known_index(indices_or_sections, "a number of sections")
+        if count <= 0:
+            raise ValueError("number sections must be larger than 0.")
+        each, extra = divmod(a.shape[axis], count)
+        cuts = [k * each + k - (k - extra) * (k > extra) for k in range(1, count)]
+    else:
+        cuts = list(indices_or_sections)
+    spans = zip([None, *cuts], [*cuts, None], strict=True)
+    return [getitem(a, along(axis, slice(*span))) for span in spans]
+
+
+@implements(np.split)
+def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
+    if is_integer(indices_or_sections):
+        is_even = views.size(ary, axis) % indices_or_sections == 0
+        ops.check(value_of(is_even), ValueError, "array split does not result in an equal division")
+    return array_split(ary, indices_or_sections, axis)
+
+
+@implements(np.take)
+@method("take")
+def take(a: Any, indices: Any, axis: Any = None) -> Any:
+    a = views.ravel(a) if axis is None else as_array(a)
+    picked = getitem(a, along(axis_of(axis or 0, a.ndim), asarray(indices, np.intp)))
+    return picked.copy() if isinstance(picked, Array) else picked
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+    a = views.ravel(arr) if axis is None else as_array(arr)
+    return getitem(a, grid_with(a, as_array(indices), axis_of(axis or 0, a.ndim)))
+
+
+def grid_with(a: Array, indices: Array, axis: int) -> tuple[Any, ...]:
+    """The index that takes `indices` along one axis, and every position along the others."""
+    if indices.ndim != a.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    return tuple(
+        indices if k == axis else arange(dim)[(..., *[None] * (a.ndim - k - 1))]
+        for k, dim in enumerate(a.shape)
+    )
+
+
+@implements(np.nonzero)
+@method("nonzero")
+def nonzero(a: Any) -> tuple[Array, ...]:
+    a = as_array(a)
+    if not a.ndim:
+        raise ValueError("Calling nonzero on 0d arrays is not allowed.")
+    return tuple(true_positions(a))
+
+
+@implements(np.flatnonzero)
+def flatnonzero(a: Any) -> Array:
+    return nonzero(views.flatten(a))[0]
+
+
+@implements(np.where)
+def where(condition: Any, /, *choices: Any) -> Any:
+    if len(choices) not in (0, 2):
+        raise ValueError("either both or neither of x and y should be given")
+    return as_array(choose(condition, *choices)) if choices else nonzero(condition)
+
+
+@implements(np.roll)
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    a = as_array(a)
+    if axis is None:
+        return roll(views.flatten(a), shift, 0).reshape(a.shape)
+    shifts, axes = (x if isinstance(x, tuple | list) else [x] for x in (shift, axis))
+    count = max(len(shifts), len(axes))
+    shifts, axes = (x * count if len(x) == 1 else x for x in (shifts, axes))
+    for by, each in zip(shifts, axes, strict=True):
+        each = axis_of(each, a.ndim)
+        length = a.shape[each]
+        cut = length - by % (length + (length == 0))
+        a = concatenate([a[along(each, slice(cut, None))], a[along(each, slice(cut))]], each)
+    return a

@@ -1,0 +1,173 @@
+"""Stand-ins for the numbers and arrays whose contents are known only at run time."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Iterator
+from functools import partial
+from typing import Any, NoReturn, TypeAlias
+
+import numpy as np
+
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import DType, Value
+from plaingrad.library.registry import (
+    ATTRIBUTES,
+    FUNCTIONS,
+    METHODS,
+    name_of,
+    replacement_for,
+    unsupported,
+)
+from plaingrad.ops import Region
+
+PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
+
+# For each axis, a number that sorts as its stride does, with 0 for one that repeats. It is how
+# NumPy would lay the array out, even where the strides are run-time values. None if unknown.
+Ranks: TypeAlias = tuple[int, ...] | None
+
+
+def _forward(function: Any) -> Callable[..., Any]:
+    return lambda *operands: FUNCTIONS[function](*operands)
+
+
+def _pair(function: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
+    return _forward(function), lambda self, other: FUNCTIONS[function](other, self)
+
+
+class Tracer:
+    __slots__ = ()
+
+    @property
+    def python_type(self) -> type:
+        """The class of the object that the function would hold if Python ran it."""
+        raise NotImplementedError
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        return member(self, name)
+
+    def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
+        return _call(ufunc if how == "__call__" else getattr(ufunc, how), args, kwargs)
+
+    def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
+        return _call(function, args, kwargs)
+
+    def _needed_now(self, *args: Any, **kwargs: Any) -> NoReturn:
+        raise CannotCompileError(
+            "this needs a value while compiling that is known only at run time",
+        )
+
+    __bool__ = __int__ = __float__ = __complex__ = __index__ = __array__ = _needed_now
+    __hash__ = __str__ = __repr__ = __format__ = __reduce_ex__ = _needed_now
+
+    __add__, __radd__ = _pair(operator.add)
+    __sub__, __rsub__ = _pair(operator.sub)
+    __mul__, __rmul__ = _pair(operator.mul)
+    __truediv__, __rtruediv__ = _pair(operator.truediv)
+    __floordiv__, __rfloordiv__ = _pair(operator.floordiv)
+    __mod__, __rmod__ = _pair(operator.mod)
+    __divmod__, __rdivmod__ = _pair(divmod)
+    __pow__, __rpow__ = _pair(operator.pow)
+    __matmul__, __rmatmul__ = _pair(operator.matmul)
+    __and__, __rand__ = _pair(operator.and_)
+    __or__, __ror__ = _pair(operator.or_)
+    __xor__, __rxor__ = _pair(operator.xor)
+    __lshift__, __rlshift__ = _pair(operator.lshift)
+    __rshift__, __rrshift__ = _pair(operator.rshift)
+    __lt__, __le__ = _forward(operator.lt), _forward(operator.le)
+    __gt__, __ge__ = _forward(operator.gt), _forward(operator.ge)
+    __eq__, __ne__ = _forward(operator.eq), _forward(operator.ne)
+    __neg__, __pos__ = _forward(operator.neg), _forward(operator.pos)
+    __invert__, __abs__ = _forward(operator.invert), _forward(operator.abs)
+    __getitem__, __setitem__ = _forward(operator.getitem), _forward(operator.setitem)
+
+    def __iter__(self) -> Iterator[Any]:
+        raise TypeError(f"'{self.python_type.__name__}' object is not iterable")
+
+
+class Scalar(Tracer):
+    """A NumPy scalar, or if `weak` one of Python's own numbers."""
+
+    __slots__ = ("value", "weak")
+
+    def __init__(self, value: Value, weak: bool) -> None:
+        self.value, self.weak = value, weak
+
+    @property
+    def dtype(self) -> DType:
+        return self.value.dtype
+
+    @property
+    def python_type(self) -> type:
+        return PYTHON_TYPES[self.dtype.kind] if self.weak else self.dtype.type
+
+
+class Array(Tracer):
+    """An ndarray: a view of a buffer. `writeable` is None if that depends on the path taken."""
+
+    __slots__ = ("ranks", "region", "writeable")
+
+    def __init__(self, region: Region, ranks: Ranks, writeable: bool | None = True) -> None:
+        self.region, self.writeable = region, writeable
+        self.ranks = ranks
+
+    @property
+    def dtype(self) -> DType:
+        return self.region.dtype
+
+    @property
+    def ndim(self) -> int:
+        return len(self.region.shape)
+
+    @property
+    def python_type(self) -> type:
+        return np.ndarray
+
+    def __iter__(self) -> Iterator[Any]:
+        if not self.ndim:
+            raise TypeError("iteration over a 0-d array")
+        return (self[k] for k in range(self.shape[0]))
+
+    def __len__(self) -> int:
+        return operator.index(FUNCTIONS[len](self))
+
+    __iadd__, __isub__ = _forward(operator.iadd), _forward(operator.isub)
+    __imul__, __itruediv__ = _forward(operator.imul), _forward(operator.itruediv)
+    __ifloordiv__, __imod__ = _forward(operator.ifloordiv), _forward(operator.imod)
+    __ipow__, __imatmul__ = _forward(operator.ipow), _forward(operator.imatmul)
+    __iand__, __ior__ = _forward(operator.iand), _forward(operator.ior)
+    __ixor__ = _forward(operator.ixor)
+    __ilshift__, __irshift__ = _forward(operator.ilshift), _forward(operator.irshift)
+
+
+class Record(Array):
+    """One element of a structured array. Like `np.void`, it is a view."""
+
+    __slots__ = ()
+
+    @property
+    def python_type(self) -> type:
+        return np.void
+
+
+def member(tracer: Tracer, name: str) -> Any:
+    """An attribute, as the user's code sees it."""
+    kind = tracer.python_type
+    if not hasattr(kind, name):
+        owner = kind.__name__ if kind.__module__ == "builtins" else f"numpy.{kind.__name__}"
+        raise AttributeError(f"'{owner}' object has no attribute '{name}'")
+    if name in ATTRIBUTES:
+        return ATTRIBUTES[name](tracer)
+    if name in METHODS:
+        return partial(METHODS[name], tracer)
+    raise unsupported(f"{kind.__name__}.{name}")
+
+
+def _call(function: Any, args: Any, kwargs: Any) -> Any:
+    replacement = replacement_for(function)
+    if replacement is None or replacement.staged:
+        raise unsupported(name_of(function))
+    return replacement(*args, **kwargs)

@@ -1,0 +1,233 @@
+"""Evaluates expressions. Each gives a Python object that is known now, or a tracer."""
+
+from __future__ import annotations
+
+import ast
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+from plaingrad import ir
+from plaingrad.ir import Position, Value
+from plaingrad.library.registry import unsupported
+from plaingrad.stage import flow, objects
+from plaingrad.stage.calls import call
+from plaingrad.stage.context import heap
+from plaingrad.stage.forms import force
+from plaingrad.stage.frames import Frame, Nested
+from plaingrad.stage.heap import UNBOUND
+from plaingrad.stage.iteration import to_list
+from plaingrad.stage.messages import Field, Text, text_part
+from plaingrad.stage.natives import call_native
+from plaingrad.stage.objects import as_bool, negated, truth
+from plaingrad.stage.outside import builtin
+from plaingrad.stage.syntax import SOURCE, body_of
+
+OPERATORS: dict[type, str] = {
+    **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.Mod: "mod"},
+    **{ast.FloorDiv: "floordiv", ast.Pow: "pow", ast.MatMult: "matmul", ast.BitXor: "xor"},
+    **{ast.BitAnd: "and", ast.BitOr: "or", ast.LShift: "lshift", ast.RShift: "rshift"},
+    **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
+    **{ast.USub: "neg", ast.UAdd: "pos", ast.Invert: "invert"},
+}
+
+
+def operator_for(op: ast.AST, prefix: str = "") -> Any:
+    return getattr(operator, f"__{prefix}{OPERATORS[type(op)]}__")
+
+
+class Expressions:
+    def __init__(self, frame: Frame) -> None:
+        self.frame = frame
+        self.builder = ir.current()
+
+    def locate(self, node: ast.stmt | ast.expr) -> None:
+        """What is emitted next comes from `node`. The library's lines are not the user's."""
+        function = self.frame.function
+        if function.is_library:
+            self.builder.position = self.frame.caller
+            return
+        is_span = node.end_lineno == node.lineno and node.end_col_offset is not None
+        columns = (node.col_offset, node.end_col_offset or 0) if is_span else None
+        name = self.frame.body.name
+        self.builder.position = Position(
+            function.file, name, node.lineno, columns, self.frame.caller
+        )
+
+    def evaluate(self, node: ast.expr) -> Any:
+        return force(self.evaluate_lazily(node))
+
+    def evaluate_lazily(self, node: ast.expr) -> Any:
+        """The result may be an `Optional`, for code that only hands it on or tests it."""
+        visit = getattr(self, f"on_{type(node).__name__}", None)
+        outer = self.builder.position
+        self.locate(node)
+        if visit is None:
+            raise unsupported(f"this kind of expression ({type(node).__name__})")
+        value = visit(node)
+        self.builder.position = outer
+        return value
+
+    def test(self, node: ast.expr) -> Value | bool:
+        """The truth of an expression, where `a and b` need not merge a with b."""
+        if isinstance(node, ast.BoolOp):
+            tests = [partial(lambda x: as_bool(self.test(x)), value) for value in node.values]
+            return truth(self._short_circuit(node.op, tests))
+        if isinstance(node, ast.UnaryOp) and isinstance(node.op, ast.Not):
+            return negated(self.test(node.operand))
+        return truth(self.evaluate_lazily(node))
+
+    def _short_circuit(self, op: ast.boolop, operands: Sequence[Callable[[], Any]]) -> Any:
+        first = operands[0]()
+        if len(operands) == 1:
+            return first
+        flag, rest = truth(first), partial(self._short_circuit, op, operands[1:])
+        if isinstance(op, ast.And):
+            return flow.choose(flag, rest, lambda: first)
+        return flow.choose(flag, lambda: force(first), rest)
+
+    def each(self, nodes: Sequence[ast.expr]) -> list[Any]:
+        items = []
+        for node in nodes:
+            if isinstance(node, ast.Starred):
+                items += to_list(self.evaluate(node.value))
+            else:
+                items.append(self.evaluate_lazily(node))
+        return items
+
+    def on_Constant(self, node: ast.Constant) -> Any:
+        return node.value
+
+    def on_Name(self, node: ast.Name) -> Any:
+        name, is_local = node.id, node.id in self.frame.body.locals
+        value = self.frame.variable(name).get()
+        if is_local:
+            message = (
+                f"cannot access local variable '{name}' where it is not associated with a value"
+            )
+            return objects.usable(value, lambda: UnboundLocalError(message))
+        value = builtin(name) if value is UNBOUND else value
+        return objects.usable(value, lambda: NameError(f"name '{name}' is not defined"))
+
+    def on_NamedExpr(self, node: ast.NamedExpr) -> Any:
+        value = self.evaluate_lazily(node.value)
+        heap().set(self.frame.variable(node.target.id), value)
+        return value
+
+    def on_Attribute(self, node: ast.Attribute) -> Any:
+        return objects.get_attribute(self.evaluate(node.value), node.attr)
+
+    def on_Subscript(self, node: ast.Subscript) -> Any:
+        return objects.get_item(self.evaluate(node.value), self.key(node.slice))
+
+    def key(self, node: ast.expr) -> Any:
+        key = self.evaluate(node)
+        return tuple(map(force, key)) if type(key) is tuple else key
+
+    def on_Slice(self, node: ast.Slice) -> slice:
+        return slice(
+            *[part and self.evaluate(part) for part in (node.lower, node.upper, node.step)]
+        )
+
+    def on_Tuple(self, node: ast.Tuple) -> tuple[Any, ...]:
+        return tuple(self.each(node.elts))
+
+    def on_List(self, node: ast.List) -> Any:
+        return heap().adopt(self.each(node.elts))
+
+    def on_Set(self, node: ast.Set) -> Any:
+        return call_native(set, [self.each(node.elts)], {})
+
+    def on_Dict(self, node: ast.Dict) -> Any:
+        pairs = []
+        for key, value in zip(node.keys, node.values, strict=True):
+            if key is None:
+                pairs += self.mapping(value).items()
+            else:
+                pairs.append((self.evaluate(key), self.evaluate_lazily(value)))
+        return call_native(dict, [tuple(pairs)], {})
+
+    def mapping(self, node: ast.expr) -> dict[Any, Any]:
+        found = self.evaluate(node)
+        if not isinstance(found, dict):
+            raise unsupported("`**` of anything but a dict")
+        return found
+
+    def on_BinOp(self, node: ast.BinOp) -> Any:
+        left, right = self.evaluate(node.left), self.evaluate(node.right)
+        return objects.operate(operator_for(node.op), left, right)
+
+    def on_UnaryOp(self, node: ast.UnaryOp) -> Any:
+        if isinstance(node.op, ast.Not):
+            return as_bool(self.test(node))
+        return objects.operate(operator_for(node.op), self.evaluate(node.operand))
+
+    def on_BoolOp(self, node: ast.BoolOp) -> Any:
+        return self._short_circuit(node.op, [partial(self.evaluate_lazily, x) for x in node.values])
+
+    def on_IfExp(self, node: ast.IfExp) -> Any:
+        then, otherwise = (partial(self.evaluate_lazily, arm) for arm in (node.body, node.orelse))
+        return flow.choose(self.test(node.test), then, otherwise)
+
+    def on_Compare(self, node: ast.Compare) -> Any:
+        def chain(left: Any, link: int) -> Any:
+            right = self.evaluate_lazily(node.comparators[link])
+            found = self._compare(node.ops[link], left, right)
+            if link + 1 == len(node.ops):
+                return found
+            return flow.choose(truth(found), lambda: chain(right, link + 1), lambda: found)
+
+        return chain(self.evaluate_lazily(node.left), 0)
+
+    def _compare(self, op: ast.cmpop, left: Any, right: Any) -> Any:
+        if isinstance(op, ast.Is | ast.IsNot):
+            flag = objects.identical(left, right)
+        elif isinstance(op, ast.In | ast.NotIn):
+            flag = objects.contains(force(right), force(left))
+        else:
+            return objects.operate(operator_for(op), force(left), force(right))
+        return as_bool(negated(flag) if isinstance(op, ast.IsNot | ast.NotIn) else flag)
+
+    def on_Call(self, node: ast.Call) -> Any:
+        function, args = self.evaluate(node.func), self.each(node.args)
+        kwargs: dict[str, Any] = {}
+        for keyword in node.keywords:
+            name, value = keyword.arg, keyword.value
+            more = self.mapping(value) if name is None else {name: self.evaluate_lazily(value)}
+            for repeated in kwargs.keys() & more.keys():
+                raise TypeError(f"got multiple values for keyword argument '{repeated}'")
+            kwargs |= more
+        return call(function, args, kwargs)
+
+    def on_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Nested:
+        arguments = node.args
+        trailing = tuple(self.each(arguments.defaults))
+        pairs = zip(arguments.kwonlyargs, arguments.kw_defaults, strict=True)
+        by_name = {arg.arg: self.evaluate_lazily(default) for arg, default in pairs if default}
+        return Nested(body_of(node), self.frame, (trailing, by_name))
+
+    def on_GeneratorExp(self, node: Any) -> Any:
+        source = self.evaluate(node.generators[0].iter)
+        return Nested(body_of(node), self.frame).start({SOURCE: source})
+
+    def on_ListComp(self, node: ast.ListComp) -> Any:
+        return call(list, [self.on_GeneratorExp(node)], {})
+
+    def on_SetComp(self, node: ast.SetComp) -> Any:
+        return call(set, [self.on_GeneratorExp(node)], {})
+
+    def on_DictComp(self, node: ast.DictComp) -> Any:
+        return call(dict, [self.on_GeneratorExp(node)], {})
+
+    def on_JoinedStr(self, node: ast.JoinedStr) -> str | Text:
+        parts: list[str | Field] = []
+        for part in node.values:
+            if isinstance(part, ast.FormattedValue):
+                value = self.evaluate(part.value)
+                spec = self.evaluate(part.format_spec) if part.format_spec else ""
+                parts.append(call_native(text_part, [value, part.conversion, spec], {}))
+            else:
+                parts.append(self.evaluate(part))
+        known = [part for part in parts if isinstance(part, str)]
+        return "".join(known) if len(known) == len(parts) else Text(parts)

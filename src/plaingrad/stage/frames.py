@@ -1,0 +1,175 @@
+"""Functions, their calls in progress, and their variables."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable
+from functools import cached_property
+from types import MethodType
+from typing import Any
+
+from plaingrad.ir import Position, current_position
+from plaingrad.stage.context import heap, staging
+from plaingrad.stage.heap import DEAD, UNBOUND, Slot
+from plaingrad.stage.syntax import NOTHING, Body, Names
+
+# Why the statements that follow are skipped. Where paths differ, this is a run-time integer.
+RUNNING, CONTINUING, BREAKING, RETURNING = range(4)
+
+
+class Scope:
+    """Variables by name. `load` fetches those that exist outside, when they are first used."""
+
+    def __init__(self, load: Callable[[str], Any] | None = None) -> None:
+        self.values: dict[str, Any] = {}
+        self.load = load
+
+
+class Variable(Slot):
+    is_variable = True
+    owner: Scope
+    key: str
+
+    def get(self) -> Any:
+        values, load = self.owner.values, self.owner.load
+        if load and self.key not in values:
+            values[self.key] = load(self.key)
+        return values.get(self.key, UNBOUND)
+
+    def put(self, value: Any) -> None:
+        self.owner.values[self.key] = value
+
+
+class Outcome(Variable):
+    """How a frame's statements ended, or what it returns."""
+
+    is_outcome = True
+    is_variable = False
+
+    @property
+    def description(self) -> str:
+        return "the result"
+
+
+class Closure:
+    """A Python function, which is interpreted when called. Native code may call it too."""
+
+    def __init__(self, name: str, file: str, is_library: bool = False) -> None:
+        self.__name__ = self.__qualname__ = name
+        self.file, self.is_library = file, is_library
+
+    @cached_property
+    def body(self) -> Body:
+        raise NotImplementedError
+
+    @cached_property
+    def defaults(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        raise NotImplementedError
+
+    def free_variable(self, name: str) -> Variable | None:
+        raise NotImplementedError
+
+    def global_variable(self, name: str) -> Variable:
+        raise NotImplementedError
+
+    @cached_property
+    def signature(self) -> inspect.Signature:
+        arguments, (trailing, by_name) = self.body.arguments, self.defaults
+        positional = [arg.arg for arg in arguments.posonlyargs + arguments.args]
+        defaults = dict(zip(reversed(positional), reversed(trailing), strict=False)) | by_name
+        kind = inspect.Parameter
+        groups = (
+            (arguments.posonlyargs, kind.POSITIONAL_ONLY),
+            (arguments.args, kind.POSITIONAL_OR_KEYWORD),
+            ([arguments.vararg] if arguments.vararg else [], kind.VAR_POSITIONAL),
+            (arguments.kwonlyargs, kind.KEYWORD_ONLY),
+            ([arguments.kwarg] if arguments.kwarg else [], kind.VAR_KEYWORD),
+        )
+        return inspect.Signature(
+            [
+                kind(arg.arg, how, default=defaults.get(arg.arg, kind.empty))
+                for group, how in groups
+                for arg in group
+            ]
+        )
+
+    def __get__(self, instance: Any, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        try:
+            bound = self.signature.bind(*args, **kwargs)
+        except TypeError as error:
+            raise TypeError(f"{self.__qualname__}() {error}") from None
+        bound.apply_defaults()
+        if self.body.arguments.kwarg:
+            heap().adopt(bound.arguments[self.body.arguments.kwarg.arg])
+        return self.start(dict(bound.arguments))
+
+    def start(self, arguments: dict[str, Any]) -> Any:
+        if self.body.is_generator:
+            return Generator(self, arguments)
+        return staging().run(Frame(self, arguments))
+
+
+class Nested(Closure):
+    """A function that staged code defines."""
+
+    def __init__(self, body: Body, frame: Frame, defaults: tuple[Any, Any] = ((), {})) -> None:
+        super().__init__(body.name, frame.function.file, frame.function.is_library)
+        self.body, self.frame, self.defaults = body, frame, defaults
+        heap().adopt(self)
+
+    def free_variable(self, name: str) -> Variable | None:
+        return self.frame.variable(name)
+
+    def global_variable(self, name: str) -> Variable:
+        return self.frame.function.global_variable(name)
+
+
+class OneShot:
+    """An iterator. We follow those that are used once, by one loop."""
+
+    def __init__(self) -> None:
+        self.is_spent: Any = False
+        heap().adopt(self)
+
+
+class Generator(OneShot):
+    """It runs when a loop consumes it, with the body of that loop in place of each `yield`."""
+
+    def __init__(self, function: Closure, arguments: dict[str, Any]) -> None:
+        super().__init__()
+        self.function, self.arguments = function, arguments
+
+
+class Frame(Scope):
+    def __init__(
+        self,
+        function: Closure,
+        arguments: dict[str, Any],
+        consumer: Callable[[Any], Any] | None = None,
+    ) -> None:
+        super().__init__()
+        self.function, self.body, self.consumer = function, function.body, consumer
+        self.caller: Position | None = current_position()
+        self.jump, self.result = Outcome(self, ".jump"), Outcome(self, ".result")
+        self.values = {**arguments, ".jump": RUNNING, ".result": DEAD}
+        self.live = self.body.locals  # what the statements to come may read
+        self.live_after_jump = NOTHING  # what is read after a `break` or `continue`
+        self.loop_depth = 0
+        self.unrolls = False  # set for a generator whose items all go into a list
+        heap().adopt(self)
+
+    def needed(self) -> Names:
+        jump = self.jump.get()
+        if type(jump) is not int:
+            return self.body.captured | self.live | self.live_after_jump
+        live = {RUNNING: self.live, RETURNING: NOTHING}.get(jump, self.live_after_jump)
+        return self.body.captured | live
+
+    def variable(self, name: str) -> Variable:
+        if name in self.body.locals:
+            return Variable(self, name)
+        free = None if name in self.body.globals else self.function.free_variable(name)
+        return free or self.function.global_variable(name)

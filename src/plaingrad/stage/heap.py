@@ -1,0 +1,189 @@
+"""The Python state that staged code changes, and a journal that can undo the changes."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Hashable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+from typing import Any
+
+from plaingrad.library.registry import unsupported
+
+
+class Marker:
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __repr__(self) -> str:
+        return self.name
+
+
+UNBOUND = Marker("unbound")  # a variable or attribute that has no value
+DEAD = Marker("dead")  # one whose value nobody will ask for
+
+
+class Slot:
+    """One place that holds a value. Slots are equal if they are the same place."""
+
+    # Whether a trip of a loop always finds it as the first trip did.
+    is_outcome = False
+    is_variable = False
+
+    def __init__(self, owner: Any, key: Hashable) -> None:
+        self.owner, self.key = owner, key
+
+    def __hash__(self) -> int:
+        return hash((id(self.owner), self.key))
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Slot) and other.owner is self.owner and other.key == self.key
+
+    @property
+    def description(self) -> str:
+        return f"`{self.key}`"
+
+    def get(self) -> Any:
+        raise NotImplementedError
+
+    def put(self, value: Any) -> None:
+        raise NotImplementedError
+
+
+class Attribute(Slot):
+    """An attribute that an object stores itself, in its `__dict__` or its `__slots__`."""
+
+    def get(self) -> Any:
+        name = str(self.key)
+        if not is_slot_descriptor(getattr(type(self.owner), name, None)):
+            return getattr(self.owner, "__dict__", {}).get(name, UNBOUND)
+        try:
+            return object.__getattribute__(self.owner, name)
+        except AttributeError:
+            return UNBOUND
+
+    def put(self, value: Any) -> None:
+        if value is not UNBOUND:
+            object.__setattr__(self.owner, str(self.key), value)
+        elif self.get() is not UNBOUND:
+            object.__delattr__(self.owner, str(self.key))
+
+
+def is_slot_descriptor(candidate: Any) -> bool:
+    return type(candidate).__name__ == "member_descriptor"
+
+
+def attribute_names(instance: Any) -> list[str]:
+    members = [
+        name
+        for kind in type(instance).__mro__
+        for name, member in vars(kind).items()
+        if is_slot_descriptor(member)
+    ]
+    names = [*members, *getattr(instance, "__dict__", {})]
+    return [name for name in names if Attribute(instance, name).get() is not UNBOUND]
+
+
+class Snapshot(tuple[Any, ...]):
+    """What a container holds: the items of a list or set, or the pairs of a dict."""
+
+
+class Contents(Slot):
+    def __init__(self, container: Any) -> None:
+        super().__init__(container, None)
+
+    @property
+    def description(self) -> str:
+        return f"a {type(self.owner).__name__}"
+
+    def get(self) -> Snapshot:
+        if isinstance(self.owner, dict):
+            return Snapshot((Key(key), value) for key, value in self.owner.items())
+        return Snapshot(map(Key, self.owner) if isinstance(self.owner, set) else self.owner)
+
+    def put(self, value: Snapshot) -> None:
+        self.owner.clear()
+        if isinstance(self.owner, dict):
+            self.owner.update({key.value: item for key, item in value})
+        elif isinstance(self.owner, set):
+            self.owner.update(key.value for key in value)
+        else:
+            self.owner.extend(value)
+
+
+@dataclass(frozen=True)
+class Key:
+    """A key cannot become a run-time value, as a number beside it can."""
+
+    value: Any
+
+
+@dataclass
+class Changes:
+    start: int
+    old: dict[Slot, Any] = field(default_factory=dict)
+    new: dict[Slot, Any] = field(default_factory=dict)
+
+
+class Heap:
+    def __init__(self) -> None:
+        self._clock = itertools.count(1)
+        self._births: dict[int, tuple[int, Any]] = {}
+        self._frozen: set[int] = set()
+        self._open = [Changes(start=1)]
+
+    @property
+    def outside_changes(self) -> dict[Slot, Any]:
+        """The slots of the caller's objects that have been written, with their first values."""
+        return self._open[0].old
+
+    def adopt(self, thing: Any, from_outside: bool = False) -> Any:
+        """Every mutable object must be known here before it is changed."""
+        if id(thing) not in self._births:
+            self._births[id(thing)] = 0 if from_outside else next(self._clock), thing
+        return thing
+
+    def birth(self, thing: Any) -> int | None:
+        return self._births[id(thing)][0] if id(thing) in self._births else None
+
+    def freeze(self, thing: Any) -> None:
+        self._frozen.add(id(self.adopt(thing)))
+
+    def is_frozen(self, thing: Any) -> bool:
+        return id(thing) in self._frozen
+
+    def before_change(self, slot: Slot) -> None:
+        kind = type(slot.owner).__name__
+        if self.birth(slot.owner) is None:
+            raise unsupported(f"a change to this {kind}")
+        if self.is_frozen(slot.owner):
+            raise unsupported(
+                f"a change to a {kind} that is one of several, by a branch or loop at run time",
+                "Make a new one instead of changing it.",
+            )
+        self._record(slot)
+
+    def _record(self, slot: Slot) -> None:
+        changes = self._open[-1]
+        if (self.birth(slot.owner) or 0) < changes.start and slot not in changes.old:
+            changes.old[slot] = slot.get()
+
+    def set(self, slot: Slot, value: Any) -> None:
+        self.before_change(slot)
+        slot.put(value)
+
+    @contextmanager
+    def trial(self, keep: bool = False) -> Iterator[Changes]:
+        """Record the changes to older objects, and undo them. With `keep`, only after an error."""
+        changes = Changes(next(self._clock))
+        self._open.append(changes)
+        try:
+            yield changes
+        finally:
+            self._open.pop()
+            changes.new = {slot: slot.get() for slot in changes.old}
+            for slot, value in changes.old.items():
+                slot.put(value)
+        for slot, value in changes.new.items() if keep else ():
+            self._record(slot)
+            slot.put(value)

@@ -1,0 +1,374 @@
+"""Everything that staged code reads from outside: arguments, globals, cells and their attributes.
+
+Staged code never holds a mutable object of the caller's. It gets a mirror, so it cannot change
+the original by accident, and each fact that the mirror shows is guarded. Objects are mirrored
+attribute by attribute, as they are read.
+"""
+
+from __future__ import annotations
+
+import builtins
+import enum
+import functools
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import cached_property
+from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir
+from plaingrad.errors import NotDifferentiableError
+from plaingrad.guards import MISSING, MODEST, Guard, Interface, NumberInput, Source, constant
+from plaingrad.library.registry import replacement_for, unsupported
+from plaingrad.library.tracers import Scalar
+from plaingrad.library.values import dtype_of, is_weak
+from plaingrad.stage.arrays import ArrayImporter, History, Sharing
+from plaingrad.stage.frames import Closure, Scope, Variable
+from plaingrad.stage.heap import UNBOUND, Attribute, Heap, attribute_names, is_slot_descriptor
+from plaingrad.stage.instances import blank, is_named_tuple, is_plain_instance, is_python_class
+from plaingrad.stage.source import definition_of
+from plaingrad.stage.syntax import Body, body_of
+
+MOST_MIRRORED = 100_000
+IMMUTABLE = (str, bytes, range, np.dtype, frozenset, np.str_)
+
+
+def is_trusted(module: str | None) -> bool:
+    """Whether a module's contents are taken never to change, nor to be worth interpreting."""
+    package = (module or "").partition(".")[0]
+    if package in sys.stdlib_module_names:
+        # A user's own `signal.py` or `code.py` is not the standard library's.
+        file = getattr(sys.modules.get(package), "__file__", None)
+        return file is None or file.startswith((sys.base_prefix, sys.prefix))
+    return package in ("numpy", "scipy")
+
+
+class Opaque:
+    """An object that we cannot look into. It may be handed around, but not used."""
+
+    def __init__(self, thing: Any) -> None:
+        self.thing = thing
+
+    def refuse(self, *args: Any) -> Any:
+        raise unsupported(f"the use of a {type(self.thing).__module__}.{type(self.thing).__name__}")
+
+    __bool__ = __eq__ = __hash__ = __repr__ = __iter__ = __call__ = __array__ = refuse
+
+
+@dataclass
+class Origin:
+    source: Source
+    original: Any
+    mirror: Any
+    loaded: set[str] | None = None  # for an object, the attributes looked at; None once all are
+
+
+class Outside:
+    def __init__(
+        self, interface: Interface, heap: Heap, history: History, sharing: Sharing
+    ) -> None:
+        self.interface, self.heap, self.history = interface, heap, history
+        self.top = ir.current().block
+        self.arrays = ArrayImporter(self.top, history, sharing)
+        self.variables: list[Any] = []  # the tracers to differentiate with respect to
+        self.origins: dict[int, Origin] = {}  # by the id of the mirror
+        self._by_original: dict[int, Origin] = {}
+        self._by_source: dict[Source, Any] = {}
+        self._guarded: set[tuple[str, Source]] = set()
+        self._within: set[int] = set()
+
+    def guard(self, test: Any, source: Source, expected: Any) -> None:
+        is_pairwise = test in ("same", "other", "apart", "distance")
+        if source.step != "constant" and (is_pairwise or (test, source) not in self._guarded):
+            self._guarded.add((test, source))
+            self.interface.steps.append(Guard(test, source, expected))
+
+    def mirror(self, source: Source, thing: Any, is_variable: bool = False) -> Any:
+        """Each leaf of a variable is its own, so nothing in it is shared with another mirror."""
+        if source not in self._by_source:
+            if len(self._by_source) > MOST_MIRRORED:
+                raise unsupported("a function that reads so many objects", "Keep data in arrays.")
+            with ir.current().inside(self.top):
+                self._by_source[source] = self._mirror(source, thing, is_variable)
+        return self._by_source[source]
+
+    def _mirror(self, source: Source, thing: Any, is_variable: bool) -> Any:
+        kind = type(thing)
+        if kind is np.ndarray:
+            return self._array(source, thing, is_variable and thing.dtype.kind in "fcV")
+        if kind in (int, float, complex) or isinstance(thing, np.number):
+            return self._number(source, thing, is_variable)
+        if isinstance(thing, IMMUTABLE) and not is_python_class(kind):
+            self.guard("equal", source, thing)
+            return thing
+        if _is_constant(thing):
+            self.guard("is", source, thing)
+            return UNBOUND if thing is MISSING else thing
+        if (known := self._by_original.get(id(thing))) and not is_variable:
+            self.guard("same", source, known.source)
+            return known.mirror
+        self.guard("type", source, kind)
+        if id(thing) in self._within:
+            raise NotDifferentiableError(f"{source} contains itself, so it has no gradient")
+        self._within.add(id(thing))
+        try:
+            return self._structure(source, thing, is_variable)
+        finally:
+            self._within.discard(id(thing))
+
+    def _structure(self, source: Source, thing: Any, is_variable: bool) -> Any:
+        kind = type(thing)
+
+        def part(name: str, deep: bool = False) -> Any:
+            return self.mirror(source.then("attribute", name), getattr(thing, name), deep)
+
+        def remember(mirror: Any, loaded: set[str] | None = None) -> Any:
+            origin = self.origins[id(mirror)] = Origin(source, thing, mirror, loaded)
+            if not is_variable:
+                self._by_original[id(thing)] = origin
+            return self.heap.adopt(mirror, from_outside=True)
+
+        def items() -> list[Any]:
+            self.guard("length", source, len(thing))
+            return [
+                self.mirror(source.then("index", k), x, is_variable) for k, x in enumerate(thing)
+            ]
+
+        if kind is tuple or is_named_tuple(kind):
+            return tuple.__new__(kind, items())
+        if kind is list:
+            mirror = remember([])
+            mirror.extend(items())
+        elif kind is dict and all(map(_is_key, thing)):
+            mirror = remember({})
+            self.guard("keys", source, list(thing))
+            for key, value in thing.items():
+                mirror[key] = self.mirror(source.then("key", key), value, is_variable)
+        elif kind is set and all(map(_is_key, thing)):
+            self.guard("equal", source, set(thing))
+            mirror = remember(thing.copy())
+        elif kind is slice:
+            mirror = slice(part("start"), part("stop"), part("step"))
+        elif kind is FunctionType:
+            self.guard("is", source.then("attribute", "__code__"), thing.__code__)
+            mirror = remember(OutsideFunction(thing, source, self))
+        elif kind is MethodType:
+            mirror = MethodType(part("__func__"), part("__self__"))
+        elif kind is functools.partial:
+            mirror = functools.partial(part("func"), *part("args"), **part("keywords"))
+        elif kind in (staticmethod, classmethod):
+            mirror = kind(part("__func__"))
+        elif kind is property:
+            mirror = property(part("fget"), part("fset"))
+        elif hasattr(kind, "cache_info") or hasattr(kind, "_plaingrad_jit"):
+            mirror = part("__wrapped__")
+        elif is_plain_instance(thing):
+            mirror = remember(blank(kind), set())
+            if is_variable:
+                self.complete(mirror, is_variable)
+        elif is_variable and isinstance(thing, np.ndarray | dict | list | tuple):
+            raise unsupported(f"the gradient with respect to a {kind.__name__} ({source})")
+        else:
+            mirror = remember(Opaque(thing))
+        return mirror
+
+    def _array(self, source: Source, array: Any, is_variable: bool) -> Any:
+        imported = self.arrays.bring(source, array, is_variable)
+        self.interface.steps.append(imported.input)
+        if is_variable:
+            self.variables.append(imported.seen)
+        self.origins[id(imported.seen)] = Origin(source, array, imported.seen)
+        return imported.seen
+
+    def _number(self, source: Source, number: Any, is_variable: bool) -> Any:
+        dtype = dtype_of(number)
+        is_inexact, is_argument = ir.is_inexact(dtype), _root(source).step != "constant"
+        is_run_time = (is_inexact and is_argument) or self.history.varies(source, number)
+        if not is_run_time or (type(number) is int and abs(number) >= 2**63):
+            self.guard("equal", source, number)
+            return number
+        param = self.top.add_param(ir.ArrayType(dtype))
+        if type(number) is int and abs(number) <= MODEST:
+            param.limits = -MODEST, MODEST
+        self.interface.steps.append(NumberInput(source, number, param))
+        tracer = Scalar(param, is_weak(number))
+        if is_variable and is_inexact:
+            self.variables.append(tracer)
+        return tracer
+
+    def load_attribute(self, mirror: Any, name: str, is_variable: bool = False) -> None:
+        """Fetch what the original of `mirror` stores under `name`, if that has not been done."""
+        origin = self.origins.get(id(mirror))
+        if origin is None or origin.loaded is None or name in origin.loaded:
+            return
+        origin.loaded.add(name)
+        if is_slot_descriptor(getattr(type(mirror), name, None)):
+            source = origin.source.then("attribute", name)
+        elif hasattr(mirror, "__dict__"):
+            source = self._dict_of(origin.source).then("key", name)
+        else:
+            return
+        found = Attribute(origin.original, name).get()
+        value = self.mirror(source, MISSING if found is UNBOUND else found, is_variable)
+        Attribute(mirror, name).put(value)
+
+    def _dict_of(self, source: Source) -> Source:
+        self.guard("type", source.then("attribute", "__dict__"), dict)
+        return source.then("attribute", "__dict__")
+
+    def complete(self, mirror: Any, is_variable: bool = False) -> None:
+        """Load every attribute, for code that looks at them without asking us."""
+        origin = self.origins.get(id(mirror))
+        if origin is None or origin.loaded is None:
+            return
+        if hasattr(mirror, "__dict__"):
+            self.guard("length", self._dict_of(origin.source), len(vars(origin.original)))
+        for name in attribute_names(origin.original):
+            self.load_attribute(mirror, name, is_variable)
+        origin.loaded = None
+
+    def class_attribute(self, kind: type, name: str) -> Any:
+        """What `kind` or one of its bases defines, unbound."""
+        owner = next((base for base in kind.__mro__ if name in vars(base)), None)
+        found = MISSING if owner is None else vars(owner)[name]
+        if not is_python_class(kind) or is_trusted(kind.__module__):
+            return UNBOUND if found is MISSING else found
+        source = constant(kind).then("class_attribute", name)
+        is_builtin = owner is not None and (not is_python_class(owner) or _is_generated(found))
+        if is_builtin or is_slot_descriptor(found):
+            self.guard("is", source, found)
+            return found
+        return self.mirror(source, found)
+
+    def namespace(self, names: dict[str, Any], is_trusted: bool = False) -> Scope:
+        """A module's globals."""
+        if id(names) not in self._by_original:
+
+            def load(name: str) -> Any:
+                if is_trusted:
+                    found = names.get(name, UNBOUND)
+                    is_ours = isinstance(found, FunctionType) and found.__globals__ is names
+                    return self.library_function(found) if is_ours else found
+                return self.mirror(constant(names).then("key", name), names.get(name, MISSING))
+
+            self._remember_scope(constant(names), names, load)
+        scope: Scope = self._by_original[id(names)].mirror
+        return scope
+
+    def cell(self, source: Source, cell: Any) -> Scope:
+        if known := self._by_original.get(id(cell)):
+            self.guard("same", source, known.source)
+            return known.mirror  # type: ignore[no-any-return]
+
+        def load(name: str) -> Any:
+            try:
+                contents = cell.cell_contents
+            except ValueError:
+                contents = MISSING
+            return self.mirror(source.then("attribute", "cell_contents"), contents)
+
+        return self._remember_scope(source, cell, load)
+
+    def _remember_scope(self, source: Source, original: Any, load: Callable[[str], Any]) -> Scope:
+        scope = Scope(load)
+        self.origins[id(scope)] = self._by_original[id(original)] = Origin(source, original, scope)
+        self.heap.adopt(scope, from_outside=True)
+        return scope
+
+    def library_function(self, function: Any) -> Closure:
+        if id(function) not in self._by_original:
+            closure = OutsideFunction(function, constant(function), self, is_library=True)
+            self._by_original[id(function)] = Origin(constant(function), function, closure)
+        return self._by_original[id(function)].mirror  # type: ignore[no-any-return]
+
+
+class OutsideFunction(Closure):
+    """A function that was defined before staging began. Its code is guarded and not its identity,
+    so a fresh lambda on each call needs no fresh compilation."""
+
+    def __init__(self, function: Any, source: Source, outside: Outside, is_library: bool = False):
+        super().__init__(function.__name__, function.__code__.co_filename, is_library)
+        self.function, self.source, self.outside = function, source, outside
+        self.__qualname__ = function.__qualname__
+        self._cells: dict[str, Variable] = {}
+
+    def _part(self, name: str) -> Any:
+        part = getattr(self.function, name)
+        return (
+            part
+            if self.is_library
+            else self.outside.mirror(self.source.then("attribute", name), part)
+        )
+
+    @cached_property
+    def body(self) -> Body:
+        return body_of(definition_of(self.function.__code__, self.function.__globals__))
+
+    @cached_property
+    def defaults(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
+        by_name = self._part("__kwdefaults__") if self.body.arguments.kwonlyargs else None
+        trailing = (
+            self._part("__defaults__")
+            if self.body.arguments.defaults
+            else self.function.__defaults__
+        )
+        return trailing or (), by_name or {}
+
+    def free_variable(self, name: str) -> Variable | None:
+        names = self.function.__code__.co_freevars
+        if name in names and name not in self._cells:
+            source = self.source.then("attribute", "__closure__").then("index", names.index(name))
+            cell = self.function.__closure__[names.index(name)]
+            self._cells[name] = Variable(self.outside.cell(source, cell), name)
+        return self._cells.get(name)
+
+    def global_variable(self, name: str) -> Variable:
+        if not self.is_library:
+            self.outside.guard(
+                "is", self.source.then("attribute", "__globals__"), self.function.__globals__
+            )
+        return Variable(self.outside.namespace(self.function.__globals__, self.is_library), name)
+
+
+def builtin(name: str) -> Any:
+    return vars(builtins).get(name, UNBOUND)
+
+
+def _root(source: Source) -> Source:
+    return source if source.parent is None else _root(source.parent)
+
+
+def _is_generated(member: Any) -> bool:
+    """The methods that `dataclass` and `namedtuple` write have no source of their own."""
+    function = getattr(member, "__func__", member)
+    function = getattr(function, "__wrapped__", function)
+    if not isinstance(function, FunctionType):
+        return type(member).__name__ == "_tuplegetter"
+    return function.__code__.co_filename == "<string>" or is_trusted(
+        function.__globals__.get("__name__")
+    )
+
+
+def _is_constant(thing: Any) -> bool:
+    """Whether the object has no state that we would have to watch."""
+    if thing is None or thing is MISSING or thing is Ellipsis or type(thing) is object:
+        return True
+    if isinstance(thing, BuiltinFunctionType):
+        owner = thing.__self__
+        return owner is None or isinstance(owner, ModuleType | type | np.ufunc)
+    if isinstance(
+        thing, bool | np.bool_ | type | ModuleType | enum.Enum | np.ufunc | np.finfo | np.iinfo
+    ):
+        return True
+    is_function = isinstance(thing, FunctionType) or type(thing) is type(np.sum)
+    module = thing.__globals__.get("__name__") if isinstance(thing, FunctionType) else "numpy"
+    return is_function and (is_trusted(module) or replacement_for(thing) is not None)
+
+
+def _is_key(key: Any) -> bool:
+    if type(key) is tuple:
+        return all(map(_is_key, key))
+    return isinstance(key, str | bytes | int | float | np.number | enum.Enum | type) or key is None

@@ -1,0 +1,110 @@
+"""Staging one call of a function, from its arguments to IR."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Hashable
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any
+
+from plaingrad import ir
+from plaingrad.analysis import Buffers
+from plaingrad.errors import CannotCompileError, NotDifferentiableError
+from plaingrad.guards import Interface, Source, constant
+from plaingrad.ir import Function, Value
+from plaingrad.library.stand_ins import STAND_IN
+from plaingrad.stage import flow, statements
+from plaingrad.stage.arrays import History, Sharing
+from plaingrad.stage.calls import call
+from plaingrad.stage.context import STAGING, Staging
+from plaingrad.stage.heap import DEAD, Heap
+from plaingrad.stage.outside import Outside
+from plaingrad.stage.sharing import betrayed_stand_ins, settle_overlaps
+
+
+@dataclass
+class Call:
+    function: Callable[..., Any]
+    args: tuple[Any, ...]
+    kwargs: dict[str, Any]
+    variables: Collection[int] = ()  # the positions of the arguments to differentiate
+
+
+@dataclass
+class Staged:
+    """`result` and `arguments` hold tracers of `function`, which yields what `finish` chose.
+    `result` is `DEAD` if the call always raises."""
+
+    function: Function
+    interface: Interface
+    outside: Outside
+    arguments: list[Any]
+    result: Any
+    plan: Any = None
+
+
+Finish = Callable[[Staged], tuple[list[Value], Any]]
+
+
+def stage(request: Call, history: History, finish: Finish) -> Staged:
+    """`finish` gives the values to yield, and whatever else its transform wants to keep."""
+    by_reference: set[Hashable] = set()
+    sharing = Sharing()
+    while True:
+        staged = _stage_once(request, history, finish, by_reference, sharing)
+        buffers = Buffers(staged.function)
+        if betrayed := betrayed_stand_ins(staged.function, buffers):
+            by_reference |= betrayed
+        elif (found := settle_overlaps(staged.outside, buffers)).places.keys() - sharing.places:
+            sharing = found
+        else:
+            _keep_changed_objects_apart(staged.outside)
+            _drop_notes(staged.function)
+            return staged
+
+
+def _stage_once(
+    request: Call, history: History, finish: Finish, by_reference: set[Hashable], sharing: Sharing
+) -> Staged:
+    interface, heap = Interface(len(request.args), tuple(request.kwargs)), Heap()
+    with ir.building(getattr(request.function, "__name__", "function")) as function:
+        outside = Outside(interface, heap, history, sharing)
+        token = STAGING.set(Staging(heap, outside, statements.run, by_reference))
+        try:
+            args = [
+                outside.mirror(Source("argument", k), arg, k in request.variables)
+                for k, arg in enumerate(request.args)
+            ]
+            kwargs = {k: outside.mirror(Source("keyword", k), x) for k, x in request.kwargs.items()}
+            staged = Staged(function, interface, outside, args, DEAD)
+            with suppress(flow.Abort):
+                callee = outside.mirror(constant(request.function), request.function)
+                staged.result = call(callee, args, kwargs)
+            yields, staged.plan = finish(staged)
+            function.body.yields = tuple(yields)
+        except RecursionError:
+            raise CannotCompileError("cannot compile calls that are nested this deeply") from None
+        finally:
+            STAGING.reset(token)
+    return staged
+
+
+def _keep_changed_objects_apart(outside: Outside) -> None:
+    """A change to one mirror would not show in another of the same object."""
+    changed = {id(slot.owner) for slot in outside.heap.outside_changes}
+    for origin in [outside.origins[owner] for owner in changed if owner in outside.origins]:
+        for other in list(outside.origins.values()):
+            if other is origin or type(other.mirror) is not type(origin.mirror):
+                continue
+            if other.original is origin.original:
+                raise NotDifferentiableError(
+                    f"the function changes {origin.source}, which is also {other.source}, so the "
+                    "gradient has no one meaning",
+                    "Pass a copy of one of them.",
+                )
+            outside.guard("other", origin.source, other.source)
+
+
+def _drop_notes(function: Function) -> None:
+    for block in [function.body, *(b for node in function.body.walk() for b in node.blocks)]:
+        block.nodes = [node for node in block.nodes if node.op is not STAND_IN]

@@ -1,0 +1,125 @@
+"""Finds the syntax tree of a running function.
+
+A file may have changed since it was imported, so its text counts only if it compiles to the very
+code that is running.
+"""
+
+from __future__ import annotations
+import __future__
+
+import ast
+import linecache
+import warnings
+from collections.abc import Iterator
+from functools import lru_cache
+from types import CodeType
+from typing import Any
+
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import Position, current_position
+
+Definition = ast.FunctionDef | ast.Lambda
+
+
+def definition_of(code: CodeType, module_globals: dict[str, Any]) -> Definition:
+    text = "".join(linecache.getlines(code.co_filename, module_globals))
+    found = _find(code, text)
+    if found is None:
+        linecache.checkcache(code.co_filename)
+        text = "".join(linecache.getlines(code.co_filename, module_globals))
+        found = _find(code, text)
+    if found is None:
+        why = "its file has changed since it was imported" if text else "its source is not at hand"
+        raise CannotCompileError(
+            f"cannot compile {code.co_name}: {why}",
+            "Reload its module." if text else "Define it in a file or in a notebook cell.",
+            current_position() or Position(code.co_filename, code.co_name, code.co_firstlineno),
+        )
+    return found
+
+
+@lru_cache(maxsize=64)
+def _parse(text: str) -> tuple[ast.Module, ast.Module] | None:
+    """The tree as written, and the tree with private names spelled as Python stores them."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return ast.parse(text), _Mangler().visit(ast.parse(text))
+    except (SyntaxError, ValueError):
+        return None
+
+
+@lru_cache(maxsize=256)
+def _compile(text: str, statement: int | None, flags: int) -> frozenset[CodeType]:
+    trees = _parse(text)
+    assert trees is not None
+    tree = trees[0] if statement is None else ast.Module([trees[0].body[statement]], [])
+    flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return frozenset(_nested(compile(tree, "", "exec", flags, dont_inherit=True)))
+    except SyntaxError:
+        return frozenset()
+
+
+def _nested(code: CodeType) -> Iterator[CodeType]:
+    for constant in code.co_consts:
+        if isinstance(constant, CodeType):
+            yield constant
+            yield from _nested(constant)
+
+
+def _first_line(node: Any) -> int:
+    return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]))
+
+
+@lru_cache(maxsize=1024)
+def _find(code: CodeType, text: str) -> Definition | None:
+    trees = _parse(text)
+    flags = code.co_flags & __future__.annotations.compiler_flag
+    for number, statement in enumerate(trees[1].body if trees else []):
+        if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
+            continue
+        # A notebook compiles each statement of a cell alone, which can change the bytecode.
+        if code in _compile(text, None, flags) or code in _compile(text, number, flags):
+            matches = [node for node in ast.walk(statement) if _defines(node, code)]
+            if matches:
+                return matches[-1]  # type: ignore[return-value]
+    return None
+
+
+def _defines(node: ast.AST, code: CodeType) -> bool:
+    if not isinstance(node, Definition) or _first_line(node) != code.co_firstlineno:
+        return False
+    if isinstance(node, ast.FunctionDef):
+        return node.name == code.co_name
+    body = node.body
+    start, end = (body.lineno, body.col_offset), (body.end_lineno or 0, body.end_col_offset or 0)
+    spans = [
+        ((line or 0, column or 0), (end_line or 0, end_column))
+        for line, end_line, column, end_column in code.co_positions()
+        if end_column
+    ]
+    names = [arg.arg for arg in node.args.posonlyargs + node.args.args]
+    return (
+        code.co_name == "<lambda>"
+        and tuple(names) == code.co_varnames[: code.co_argcount]
+        and any(start <= first and last <= end for first, last in spans)
+    )
+
+
+class _Mangler(ast.NodeTransformer):
+    owner = ""
+
+    def visit_ClassDef(self, node: ast.ClassDef) -> ast.AST:
+        outer, self.owner = self.owner, node.name.lstrip("_")
+        self.generic_visit(node)
+        self.owner = outer
+        return node
+
+    def mangled(self, name: str) -> str:
+        is_private = self.owner and name.startswith("__") and not name.endswith("__")
+        return f"_{self.owner}{name}" if is_private else name
+
+    def visit_Attribute(self, node: ast.Attribute) -> ast.AST:
+        node.attr = self.mangled(node.attr)
+        return self.generic_visit(node)

@@ -1,0 +1,312 @@
+"""Executes statements. `break`, `continue` and `return` set a flag that guards what follows."""
+
+from __future__ import annotations
+
+import ast
+import importlib
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ops
+from plaingrad.errors import Error
+from plaingrad.ir import Value
+from plaingrad.library.registry import unsupported
+from plaingrad.library.values import integer, value_of
+from plaingrad.stage import flow, objects
+from plaingrad.stage.calls import call
+from plaingrad.stage.context import heap, staging
+from plaingrad.stage.expressions import Expressions, operator_for
+from plaingrad.stage.forms import force
+from plaingrad.stage.frames import BREAKING, CONTINUING, RETURNING, RUNNING, Frame
+from plaingrad.stage.heap import UNBOUND, Contents, Slot
+from plaingrad.stage.iteration import Loop, iterate, repeat_while, to_list
+from plaingrad.stage.messages import raise_at_run_time
+from plaingrad.stage.natives import call_native
+from plaingrad.stage.objects import negated
+from plaingrad.stage.syntax import NOTHING, loop_facts
+
+DEEPEST_RECURSION = 24
+# These come from faults of the compiler, and are not the program's to raise.
+OURS = (Error, flow.Abort, AssertionError, NotImplementedError, RecursionError, MemoryError)
+
+
+def run(frame: Frame) -> Any:
+    """Interpret a call, and give what it returns."""
+    frames = staging().frames
+    if sum(other.body is frame.body for other in frames) >= DEEPEST_RECURSION:
+        raise unsupported(f"the recursion of {frame.body.name} to this depth", "Use a loop.")
+    interpreter = Statements(frame)
+    frames.append(frame)
+    try:
+        interpreter.block(frame.body.statements)
+        interpreter.if_running(partial(interpreter.leave, None))
+    finally:
+        frames.pop()
+    interpreter.builder.position = frame.caller
+    return frame.result.get()
+
+
+class Statements(Expressions):
+    def jump_is(self, kind: int) -> Value | bool:
+        jump = self.frame.jump.get()
+        return jump == kind if type(jump) is int else ops.equal(value_of(jump), kind)
+
+    def jump(self, kind: Any) -> None:
+        heap().set(self.frame.jump, kind)
+
+    def leave(self, result: Any) -> None:
+        heap().set(self.frame.result, result)
+        self.jump(RETURNING)
+
+    def if_running(self, rest: Callable[[], None]) -> None:
+        def resume() -> None:
+            self.jump(RUNNING)
+            rest()
+
+        def skip() -> None:
+            self.frame.live = NOTHING
+            if not self.frame.loop_depth:
+                self.jump(RETURNING)
+
+        live = self.frame.live
+        flow.choose(self.jump_is(RUNNING), resume, skip)
+        self.frame.live = live
+
+    def block(self, statements: Sequence[ast.stmt]) -> None:
+        for k, statement in enumerate(statements):
+            if self.jump_is(RUNNING) is not True:
+                self.locate(statement)
+                self.if_running(partial(self.block, statements[k:]))
+                break
+            self.execute(statement)
+        if statements:
+            self.frame.live = self.frame.body.liveness.after[statements[-1]]
+
+    def execute(self, node: ast.stmt) -> None:
+        self.frame.live = self.frame.body.liveness.during[node]
+        self.locate(node)
+        visit = getattr(self, f"on_{type(node).__name__}", None)
+        if visit is None:
+            raise unsupported(f"a `{type(node).__name__.lower()}` statement")
+        try:
+            visit(node)
+        except OURS:
+            raise
+        except Exception as error:
+            # Python would raise it only if this path is taken, and after what came before.
+            raise_at_run_time(error)
+
+    def assign(self, target: ast.expr, value: Any) -> None:
+        if isinstance(target, ast.Name):
+            heap().set(self.frame.variable(target.id), value)
+        elif isinstance(target, ast.Attribute):
+            objects.set_attribute(self.evaluate(target.value), target.attr, value)
+        elif isinstance(target, ast.Subscript):
+            container, key = self.evaluate(target.value), self.key(target.slice)
+            self.locate(target)
+            objects.set_item(container, key, value)
+        else:
+            assert isinstance(target, ast.Tuple | ast.List)
+            self._unpack(target.elts, force(value))
+
+    def _unpack(self, targets: list[ast.expr], value: Any) -> None:
+        star = next((k for k, x in enumerate(targets) if isinstance(x, ast.Starred)), None)
+        items = to_list(value, len(targets) if star is None else None)
+        if star is not None and len(items) >= len(targets) - 1:
+            end = star + len(items) - len(targets) + 1
+            items[star:end] = [heap().adopt(items[star:end])]
+        if len(items) > len(targets):
+            raise ValueError(f"too many values to unpack (expected {len(targets)})")
+        if len(items) < len(targets):
+            raise ValueError(
+                f"not enough values to unpack (expected {len(targets)}, got {len(items)})"
+            )
+        for target, item in zip(targets, items, strict=True):
+            self.assign(target.value if isinstance(target, ast.Starred) else target, item)
+
+    def on_Assign(self, node: ast.Assign) -> None:
+        value = self.evaluate_lazily(node.value)
+        for target in node.targets:
+            self.assign(target, value)
+
+    def on_AnnAssign(self, node: ast.AnnAssign) -> None:
+        if node.value:
+            self.assign(node.target, self.evaluate_lazily(node.value))
+
+    def on_AugAssign(self, node: ast.AugAssign) -> None:
+        def updated(old: Any) -> Any:
+            old, change = force(old), self.evaluate(node.value)
+            if isinstance(old, list) and isinstance(node.op, ast.Add):
+                change = to_list(change)
+            return objects.operate(operator_for(node.op, "i"), old, change)
+
+        target = node.target
+        if isinstance(target, ast.Name):
+            self.assign(target, updated(self.on_Name(target)))
+        elif isinstance(target, ast.Attribute):
+            owner = self.evaluate(target.value)
+            new = updated(objects.get_attribute(owner, target.attr))
+            objects.set_attribute(owner, target.attr, new)
+        else:
+            container, key = self.evaluate(target.value), self.key(target.slice)
+            objects.set_item(container, key, updated(objects.get_item(container, key)))
+
+    def on_Delete(self, node: ast.Delete) -> None:
+        for target in node.targets:
+            if isinstance(target, ast.Name):
+                self.on_Name(target)
+                self.assign(target, UNBOUND)
+            elif isinstance(target, ast.Subscript):
+                container, key = self.evaluate(target.value), self.key(target.slice)
+                heap().before_change(Contents(container))
+                call_native(operator.delitem, [container, key], {})
+            else:
+                raise unsupported("this kind of `del`")
+
+    def on_Expr(self, node: ast.Expr) -> None:
+        value = node.value
+        if isinstance(value, ast.Yield):
+            self._yield(value.value and self.evaluate_lazily(value.value))
+        elif isinstance(value, ast.YieldFrom):
+            resume = partial(self.jump, RUNNING)
+            inner = Loop(
+                self._yield, self._has_stopped, resume, wants_every_item=self.frame.unrolls
+            )
+            iterate(self.evaluate(value.value), inner)
+        else:
+            self.evaluate_lazily(value)
+
+    def _yield(self, item: Any) -> None:
+        assert self.frame.consumer is not None
+        position = self.builder.position
+        stopped = self.frame.consumer(item)
+        self.builder.position = position
+        flow.choose(stopped, partial(self.leave, None))
+
+    def on_Pass(self, node: ast.stmt) -> None:
+        pass
+
+    on_Global = on_Nonlocal = on_Pass
+
+    def on_Return(self, node: ast.Return) -> None:
+        self.leave(node.value and self.evaluate_lazily(node.value))
+
+    def on_Break(self, node: ast.Break) -> None:
+        self.jump(BREAKING)
+
+    def on_Continue(self, node: ast.Continue) -> None:
+        self.jump(CONTINUING)
+
+    def on_If(self, node: ast.If) -> None:
+        def arm(statements: list[ast.stmt]) -> None:
+            self.block(statements)
+            self.frame.live = self.frame.body.liveness.after[node]
+
+        flow.choose(self.test(node.test), partial(arm, node.body), partial(arm, node.orelse))
+
+    def on_For(self, node: ast.For) -> None:
+        self._loop(node, partial(iterate, self.evaluate(node.iter)))
+
+    def on_While(self, node: ast.While) -> None:
+        self._loop(node, partial(repeat_while, partial(self.test, node.test)))
+        is_endless = isinstance(node.test, ast.Constant) and node.test.value
+        if is_endless and not loop_facts(node).breaks:
+            self.jump(RETURNING)
+
+    def _has_stopped(self) -> Value | bool:
+        return negated(self.jump_is(RUNNING))
+
+    def _loop(self, node: ast.For | ast.While, drive: Callable[[Loop], None]) -> None:
+        frame, facts = self.frame, loop_facts(node)
+        live = frame.body.liveness.between_trips[node]
+
+        def trip(item: Any) -> None:
+            self.locate(node)
+            if isinstance(node, ast.For):
+                self.assign(node.target, item)
+            self.block(node.body)
+            self._resume_after(CONTINUING, is_all=not facts.breaks and not facts.returns)
+            frame.live = live
+            self.locate(node)
+
+        def seeds() -> dict[Slot, bool]:
+            names = sorted(facts.assigned & live & frame.body.locals)
+            return {frame.variable(name): name in facts.rebound for name in names}
+
+        resume = partial(self.jump, RUNNING)
+        loop = Loop(trip, self._has_stopped, resume, seeds, not facts.has_inner_loop, frame.unrolls)
+        outer, frame.live_after_jump, frame.live = frame.live_after_jump, live, live
+        frame.loop_depth += 1
+        try:
+            drive(loop)
+        finally:
+            frame.live_after_jump = outer
+            frame.loop_depth -= 1
+        is_complete = self.jump_is(RUNNING)
+        self._resume_after(BREAKING, is_all=not facts.returns)
+
+        def otherwise() -> None:
+            resume()
+            self.block(node.orelse)
+
+        if node.orelse:
+            self.locate(node)
+            flow.choose(is_complete, otherwise)
+
+    def _resume_after(self, kind: int, is_all: bool) -> None:
+        """A jump of this kind has arrived. `is_all` says that there can be no other."""
+        jump = self.frame.jump.get()
+        if is_all or type(jump) is int:
+            self.jump(RUNNING if is_all or jump == kind else jump)
+        else:
+            self.jump(integer(ops.where(ops.as_flag(self.jump_is(kind)), RUNNING, value_of(jump))))
+
+    def on_FunctionDef(self, node: ast.FunctionDef) -> None:
+        decorators = self.each(node.decorator_list)
+        function = self.on_Lambda(node)
+        for decorator in reversed(decorators):
+            function = call(decorator, [function], {})
+        heap().set(self.frame.variable(node.name), function)
+
+    def on_Raise(self, node: ast.Raise) -> None:
+        if node.exc is None:
+            raise RuntimeError("No active exception to reraise")
+        error = self.evaluate(node.exc)
+        raise_at_run_time(error() if isinstance(error, type) else error)
+
+    def on_Assert(self, node: ast.Assert) -> None:
+        def fail() -> None:
+            raise_at_run_time(AssertionError(*self.each([node.msg] if node.msg else [])))
+
+        if __debug__:
+            flow.choose(negated(self.test(node.test)), fail)
+
+    def on_With(self, node: ast.With) -> None:
+        """Compiled code never warns of floating-point errors, so silencing them changes nothing."""
+        for item in node.items:
+            maker = item.context_expr
+            if not isinstance(maker, ast.Call) or self.evaluate(maker.func) is not np.errstate:
+                raise unsupported("a `with` statement")
+            if any(
+                self.evaluate(option.value) not in ("ignore", "warn") for option in maker.keywords
+            ):
+                raise unsupported("np.errstate that does more than ignore or warn")
+        self.block(node.body)
+
+    def on_Import(self, node: ast.Import) -> None:
+        for alias in node.names:
+            module, package = importlib.import_module(alias.name), alias.name.partition(".")[0]
+            bound = module if alias.asname else importlib.import_module(package)
+            heap().set(self.frame.variable(alias.asname or package), bound)
+
+    def on_ImportFrom(self, node: ast.ImportFrom) -> None:
+        if node.level or node.module is None:
+            raise unsupported("a relative import inside a function")
+        module = __import__(node.module, fromlist=[alias.name for alias in node.names])
+        for alias in node.names:
+            found = objects.get_attribute(module, alias.name)
+            heap().set(self.frame.variable(alias.asname or alias.name), found)
