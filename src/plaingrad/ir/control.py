@@ -67,9 +67,11 @@ def new_body(limit: Dim) -> Block:
     return body
 
 
-def finish_branch(condition: Value, then: Block, otherwise: Block) -> tuple[Value, ...]:
+def finish_branch(
+    condition: Value, then: Block, otherwise: Block, **attrs: Any
+) -> tuple[Value, ...]:
     types = [value.type for value in then.yields]
-    return current().append(IF, [condition], {}, types, [then, otherwise]).results
+    return current().append(IF, [condition], attrs, types, [then, otherwise]).results
 
 
 def finish_loop(body: Block, go: Value, initial: Sequence[Value], **attrs: Any) -> list[Value]:
@@ -80,7 +82,10 @@ def finish_loop(body: Block, go: Value, initial: Sequence[Value], **attrs: Any) 
 
 
 def branch(
-    condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]]
+    condition: Value,
+    then: Callable[[], Sequence[Value]],
+    otherwise: Callable[[], Sequence[Value]],
+    **attrs: Any,
 ) -> Sequence[Value]:
     if isinstance(condition, Const):
         return then() if condition.data else otherwise()
@@ -88,7 +93,7 @@ def branch(
     for arm, fill in zip(arms, (then, otherwise), strict=True):
         with current().inside(arm):
             arm.yields = tuple(fill())
-    return finish_branch(condition, *arms)
+    return finish_branch(condition, *arms, **attrs)
 
 
 def loop(

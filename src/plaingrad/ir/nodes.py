@@ -43,7 +43,7 @@ class Value:
     def __init__(self, type: Type, block: Block | None, node: Node | None = None) -> None:
         self.type, self.block, self.node = type, block, node
         self.serial = next(_serials)
-        self.limits: tuple[int, int] | None = None  # promised for an integer parameter
+        self.limits: tuple[int, int] | None = None  # of a parameter: its value, or its bytes
         self.facts: Any = None  # what the integer analysis has worked out so far
 
     @property
@@ -176,6 +176,17 @@ class Node:
         self.results = tuple([Value(type, block, self) for type in types])
         for inner in blocks:
             inner.owner = self
+
+    def free_values(self) -> list[Value]:
+        """What the node and its blocks use of the values defined before it, shapes included."""
+        used = list(self.operands)
+        for block in self.blocks:
+            used += block.yields
+            for node in block.nodes:
+                used += node.free_values()
+        used += [dim for x in (*used, *self.results) for dim in x.shape if isinstance(dim, Value)]
+        depth = self.block.depth
+        return [x for x in dict.fromkeys(used) if x.block and x.block.depth <= depth]
 
     @property
     def result(self) -> Value:

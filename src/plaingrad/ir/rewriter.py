@@ -73,7 +73,9 @@ class Rewriter:
             return self.spread(node, block.yields, node.results)
 
         then, otherwise = node.blocks
-        results = branch(self[node.operands[0]], lambda: arm(then), lambda: arm(otherwise))
+        results = branch(
+            self[node.operands[0]], lambda: arm(then), lambda: arm(otherwise), **node.attrs
+        )
         self.gather(node, node.results, results)
 
     def visit_loop(self, node: Node) -> None:

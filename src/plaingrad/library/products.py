@@ -40,6 +40,10 @@ def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
     message = "matmul: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
     ops.check(same(depth, inner), ValueError, message, depth, inner)
     inner = depth if isinstance(depth, int) else inner
+    if a.ndim > 2 and b.ndim == 2 and out is None and views.is_contiguous(a):
+        # One large product, so that the cotangent of b is not made once for each batch.
+        stacked = a.reshape(integer(product(a.region.shape[:-1])), a.shape[-1])
+        return matmul(stacked, b).reshape(*a.shape[:-1], b.shape[-1])
     batch = broadcast_shapes(left.region.shape[:-2], right.region.shape[:-2])
     working = INT64 if dtype == BOOL else dtype
     value = ops.matmul(

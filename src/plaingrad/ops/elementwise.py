@@ -53,6 +53,7 @@ class Elementwise(Primitive):
         super().__init__(name)
         self.meaning, self.kinds, self.result = meaning, kinds, result
         self.partials, self.adjoint = partials, adjoint
+        self.is_smooth = bool(partials or adjoint)
         self.cost, self.libm, self.samples = cost, libm, samples
         self.rewrites.append(self._try_shared_rewrites)
 
@@ -90,9 +91,6 @@ class Elementwise(Primitive):
 
     def evaluate(self, *operands: Any, **attrs: Any) -> Any:
         return self.meaning(*operands, **attrs)
-
-    def passes_derivative(self, position: int) -> bool:
-        return bool(self.partials or self.adjoint)
 
     def jvp(
         self, out: Value, operands: Sequence[Value], tangents: Sequence[Tangent], **attrs: Any

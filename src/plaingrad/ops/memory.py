@@ -26,6 +26,7 @@ from plaingrad.ir import (
     current,
 )
 from plaingrad.ops.arrays import broadcast
+from plaingrad.ops.integers import bounds, gap
 from plaingrad.ops.primitive import Primitive
 
 
@@ -52,6 +53,22 @@ class Region(NamedTuple):
     def type(self) -> ArrayType:
         leading = self.offset.shape if isinstance(self.offset, Value) else ()
         return ArrayType(self.dtype, leading + self.shape)
+
+    @property
+    def repeats_nothing(self) -> bool:
+        """Whether it is known that no two elements share a byte."""
+        if self.is_scattered:
+            return False
+        axes = [(d, s) for d, s in zip(self.shape, self.strides, strict=True) if d != 1]
+        covered: Dim = self.dtype.itemsize
+        while axes:
+            steps = [abs(s) if isinstance(s, int) else s for _, s in axes]
+            fitting = [k for k, step in enumerate(steps) if gap(step, covered)[0] >= 0]
+            if not fitting:
+                return False
+            k = min(fitting, key=lambda k: bounds(steps[k])[::-1])
+            covered = as_dim(axes.pop(k)[0] * steps[k])
+        return True
 
     def row(self, index: Dim) -> Region:
         offset = as_dim(self.offset + index * self.strides[0])

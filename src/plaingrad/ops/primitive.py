@@ -14,13 +14,12 @@ Given: TypeAlias = Value | ArrayType
 
 
 class Primitive(Op):
+    # Whether a floating-point result has a slope in the floating-point operands.
+    is_smooth = True
+
     def __call__(self, *operands: Any, **attrs: Any) -> Value:
         (result,) = current().emit(self, [as_value(operand) for operand in operands], attrs)
         return result
-
-    def passes_derivative(self, position: int) -> bool:
-        """Whether a floating-point result varies smoothly with the operand at `position`."""
-        return True
 
     def jvp(
         self, out: Value, operands: Sequence[Value], tangents: Sequence[Tangent], **attrs: Any

@@ -10,7 +10,7 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from plaingrad import ir, ops
-from plaingrad.guards import MODEST, ArrayInput, Source
+from plaingrad.interface import MODEST, ArrayInput, Source
 from plaingrad.ir import Block, Dim, Value
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import supported
@@ -69,6 +69,8 @@ class ArrayImporter:
         dense = ops.packed(shape, dtype.itemsize, order)[0]
         strides = dense if is_dense else tuple(self._strides(source, example, is_shared))
         own = self._buffer(source)
+        if is_dense and ir.static_shape(shape) is not None:
+            own.limits = example.nbytes, example.nbytes
         leader, start = self.sharing.places.get(source, (source, 0))
         backwards = [ops.maximum((1 - d) * s, 0) for d, s in zip(shape, strides, strict=True)]
         offset = start if is_dense else ir.as_dim(sum(backwards, ir.as_value(start)))
@@ -99,6 +101,7 @@ class ArrayImporter:
     def _strides(self, source: Source, example: NDArray, is_shared: bool) -> Iterator[Dim]:
         for axis, stride in enumerate(example.strides):
             varies = self.history.varies((source, "stride", axis), stride) and not is_shared
+            varies &= example.shape[axis] > 1
             yield self._integer(-MODEST, MODEST) if varies else stride
 
     def _integer(self, low: int, high: int) -> Value:

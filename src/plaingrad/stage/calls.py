@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ops
-from plaingrad.guards import constant
+from plaingrad.interface import constant
 from plaingrad.library import creation, values
 from plaingrad.library.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import FUNCTIONS, Replacement, name_of, replacement_for, unsupported

@@ -14,7 +14,7 @@ HARMLESS_BASES = (object, types.SimpleNamespace, abc.ABC, typing.Generic)
 
 def is_python_class(kind: type) -> bool:
     """Whether a `class` statement made it, and not C code or plaingrad itself."""
-    is_ours = kind.__module__.startswith(("plaingrad.stage", "plaingrad.library", "plaingrad.ir"))
+    is_ours = kind.__module__.partition(".")[0] == "plaingrad"
     return kind.__flags__ & (HEAP_TYPE | IMMUTABLE_TYPE) == HEAP_TYPE and not is_ours
 
 

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.guards import MISSING, constant
+from plaingrad.interface import MISSING, constant
 from plaingrad.ir import Value
 from plaingrad.library import values
 from plaingrad.library.indexing import wrap_index
@@ -236,7 +236,9 @@ def _operate_on_tracers(function: Any, name: str, operands: tuple[Any, ...]) -> 
     found = FUNCTIONS[function](*operands)
     if found is not NotImplemented:
         return found
-    if any(isinstance(x, Opaque | str) for x in operands) and name not in ("eq", "ne"):
+    if any(
+        isinstance(x, Opaque | str) or is_python_class(type(x)) for x in operands
+    ) and name not in ("eq", "ne"):
         raise unsupported("this operation between a run-time value and text or a foreign object")
     if name in ("eq", "ne") and not any(isinstance(x, Array | Opaque) for x in operands):
         return name == "ne"

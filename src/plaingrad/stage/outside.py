@@ -21,7 +21,7 @@ import numpy as np
 
 from plaingrad import ir
 from plaingrad.errors import NotDifferentiableError
-from plaingrad.guards import MISSING, MODEST, Guard, Interface, NumberInput, Source, constant
+from plaingrad.interface import MISSING, MODEST, Guard, Interface, NumberInput, Source, constant
 from plaingrad.library.registry import replacement_for, unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
@@ -43,7 +43,7 @@ def is_trusted(module: str | None) -> bool:
         # A user's own `signal.py` or `code.py` is not the standard library's.
         file = getattr(sys.modules.get(package), "__file__", None)
         return file is None or file.startswith((sys.base_prefix, sys.prefix))
-    return package in ("numpy", "scipy")
+    return package in ("numpy", "scipy", "plaingrad")
 
 
 class Opaque:
@@ -73,7 +73,7 @@ class Outside:
         self.interface, self.heap, self.history = interface, heap, history
         self.top = ir.current().block
         self.arrays = ArrayImporter(self.top, history, sharing)
-        self.variables: list[Any] = []  # the tracers to differentiate with respect to
+        self.variables: dict[Source, Any] = {}  # the tracers to differentiate with respect to
         self.origins: dict[int, Origin] = {}  # by the id of the mirror
         self._by_original: dict[int, Origin] = {}
         self._by_source: dict[Source, Any] = {}
@@ -104,7 +104,7 @@ class Outside:
         if isinstance(thing, IMMUTABLE) and not is_python_class(kind):
             self.guard("equal", source, thing)
             return thing
-        if _is_constant(thing):
+        if is_constant(thing):
             self.guard("is", source, thing)
             return UNBOUND if thing is MISSING else thing
         if (known := self._by_original.get(id(thing))) and not is_variable:
@@ -179,7 +179,7 @@ class Outside:
         imported = self.arrays.bring(source, array, is_variable)
         self.interface.steps.append(imported.input)
         if is_variable:
-            self.variables.append(imported.seen)
+            self.variables[source] = imported.seen
         self.origins[id(imported.seen)] = Origin(source, array, imported.seen)
         return imported.seen
 
@@ -196,7 +196,7 @@ class Outside:
         self.interface.steps.append(NumberInput(source, number, param))
         tracer = Scalar(param, is_weak(number))
         if is_variable and is_inexact:
-            self.variables.append(tracer)
+            self.variables[source] = tracer
         return tracer
 
     def load_attribute(self, mirror: Any, name: str, is_variable: bool = False) -> None:
@@ -333,6 +333,15 @@ class OutsideFunction(Closure):
         return Variable(self.outside.namespace(self.function.__globals__, self.is_library), name)
 
 
+def part_source(source: Source, thing: Any, key: Any) -> Source:
+    """The way to an item of a container, or to an attribute that an object stores itself."""
+    if isinstance(thing, tuple | list | dict):
+        return source.then("key" if isinstance(thing, dict) else "index", key)
+    if is_slot_descriptor(getattr(type(thing), key, None)):
+        return source.then("attribute", key)
+    return source.then("attribute", "__dict__").then("key", key)
+
+
 def builtin(name: str) -> Any:
     return vars(builtins).get(name, UNBOUND)
 
@@ -352,7 +361,7 @@ def _is_generated(member: Any) -> bool:
     )
 
 
-def _is_constant(thing: Any) -> bool:
+def is_constant(thing: Any) -> bool:
     """Whether the object has no state that we would have to watch."""
     if thing is None or thing is MISSING or thing is Ellipsis or type(thing) is object:
         return True

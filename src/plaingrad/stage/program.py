@@ -10,7 +10,7 @@ from typing import Any
 from plaingrad import ir
 from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
-from plaingrad.guards import Interface, Source, constant
+from plaingrad.interface import Interface, Source, constant
 from plaingrad.ir import Function, Value
 from plaingrad.library.stand_ins import STAND_IN
 from plaingrad.stage import flow, statements

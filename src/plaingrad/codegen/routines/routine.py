@@ -34,7 +34,7 @@ def usually(is_usual: Value, usual: Results, rare: Callable[[], Results]) -> Res
 
     `rare` should only call a routine: the builder would hoist bare comparisons out of the arm.
     """
-    results = ir.branch(is_usual, lambda: _spread(usual), lambda: _spread(rare()))
+    results = ir.branch(is_usual, lambda: _spread(usual), lambda: _spread(rare()), likely=True)
     return cast(Results, _gather(results))
 
 

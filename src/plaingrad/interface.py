@@ -6,6 +6,7 @@ object to its guards, and hands the inputs to the kernel.
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -112,3 +113,35 @@ class Interface:
     @property
     def arrays(self) -> list[ArrayInput]:
         return [step for step in self.steps if isinstance(step, ArrayInput)]
+
+
+# How the results of a kernel become Python objects. Each `at` counts the values that it yields.
+
+
+@dataclass
+class NumberResult:
+    at: int
+    dtype: DType
+    weak: bool
+
+
+@dataclass
+class ArrayResult:
+    """From `at`: the buffer unless it is that of `base`, the offset, the shape and the strides."""
+
+    at: int
+    dtype: DType
+    ndim: int
+    writeable: bool = True
+    base: Source | None = None
+
+
+@dataclass
+class Built:
+    """`make(*parts)`, or a tuple if there is no `make`."""
+
+    parts: list[Result]
+    make: Callable[..., Any] | None = None
+
+
+Result = NumberResult | ArrayResult | Built | Source

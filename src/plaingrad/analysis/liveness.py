@@ -1,0 +1,72 @@
+"""What a function's results and effects depend on."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+
+from plaingrad import ops
+from plaingrad.analysis.buffers import Buffers
+from plaingrad.ir import IF, LOOP, Function, Node, Value
+from plaingrad.ops import Access
+
+
+class Liveness:
+    """What `results` and the function's effects need."""
+
+    def __init__(self, function: Function, results: tuple[Value, ...]) -> None:
+        self.values: set[Value] = set()
+        self.nodes: set[Node] = set()
+        self.buffers = Buffers(function)
+        self._pending: list[Value] = list(results)
+        self._notes: dict[Value, list[Node]] = defaultdict(list)
+        self._read: set[Value] = set()
+        params = [param for param in function.body.params if param.is_buffer]
+        self._visible = self.buffers.returned | {self.buffers.family(param) for param in params}
+        for node in function.body.walk():
+            if node.op is ops.EXTEND or isinstance(node.op, ops.Note):
+                self._notes[node.operands[0]].append(node)
+            elif node.op is ops.CHECK or (self._writes(node) and self._is_visible(node)):
+                self._keep(node)
+        while self._pending:
+            value = self._pending.pop()
+            if value.block and value not in self.values:
+                self.values.add(value)
+                self._trace(value)
+
+    def _writes(self, node: Node) -> bool:
+        return isinstance(node.op, Access) and node.op.writes
+
+    def _is_visible(self, node: Node) -> bool:
+        return self.buffers.family(node.operands[0]) in self._visible
+
+    def is_observed(self, write: Node) -> bool:
+        return self._is_visible(write) or self.buffers.is_read_after(write, write.operands[0])
+
+    def _keep(self, node: Node | None) -> None:
+        while node and node not in self.nodes:
+            self.nodes.add(node)
+            if node.op is LOOP:
+                self._pending += [*node.operands[:2], node.blocks[0].yields[0]]
+            else:
+                self._pending += node.operands
+            node = node.block.owner
+
+    def _trace(self, value: Value) -> None:
+        assert value.block is not None
+        self._pending += [dim for dim in value.shape if isinstance(dim, Value)]
+        node = value.node or value.block.owner
+        self._keep(node)
+        for note in self._notes.get(value, ()):
+            self._keep(note)
+        if node and node.op is IF:
+            self._pending += [arm.yields[node.results.index(value)] for arm in node.blocks]
+        elif node and node.op is LOOP:
+            (body,) = node.blocks
+            if k := (node.results if value.node else body.params).index(value):
+                self._pending += [node.operands[k + 1], body.yields[k], body.params[k]]
+        elif node and isinstance(node.op, Access):
+            for alias in set(self.buffers.aliases(node.operands[0])) - self._read:
+                self._read.add(alias)
+                for other in self.buffers.accesses.get(alias, ()):
+                    if self._writes(other) and self.is_observed(other):
+                        self._keep(other)

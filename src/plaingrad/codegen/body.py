@@ -1,0 +1,310 @@
+"""Emits blocks of arithmetic, control flow, loads and stores, as scalars or across lanes.
+
+Where buffers come from and what a failed check does is the target's business.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from plaingrad import ir, ops
+from plaingrad.codegen.instructions import Instructions
+from plaingrad.codegen.lanes import Lanes
+from plaingrad.codegen.text import Code, Module, literal, scalar_type, vector, wide
+from plaingrad.ir import CALL, IF, LOOP, Block, Const, Function, Node, Value
+
+SCALAR = Lanes(1)
+BUFFER_TYPE = "{ptr, ptr}"  # the data, and the block that counts references to it, if any
+
+
+class Body:
+    def __init__(self, module: Module) -> None:
+        self.code = Code(module)
+        self.names: dict[Value, str] = {}
+        self.lanes = SCALAR
+
+    # What a target provides.
+
+    def plan(self, loop: Node) -> Lanes | None:
+        return None
+
+    def data(self, buffer: Value) -> str:
+        raise NotImplementedError
+
+    def alias_tag(self, buffer: Value) -> str:
+        return ""
+
+    def hand_on(self, values: Sequence[Value]) -> None:
+        """The values are about to get another name."""
+
+    # Values.
+
+    def width(self, value: Value) -> int:
+        return self.lanes.count if value in self.lanes.varying else 1
+
+    def type(self, value: Value) -> str:
+        return BUFFER_TYPE if value.is_buffer else wide(scalar_type(value.dtype), self.width(value))
+
+    def get(self, value: Value, lanes: int = 1) -> str:
+        """With one lane, a value that steps gives its first."""
+        if value.is_buffer or self.width(value) == lanes:
+            return (
+                literal(value.data, value.dtype) if isinstance(value, Const) else self.names[value]
+            )
+        assert lanes > 1, "a vector is used as a scalar"
+        on = Instructions(self.code, value.dtype, lanes)
+        if isinstance(value, Const):
+            return on.constant(self.get(value))
+        first = on.splat(self.names[value])
+        step = self.lanes.steps.get(value)
+        return (
+            on.binary(ops.add, first, vector("i64", range(0, step * lanes, step)))
+            if step
+            else first
+        )
+
+    def get_as(self, sources: Sequence[Value], targets: Sequence[Value]) -> list[str]:
+        self.hand_on(sources)
+        return [self.get(s, self.width(t)) for s, t in zip(sources, targets, strict=True)]
+
+    def phis(self, targets: Sequence[Value], *incoming: tuple[str, Sequence[str]]) -> list[str]:
+        sources = [
+            ", ".join(f"[{xs[k]}, %{label}]" for label, xs in incoming) for k in range(len(targets))
+        ]
+        return [
+            self.code.let(f"phi {self.type(t)} {s}") for t, s in zip(targets, sources, strict=True)
+        ]
+
+    def name(self, values: Sequence[Value], names: Sequence[str]) -> None:
+        self.names.update(zip(values, names, strict=True))
+
+    # Nodes.
+
+    def block(self, block: Block, targets: Sequence[Value]) -> list[str]:
+        """Emit it, and give what it yields in the widths of `targets`."""
+        for node in block.nodes:
+            self.node(node)
+        return self.get_as(block.yields, targets)
+
+    def node(self, node: Node) -> None:
+        op = node.op
+        if isinstance(op, ops.Elementwise):
+            lanes = self.width(node.result)
+            on = Instructions(self.code, node.operands[-1].dtype, lanes)
+            operands = [self.get(x, lanes) for x in node.operands]
+            self.names[node.result] = on.apply(op, operands, node.result.dtype)
+        elif isinstance(op, ops.Access):
+            self.access(node, op)
+        elif op is CALL:
+            self.call(node)
+        elif op is LOOP:
+            self.loop(node)
+        elif op is IF and self.lanes.differs(node.operands[0]):
+            self.masked_branch(node)
+        elif op is IF:
+            self.branch(node)
+        else:
+            raise NotImplementedError(f"no code for {op}")
+
+    def call(self, node: Node) -> None:
+        lanes = self.width(node.results[0])
+        name, type = define_routine(self.code.module, node.attrs["function"], lanes)
+        arguments = [
+            f"{wide(scalar_type(x.dtype), lanes)} {self.get(x, lanes)}" for x in node.operands
+        ]
+        is_rare = _is_rare(node.block)
+        found = self.code.let(
+            f"call fastcc {type} @{name}({', '.join(arguments)}) {'cold noinline' * is_rare}"
+        )
+        self.name(
+            node.results,
+            [self.code.let(f"extractvalue {type} {found}, {k}") for k in range(len(node.results))],
+        )
+
+    def branch(self, node: Node) -> None:
+        code, labels = self.code, [self.code.new_label() for _ in range(3)]
+        likely = True if _is_rare(node.blocks[1]) else None
+        code.branch(self.get(node.operands[0]), *labels[:2], likely=likely)
+        incoming = []
+        for arm, label in zip(node.blocks, labels, strict=False):
+            code.begin(label)
+            values = self.block(arm, node.results)
+            incoming.append((code.label, values))
+            code.jump(labels[2])
+        code.begin(labels[2])
+        self.name(node.results, self.phis(node.results, *incoming))
+
+    def masked_branch(self, node: Node) -> None:
+        """Each arm runs if any lane takes it, and then each lane takes its own arm's results."""
+        code, count = self.code, self.lanes.count
+        mask = self.get(node.operands[0], count)
+        bits = code.let(f"bitcast <{count} x i1> {mask} to i{count}")
+        outcomes = []
+        for arm, nobody in zip(node.blocks, (0, -1), strict=True):
+            if not arm.nodes:
+                outcomes.append(self.block(arm, node.results))
+                continue
+            skipped = code.label, ["zeroinitializer"] * len(node.results)
+            with code.when(
+                code.let(f"icmp ne i{count} {bits}, {nobody}"), False if _is_rare(arm) else None
+            ):
+                values = self.block(arm, node.results)
+                taken = code.label, values
+            outcomes.append(self.phis(node.results, skipped, taken))
+        for result, x, y in zip(node.results, *outcomes, strict=True):
+            self.names[result] = Instructions(code, result.dtype, count).select(mask, x, y)
+
+    def loop(self, node: Node) -> None:
+        (body,), code = node.blocks, self.code
+        limit, carried = self.get(node.operands[0]), self.get_as(node.operands[2:], body.params[1:])
+        lanes = self.plan(node) if self.lanes is SCALAR else None
+        state, rest = ["0", *carried], True
+        if lanes:
+            known = node.operands[0]
+            rest = not isinstance(known, Const) or bool(known.data % lanes.count)
+            state = self.wide_trips(
+                node, lanes, code.let(f"and i64 {limit}, {-lanes.count}"), carried
+            )
+        if rest:
+            state = self.trips(node, limit, self.get(node.operands[1]), state, 1)
+        self.name(node.results, state)
+
+    def wide_trips(self, node: Node, lanes: Lanes, limit: str, carried: list[str]) -> list[str]:
+        """Each lane has its own share of each carried total."""
+        params = node.blocks[0].params[1:]
+        ons = [Instructions(self.code, param.dtype, lanes.count) for param in params]
+        starts = []
+        for on, op, first in zip(ons, lanes.combiners, carried, strict=True):
+            if op in (ops.add, ops.multiply):
+                neutral = on.constant(literal(-0.0 if op is ops.add else 1, on.dtype))
+                starts.append(
+                    self.code.let(f"insertelement {on.type} {neutral}, {on.element} {first}, i32 0")
+                )
+            else:
+                starts.append(on.splat(first))
+        self.lanes = lanes
+        done, *shares = self.trips(node, limit, "true", ["0", *starts], lanes.count)
+        self.lanes = SCALAR
+        return [done, *map(Instructions.combine_lanes, ons, lanes.combiners, shares)]
+
+    def trips(self, node: Node, limit: str, go: str, state: list[str], stride: int) -> list[str]:
+        (body,), code = node.blocks, self.code
+        inside, after = code.new_label(), code.new_label()
+
+        def goes_on(index: str, go: str) -> None:
+            more = code.let(f"icmp slt i64 {index}, {limit}")
+            code.branch(code.let(f"and i1 {more}, {go}"), inside, after)
+
+        goes_on(state[0], go)
+        entry = code.label, state
+        code.begin(inside)
+        top, names = len(code.lines), [code.fresh() for _ in state]
+        self.name(body.params, names)
+        go, *carried = self.block(body, [ir.TRUE, *body.params[1:]])
+        index = code.let(f"add nsw nuw i64 {names[0]}, {stride}")
+        again = code.label, [index, *carried]
+        goes_on(index, go)
+        code.lines[top:top] = [
+            f"  {name} = phi {self.type(param)} [{first}, %{entry[0]}], [{later}, %{again[0]}]"
+            for name, param, first, later in zip(names, body.params, state, again[1], strict=True)
+        ]
+        code.begin(after)
+        return self.phis(body.params, entry, again)
+
+    # Memory.
+
+    def access(self, node: Node, op: ops.Access) -> None:
+        (buffer, offset), dtype = node.operands[:2], node.attrs["dtype"]
+        stored = None if op.gives else node.operands[-1]
+        code, count, step = self.code, self.lanes.count, self.lanes.steps.get(offset, 0)
+        tag, base = self.alias_tag(buffer), self.data(buffer)
+        if not self.lanes.differs(offset):
+            on, value = Instructions(code, dtype, 1), None
+            if stored is not None and count > 1:
+                assert op is ops.ACCUMULATE
+                value = Instructions(code, dtype, count).combine_lanes(
+                    ops.add, self.get(stored, count)
+                )
+            elif stored is not None:
+                value = self.get(stored)
+            found = _touch(on, op, code.at(base, self.get(offset)), value, tag)
+        elif abs(step) == dtype.itemsize:
+            on = Instructions(code, dtype, count)
+
+            def ordered(x: str) -> str:
+                return x if step > 0 else on.shuffle(x, list(range(count))[::-1])
+
+            address = code.at(code.at(base, self.get(offset)), min(step, 0) * (count - 1))
+            found = _touch(
+                on, op, address, None if stored is None else ordered(self.get(stored, count)), tag
+            )
+            found = found and ordered(found)
+        else:
+            found = self._lane_by_lane(node, op, base, tag)
+        self.name(node.results, [found] * len(node.results))
+
+    def _lane_by_lane(self, node: Node, op: ops.Access, base: str, tag: str) -> str:
+        code, count, offset = self.code, self.lanes.count, node.operands[1]
+        one, many = (Instructions(code, node.attrs["dtype"], lanes) for lanes in (1, count))
+        step, stored = (
+            self.lanes.steps.get(offset),
+            "" if op.gives else self.get(node.operands[-1], count),
+        )
+        first = code.at(base, self.get(offset)) if step else base
+        found = []
+        for k in range(count):
+            distance = (
+                k * step
+                if step
+                else Instructions(code, ir.INT64, count).lane(self.names[offset], k)
+            )
+            found.append(
+                _touch(
+                    one, op, code.at(first, distance), many.lane(stored, k) if stored else None, tag
+                )
+            )
+        return many.from_lanes(found) if op.gives else ""
+
+
+def _touch(on: Instructions, op: ops.Access, address: str, value: str | None, tag: str) -> str:
+    """Booleans take a byte each. Arrays need not be aligned."""
+    code, is_flag = on.code, on.dtype.kind == "b"
+    type = wide("i8", on.lanes) if is_flag else on.type
+    old = "" if op is ops.WRITE else code.let(f"load {type}, ptr {address}, align 1{tag}")
+    if old and is_flag:
+        old = code.let(f"icmp ne {type} {old}, zeroinitializer")
+    if op.writes:
+        new = (
+            "zeroinitializer" if value is None else on.binary(ops.add, old, value) if old else value
+        )
+        new = code.let(f"zext {on.type} {new} to {type}") if is_flag else new
+        code.do(f"store {type} {new}, ptr {address}, align 1{tag}")
+    return old if op.gives else ""
+
+
+def _is_rare(arm: Block) -> bool:
+    return bool(arm.owner and arm.owner.attrs.get("likely") and arm is arm.owner.blocks[1])
+
+
+def define_routine(module: Module, function: Function, lanes: int) -> tuple[str, str]:
+    """The name and result type of a pure function of scalars, widened to `lanes`."""
+    name, block = f"{function.name}_x{lanes}", function.body
+    type = "{" + ", ".join(wide(scalar_type(x.dtype), lanes) for x in block.yields) + "}"
+    if name not in module.parts:
+        body = Body(module)
+        if lanes > 1:
+            body.lanes = Lanes(
+                lanes, varying={*block.params, *[x for n in block.walk() for x in n.results]}
+            )
+        body.name(block.params, [body.code.fresh() for _ in block.params])
+        for node in block.nodes:
+            body.node(node)
+        result = "poison"
+        for k, x in enumerate(block.yields):
+            result = body.code.let(
+                f"insertvalue {type} {result}, {wide(scalar_type(x.dtype), lanes)} {body.get(x, lanes)}, {k}"
+            )
+        body.code.do(f"ret {type} {result}")
+        params = ", ".join(f"{body.type(x)} {body.names[x]}" for x in block.params)
+        body.code.define(name, f"internal fastcc {type} @{name}({params}) nounwind inlinehint")
+    return name, type

@@ -1,0 +1,117 @@
+"""The parts of CPython's and NumPy's C interfaces that an entry point uses."""
+
+from __future__ import annotations
+
+import ctypes
+import importlib
+from collections.abc import Callable
+from functools import cache
+from typing import Any
+
+from plaingrad.codegen.cpu import machine
+from plaingrad.codegen.text import Code, Module
+
+BODY = object.__basicsize__  # where an object's own fields start
+TYPE = BODY - 8
+DATA, NDIM, SHAPE, STRIDES, DESCR, FLAGS = (BODY + offset for offset in (0, 8, 16, 24, 40, 48))
+WRITEABLE = 0x400
+FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
+EQUALS = 2
+# Places in NumPy's table of functions, which never move.
+NUMPY_FUNCTIONS = {"Scalar": 60, "NewFromDescr": 94, "SetBaseObject": 282}
+
+
+@cache
+def provide_numpy() -> None:
+    capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
+    table = ctypes.cast(machine.capsule_pointer(capsule), ctypes.POINTER(ctypes.c_void_p))
+    for name, place in NUMPY_FUNCTIONS.items():
+        machine.provide(f"numpy_{name}", table[place])
+
+
+class PythonCode(Code):
+    """Code that handles Python objects. It drops the references that it holds when it ends."""
+
+    def __init__(self) -> None:
+        super().__init__(Module())
+        self.constants: list[Any] = []
+        self.held = 0
+
+    def constant(self, thing: Any) -> str:
+        self.constants.append(thing)
+        return f"inttoptr (i64 {id(thing)} to ptr)"
+
+    def api(self, result: str, name: str, *arguments: str) -> str:
+        """An argument that does not start with its type is an object."""
+        typed = [x if x.startswith(("i32 ", "i64 ", "double ")) else f"ptr {x}" for x in arguments]
+        return self.call(result, name, *typed)
+
+    def hold(self, reference: str) -> str:
+        self.store("ptr", reference, "%held", 8 * self.held)
+        self.held += 1
+        return reference
+
+    def shared(self, thing: str) -> str:
+        """A new reference, for a function that steals one."""
+        self.api("void", "Py_IncRef", thing)
+        return thing
+
+    def new(self, name: str, *arguments: str) -> str:
+        """Make an object, and leave with the exception if that fails."""
+        made = self.hold(self.api("ptr", name, *arguments))
+        self.require(self.compare("ne", "ptr", made, "null"), "raised")
+        return made
+
+    def compare(self, how: str, type: str, x: object, y: object) -> str:
+        return self.let(f"icmp {how} {type} {x}, {y}")
+
+    def invoke(self, function: Callable[..., Any], *arguments: str) -> str:
+        array = self.alloca(f"[{len(arguments)} x ptr]")
+        for k, argument in enumerate(arguments):
+            self.store("ptr", argument, array, 8 * k)
+        return self.new(
+            "PyObject_Vectorcall", self.constant(function), array, f"i64 {len(arguments)}", "null"
+        )
+
+    def drop_held(self) -> None:
+        before, again, after = self.label, self.new_label(), self.new_label()
+        self.jump(again)
+        self.begin(again)
+        following = self.fresh()
+        offset = self.let(f"phi i64 [0, %{before}], [{following}, %{again}]")
+        self.api("void", "Py_DecRef", self.load("ptr", "%held", offset))
+        self.do(f"{following} = add i64 {offset}, 8")
+        self.branch(self.compare("ult", "i64", following, 8 * self.held), again, after)
+        self.begin(after)
+
+    def finish(self, name: str, heading: str) -> str:
+        size = 8 * (self.held + 1)
+        self.module.declare("void", "llvm.memset.p0.i64", ["ptr", "i8", "i64", "i1"])
+        self.allocas.append(f"  %held = alloca [{size} x i8], align 8")
+        self.lines.insert(
+            0, f"  call void @llvm.memset.p0.i64(ptr %held, i8 0, i64 {size}, i1 false)"
+        )
+        self.define(name, heading)
+        return str(self.module)
+
+
+class _MethodDef(ctypes.Structure):
+    _fields_ = (
+        ("name", ctypes.c_char_p),
+        ("function", ctypes.c_void_p),
+        ("flags", ctypes.c_int),
+        ("doc", ctypes.c_char_p),
+    )
+
+
+def builtin_function(address: int, owned: list[Any]) -> Callable[..., Any]:
+    """A function that Python calls with no layer between. It keeps `owned` alive."""
+    definition = _MethodDef(b"compiled", address, FASTCALL_WITH_KEYWORDS, None)
+    # CPython reads the definition after it has let go of `owned`, so that must not own it.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
+    signature = ctypes.PYFUNCTYPE(
+        ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
+    )
+    make = signature(("PyCFunction_NewEx", ctypes.pythonapi))
+    function: Callable[..., Any] = make(ctypes.addressof(definition), owned, None)
+    return function

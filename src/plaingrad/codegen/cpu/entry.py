@@ -1,0 +1,166 @@
+"""The entry point: a built-in function that checks its guards, runs a kernel and packs the results."""
+
+from __future__ import annotations
+
+import itertools
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.codegen.cpu import cpython, machine
+from plaingrad.codegen.cpu.cpython import PythonCode
+from plaingrad.codegen.cpu.kernel import SLOT, Kernel
+from plaingrad.codegen.cpu.unpacking import Unpacker
+from plaingrad.codegen.expand import is_complex
+from plaingrad.codegen.text import scalar_type
+from plaingrad.interface import ArrayResult, Built, Interface, NumberResult, Result, Source
+from plaingrad.ir import Value
+
+Function = Callable[..., Any]
+
+
+def make_entry(
+    kernel: Kernel,
+    interface: Interface,
+    params: Sequence[Value],
+    yields: Sequence[Value],
+    result: Result,
+    *,
+    on_miss: Function,
+    on_failure: Callable[[ops.Failed], Function],
+    releases_gil: bool,
+) -> Function:
+    """`params` and `yields` are the kernel's, before complex numbers were taken apart.
+
+    A call that fails a guard goes to `on_miss`. After a failed check, `on_failure` raises, or
+    gives a function to make the call again.
+    """
+    runtime = machine.load_runtime()
+    cpython.provide_numpy()
+    code, compiled = PythonCode(), machine.MachineCode(kernel.text)
+    slots = code.alloca(f"[{kernel.size} x i8]", 16)
+    offsets = list(
+        itertools.accumulate((SLOT * (1 + is_complex(x)) for x in (*params, *yields)), initial=0)
+    )
+    unpacker = Unpacker(code, interface)
+    unpacker.unpack()
+    for param, offset in zip(params, offsets, strict=False):
+        type = "ptr" if param.is_buffer else scalar_type(ir.real_dtype(param.dtype))
+        code.store("[2 x i64]", "zeroinitializer", slots, offset)
+        for k, part in enumerate(unpacker.inputs.get(param, ())):
+            code.store(type, part, slots, offset + SLOT * k)
+
+    thread = code.api("ptr", "PyEval_SaveThread") if releases_gil else None
+    status = code.let(f"call i32 inttoptr (i64 {compiled.address('kernel')} to ptr)(ptr {slots})")
+    if thread:
+        code.api("void", "PyEval_RestoreThread", thread)
+    code.require(code.compare("eq", "i32", status, 0), "failed")
+    packer = _Packer(
+        code, unpacker, slots, offsets[len(params) :], runtime.address("plaingrad_free_capsule")
+    )
+    packer.adopt_buffers(yields)
+    outcomes = [(code.shared(packer.pack(result)), code.label)]
+    code.jump("done")
+
+    def pass_on(function: str) -> None:
+        found = code.api(
+            "ptr", "PyObject_Vectorcall", function, "%arguments", "i64 %count", "%names"
+        )
+        outcomes.append((found, code.label))
+        code.jump("done")
+
+    code.begin("failed")
+    number = code.new("PyLong_FromLongLong", f"i64 {code.let(f'zext i32 {status} to i64')}")
+    state = code.new("PyBytes_FromStringAndSize", slots, f"i64 {kernel.size}")
+    pass_on(code.invoke(lambda *failure: on_failure(kernel.failure(*failure)), number, state))
+    code.begin("missed")
+    code.api("void", "PyErr_Clear")
+    pass_on(code.constant(on_miss))
+    code.begin("raised")
+    outcomes.append(("null", code.label))
+    code.jump("done")
+    code.begin("done")
+    answer = code.let("phi ptr " + ", ".join(f"[{value}, %{label}]" for value, label in outcomes))
+    code.drop_held()
+    code.do(f"ret ptr {answer}")
+    text = code.finish("entry", "ptr @entry(ptr %self, ptr %arguments, i64 %count, ptr %names)")
+    entry = machine.MachineCode(text, optimise=False)
+    return cpython.builtin_function(entry.address("entry"), [compiled, entry, *code.constants])
+
+
+class _Packer:
+    def __init__(
+        self, code: PythonCode, unpacker: Unpacker, slots: str, offsets: list[int], free: int
+    ):
+        self.code, self.unpacker, self.slots, self.offsets, self.free = (
+            code,
+            unpacker,
+            slots,
+            offsets,
+            free,
+        )
+        self.owners: dict[int, str] = {}
+
+    def get(self, type: str, at: int, extra: int = 0) -> str:
+        return self.code.load(type, self.slots, self.offsets[at] + extra)
+
+    def adopt_buffers(self, yields: Sequence[Value]) -> None:
+        """A capsule gives each block back when the last array that shows it is gone."""
+        for at, value in enumerate(yields):
+            if value.is_buffer:
+                free = f"inttoptr (i64 {self.free} to ptr)"
+                self.owners[at] = self.code.new(
+                    "PyCapsule_New", self.get("ptr", at, 8), "null", free
+                )
+
+    def pack(self, result: Result) -> str:
+        if isinstance(result, Source):
+            return self.unpacker.fetch(result)
+        if isinstance(result, NumberResult):
+            return self._number(result)
+        if isinstance(result, ArrayResult):
+            return self._array(result)
+        return self._built(result)
+
+    def _built(self, result: Built) -> str:
+        code, parts = self.code, [self.pack(part) for part in result.parts]
+        if result.make:
+            return code.invoke(result.make, *parts)
+        whole = code.new("PyTuple_New", f"i64 {len(parts)}")
+        for k, part in enumerate(parts):
+            code.api("i32", "PyTuple_SetItem", whole, f"i64 {k}", code.shared(part))
+        return whole
+
+    def _number(self, result: NumberResult) -> str:
+        code, dtype, at = self.code, result.dtype, result.at
+        if result.weak and dtype.kind == "f":
+            return code.new("PyFloat_FromDouble", f"double {self.get('double', at)}")
+        if dtype.kind == "c":
+            part = ir.real_dtype(dtype)
+            imaginary = self.get(scalar_type(part), at, SLOT)
+            code.store(scalar_type(part), imaginary, self.slots, self.offsets[at] + part.itemsize)
+        number = code.new(
+            "numpy_Scalar", code.at(self.slots, self.offsets[at]), code.constant(dtype), "null"
+        )
+        return code.invoke(dtype.type.item, number) if result.weak else number
+
+    def _array(self, result: ArrayResult) -> str:
+        code, at, ndim = self.code, result.at, result.ndim
+        if result.base is None:
+            base, data, at = self.owners[at], self.get("ptr", at), at + 1
+        else:
+            base = self.unpacker.fetch(result.base)
+            data = code.let(f"inttoptr i64 {self.unpacker.extents[result.base][1]} to ptr")
+        layout = code.alloca(f"[{2 * ndim + 1} x i64]")
+        for k in range(2 * ndim):
+            code.store("i64", self.get("i64", at + 1 + k), layout, 8 * k)
+        array = code.new(
+            "numpy_NewFromDescr",
+            *(code.constant(np.ndarray), code.shared(code.constant(result.dtype)), f"i32 {ndim}"),
+            *(layout, code.at(layout, 8 * ndim), code.at(data, self.get("i64", at))),
+            *(f"i32 {cpython.WRITEABLE * result.writeable}", "null"),
+        )
+        code.api("i32", "numpy_SetBaseObject", array, code.shared(base))
+        return array

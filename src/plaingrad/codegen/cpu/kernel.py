@@ -1,0 +1,297 @@
+"""A whole function for the CPU: `i32 kernel(ptr slots)`.
+
+Each parameter and each result has a slot of 16 bytes, or two if it is complex. The status is 0, or
+the number of the check that failed, whose details then stand in the slots after the results.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.analysis import Buffers
+from plaingrad.codegen.body import BUFFER_TYPE, Body
+from plaingrad.codegen.cpu import blas, machine
+from plaingrad.codegen.instructions import Instructions
+from plaingrad.codegen.lanes import Lanes, plan_lanes
+from plaingrad.codegen.text import Module, scalar_type
+from plaingrad.ir import Block, Const, DType, Function, Node, Position, Value
+from plaingrad.ops import Region
+
+SLOT = 16
+LARGEST_ON_STACK, STACK_BUDGET = 1024, 64 * 1024
+OUT_OF_MEMORY = ops.Failure(lambda size: MemoryError(f"Unable to allocate {size} bytes"), "memory")
+
+
+@dataclass
+class Exit:
+    failure: ops.Failure
+    details: list[DType]
+    position: Position | None
+
+
+@dataclass
+class Kernel:
+    text: str
+    exits: list[Exit]
+    details_at: int  # in bytes
+    size: int  # of all the slots
+
+    def failure(self, status: int, slots: bytes) -> ops.Failed:
+        exit = self.exits[status - 1]
+        places = range(self.details_at, len(slots), SLOT)
+        details = [
+            np.frombuffer(slots, t, 1, at)[0] for t, at in zip(exit.details, places, strict=False)
+        ]
+        return ops.Failed(exit.failure, details, exit.position)
+
+
+def emit_kernel(function: Function) -> Kernel:
+    return _Kernel(function).emit()
+
+
+@dataclass
+class _List:
+    """A buffer that grows: where its address, its size and its capacity are kept."""
+
+    data: str
+    size: str
+    capacity: str
+    last_size: str  # in the call before, so that the next one need not grow step by step
+
+
+class _Kernel(Body):
+    def __init__(self, function: Function) -> None:
+        super().__init__(Module())
+        self.top, self.buffers = function.body, Buffers(function)
+        self.exits: list[Exit] = []
+        self.details_at = SLOT * (len(self.top.params) + len(self.top.yields))
+        self.frame = self.code.alloca("[2 x ptr]")
+        self.lists: dict[Value, _List] = {}
+        self.uncounted: set[Value] = set(self.top.params)
+        self.stack = 0
+        self.tags: dict[Value, str] = {}
+
+    def emit(self) -> Kernel:
+        code = self.code
+        for offset in 0, 8:
+            code.store("ptr", self.frame, self.frame, offset)
+        self.name(
+            self.top.params,
+            [code.load(self.type(x), "%slots", SLOT * k) for k, x in enumerate(self.top.params)],
+        )
+        results = self.block(self.top, self.top.yields)
+        for k, (value, name) in enumerate(
+            zip(self.top.yields, results, strict=True), len(self.top.params)
+        ):
+            self._put(value, name, SLOT * k)
+        self._leave(0)
+        code.define("kernel", "i32 @kernel(ptr noalias %slots) nounwind")
+        details = max((len(exit.details) for exit in self.exits), default=0)
+        return Kernel(
+            str(code.module), self.exits, self.details_at, self.details_at + SLOT * details
+        )
+
+    def _put(self, value: Value, name: str, offset: int) -> None:
+        type = BUFFER_TYPE if value.is_buffer else scalar_type(value.dtype)
+        if type == "i1":
+            type, name = "i8", self.code.let(f"zext i1 {name} to i8")
+        self.code.store(type, name, "%slots", offset)
+
+    def _leave(self, status: int) -> None:
+        self.code.call("void", "plaingrad_leave", f"ptr {self.frame}", f"i32 {status}")
+        self.code.do(f"ret i32 {status}")
+
+    def plan(self, loop: Node) -> Lanes | None:
+        return plan_lanes(loop, self.buffers, machine.vector_bytes())
+
+    def data(self, buffer: Value) -> str:
+        if buffer in self.lists:
+            return self.code.load("ptr", self.lists[buffer].data)
+        return self.code.let(f"extractvalue {BUFFER_TYPE} {self.names[buffer]}, 0")
+
+    def alias_tag(self, buffer: Value) -> str:
+        """To LLVM, each family of buffers is a type of its own, so no two of them alias."""
+        family = self.buffers.family(buffer)
+        if family not in self.tags:
+            number = 2 * len(self.tags)
+            type = f'!{number} = !{{!"{number}", !{{!"buffers"}}, i64 0}}'
+            self.code.module.parts[f"!{number}"] = (
+                f"{type}\n!{number + 1} = !{{!{number}, !{number}, i64 0}}"
+            )
+            self.tags[family] = f", !tbaa !{number + 1}"
+        return self.tags[family]
+
+    # A block owns the buffers that it defines, and lets go of each after its last use.
+
+    def block(self, block: Block, targets: Sequence[Value]) -> list[str]:
+        last_uses: dict[Value, Node | None] = {x: None for x in block.params if x.is_buffer}
+        for node in block.nodes:
+            used = [*node.free_values(), *node.results, *[x.buffer for x in _factors(node)]]
+            last_uses.update({x: node for x in used if x.is_buffer and x.block is block})
+        ends: dict[Node | None, list[Value]] = {}
+        for buffer, user in last_uses.items():
+            ends.setdefault(None if buffer in block.yields else user, []).append(buffer)
+        for node in block.nodes:
+            self.node(node)
+            for buffer in ends.get(node, ()):
+                self._count(buffer, -1)
+        results = self.get_as(block.yields, targets)
+        for buffer in ends.get(None, ()):
+            self._count(buffer, -1)
+        return results
+
+    def hand_on(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if value.is_buffer:
+                self._count(value, 1)
+
+    def _count(self, buffer: Value, change: int) -> None:
+        code = self.code
+        if buffer in self.lists:
+            size = code.load("i64", self.lists[buffer].size)
+            code.do(
+                f"store atomic i64 {size}, ptr {self.lists[buffer].last_size} monotonic, align 8"
+            )
+            owner = self.data(buffer)
+        elif buffer in self.uncounted:
+            return
+        else:
+            owner = code.let(f"extractvalue {BUFFER_TYPE} {self.names[buffer]}, 1")
+        code.call("void", "plaingrad_count", f"ptr {owner}", f"i64 {change}")
+
+    def node(self, node: Node) -> None:
+        if node.op is ops.CHECK:
+            self._check(node)
+        elif node.op is ops.ALLOC:
+            self._allocate(node)
+        elif node.op is ops.EXTEND:
+            self._extend(node)
+        elif factors := _factors(node):
+            blas.gemm(
+                self.code, self.get, self.data, Region.of(node), *factors, node.op is ops.ACCUMULATE
+            )
+        elif node.op is ops.WRITE and node.operands[-1].shape:
+            self._copy_constant(node)
+        elif not any(result.shape for result in node.results):
+            super().node(node)
+
+    def _fail(self, failure: ops.Failure, details: Sequence[tuple[Value, str]], node: Node) -> None:
+        for k, (value, name) in enumerate(details):
+            self._put(value, name, self.details_at + SLOT * k)
+        self.exits.append(Exit(failure, [value.dtype for value, _ in details], node.position))
+        self._leave(len(self.exits))
+
+    def _check(self, node: Node) -> None:
+        code, (holds, *details) = self.code, node.operands
+        count = self.lanes.count if self.lanes.differs(holds) else 1
+        good, bad = code.new_label(), code.new_label()
+        bits = code.let(
+            f"bitcast {Instructions(code, ir.BOOL, count).type} {self.get(holds, count)} to i{count}"
+        )
+        code.branch(code.let(f"icmp eq i{count} {bits}, -1"), good, bad, likely=True)
+        code.begin(bad)
+        lane = "0"
+        if count > 1:
+            failed = code.let(f"zext i{count} {code.let(f'xor i{count} {bits}, -1')} to i64")
+            lane = code.let(
+                f"trunc i64 {code.call('i64', 'llvm.cttz.i64', f'i64 {failed}', 'i1 false')} to i32"
+            )
+
+        def detail(value: Value) -> str:
+            if not self.lanes.differs(value):
+                return self.get(value)
+            return Instructions(code, value.dtype, self.lanes.count).lane(
+                self.get(value, self.lanes.count), lane
+            )
+
+        self._fail(node.attrs["failure"], [(value, detail(value)) for value in details], node)
+        code.begin(good)
+
+    def _require_memory(self, pointer: str, size: str, node: Node) -> None:
+        good, bad = self.code.new_label(), self.code.new_label()
+        self.code.branch(self.code.let(f"icmp ne ptr {pointer}, null"), good, bad, likely=True)
+        self.code.begin(bad)
+        self._fail(OUT_OF_MEMORY, [(node.operands[-1], size)], node)
+        self.code.begin(good)
+
+    def _clear(self, pointer: str, size: str, node: Node) -> None:
+        if node.attrs["zeroed"]:
+            self.code.call(
+                "void", "llvm.memset.p0.i64", f"ptr {pointer}", "i8 0", f"i64 {size}", "i1 false"
+            )
+
+    def _allocate(self, node: Node) -> None:
+        code, buffer, size = self.code, node.result, node.operands[0]
+        if node.attrs["grows"]:
+            fields = [code.alloca(type) for type in ("ptr", "i64", "i64")]
+            self.lists[buffer] = _List(*fields, code.module.add_global("global i64 0"))  # type: ignore[call-arg]
+            for field, type, value in zip(
+                fields, ("ptr", "i64", "i64"), ("null", 0, 0), strict=True
+            ):
+                code.store(type, value, field)
+            return
+        escapes = self.buffers.is_handed_on(buffer) or buffer in self.buffers.returned
+        known = max(int(size.data), 0) if isinstance(size, Const) else STACK_BUDGET
+        if not escapes and known <= LARGEST_ON_STACK and self.stack + known <= STACK_BUDGET:
+            data, owner = code.alloca(f"[{known} x i8]", 32), "null"
+            self.stack += known
+            self.uncounted.add(buffer)
+        else:
+            data = owner = code.call(
+                "ptr", "plaingrad_allocate", f"ptr {self.frame}", f"i64 {self.get(size)}"
+            )
+            self._require_memory(data, self.get(size), node)
+        self._clear(data, self.get(size), node)
+        pair = code.let(f"insertvalue {BUFFER_TYPE} poison, ptr {data}, 0")
+        self.names[buffer] = code.let(f"insertvalue {BUFFER_TYPE} {pair}, ptr {owner}, 1")
+
+    def _extend(self, node: Node) -> None:
+        code, held, more = self.code, self.lists[node.operands[0]], self.get(node.operands[1])
+        start = self.names[node.result] = code.load("i64", held.size)
+        end = code.let(f"add i64 {start}, {more}")
+        with code.when(
+            code.let(f"icmp ugt i64 {end}, {code.load('i64', held.capacity)}"), likely=False
+        ):
+            before = code.let(f"load atomic i64, ptr {held.last_size} monotonic, align 8")
+            doubled = code.call(
+                "i64", "llvm.umax.i64", f"i64 {code.let(f'shl i64 {start}, 1')}", f"i64 {end}"
+            )
+            capacity = code.call("i64", "llvm.umax.i64", f"i64 {doubled}", f"i64 {before}")
+            arguments = (
+                f"ptr {self.frame}",
+                f"ptr {code.load('ptr', held.data)}",
+                f"i64 {start}",
+                f"i64 {capacity}",
+            )
+            data = code.call("ptr", "plaingrad_grow", *arguments)
+            self._require_memory(data, capacity, node)
+            code.store("ptr", data, held.data)
+            code.store("i64", capacity, held.capacity)
+        code.store("i64", end, held.size)
+        self._clear(code.at(code.load("ptr", held.data), start), more, node)
+
+    def _copy_constant(self, node: Node) -> None:
+        (buffer, offset), contents = node.operands[:2], node.operands[-1]
+        assert isinstance(contents, Const)
+        size = contents.data.nbytes
+        escaped = "\\" * bool(size) + contents.data.tobytes().hex("\\")
+        source = self.code.module.add_global(f'constant [{size} x i8] c"{escaped}"')
+        target = self.code.at(self.data(buffer), self.get(offset))
+        self.code.call(
+            "void",
+            "llvm.memcpy.p0.p0.i64",
+            f"ptr {target}",
+            f"ptr {source}",
+            f"i64 {size}",
+            "i1 false",
+        )
+
+
+def _factors(node: Node) -> list[Region]:
+    """The two matrices, if the node stores their product."""
+    factors = node.operands[-1].made_by(ops.matmul) if isinstance(node.op, ops.Access) else None
+    return [Region.of(factor.node) for factor in factors or () if factor.node]

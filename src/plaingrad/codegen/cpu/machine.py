@@ -1,0 +1,90 @@
+"""From LLVM IR to machine code in this process."""
+
+from __future__ import annotations
+
+import ctypes
+import re
+import threading
+from functools import cache
+from importlib import resources
+from typing import Any
+
+_lock = threading.RLock()
+
+
+@cache
+def _llvm() -> Any:
+    # Loading LLVM takes longer than importing all of plaingrad, so it waits until it is needed.
+    from llvmlite import binding
+
+    binding.initialize_native_target()
+    binding.initialize_native_asmprinter()
+    return binding
+
+
+@cache
+def _features() -> Any:
+    return _llvm().get_host_cpu_features()
+
+
+def vector_bytes() -> int:
+    return 32 if _features().get("avx2") else 16
+
+
+def provide(name: str, address: int) -> None:
+    _llvm().add_symbol(name, address)
+
+
+def capsule_pointer(capsule: object) -> int:
+    name = ctypes.PYFUNCTYPE(ctypes.c_char_p, ctypes.py_object)(
+        ("PyCapsule_GetName", ctypes.pythonapi)
+    )
+    signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_char_p)
+    return int(signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name(capsule)))
+
+
+def _provide_python(text: str) -> None:
+    for name in set(re.findall(r"declare [^@]*@(_?Py\w+)", text)):
+        provide(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0)
+
+
+class MachineCode:
+    """The code lives as long as this object."""
+
+    def __init__(self, text: str, optimise: bool = True) -> None:
+        llvm = _llvm()
+        with _lock:
+            _provide_python(text)
+            target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
+                llvm.get_host_cpu_name(), _features().flatten(), opt=2 if optimise else 0, jit=True
+            )
+            module = llvm.parse_assembly(text, llvm.create_context())
+            module.triple, module.data_layout = target.triple, str(target.target_data)
+            module.verify()
+            if optimise:
+                options = llvm.create_pipeline_tuning_options(speed_level=2)
+                # We choose our own vectors, and unrolling would cost more to compile than it gains.
+                options.loop_vectorization = options.slp_vectorization = False
+                options.loop_interleaving = options.loop_unrolling = False
+                builder = llvm.create_pass_builder(target, options)
+                builder.getModulePassManager().run(module, builder)
+            self._target, self._module = target, module
+            self._engine = llvm.create_mcjit_compiler(module, target)
+            self._engine.finalize_object()
+
+    def address(self, name: str) -> int:
+        return int(self._engine.get_function_address(name))
+
+    def assembly(self) -> str:
+        return str(self._target.emit_assembly(self._module))
+
+
+@cache
+def load_runtime() -> MachineCode:
+    text = resources.files(__package__).joinpath("runtime.ll").read_text(encoding="utf-8")
+    runtime = MachineCode(text, optimise=False)
+    for name in re.findall(r"define [^@]*@(plaingrad_\w+)", text):
+        provide(name, runtime.address(name))
+    # Arrays that it frees may outlive every Python object of ours, even at exit.
+    ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
+    return runtime

@@ -1,0 +1,248 @@
+"""Separates a function with tangents into its primal part and its linear part.
+
+What crosses is always a value, so later writes cannot spoil it. A value of a loop goes on a tape,
+one for each value. A value of a branch is yielded to the block around it, and kept there. An array
+whose size may vary goes on a list of its own, and its offset is kept in its place.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from plaingrad import ir, ops
+from plaingrad.derive.activity import active_values, touches
+from plaingrad.derive.keeping import Plan, trips_of
+from plaingrad.ir import IF, LOOP, Block, Dim, Function, Node, Rewriter, Value
+from plaingrad.ops import Region
+
+
+@dataclass
+class Split:
+    """`primal` gives its results and then the residuals. `linear` takes those and the tangents."""
+
+    primal: Function
+    linear: Function
+    residuals: int
+
+
+def split(function: Function, tangents: int, tangent_results: int) -> Split:
+    """The last `tangents` parameters and the last `tangent_results` results are the linear ones."""
+    body = function.body
+    linear = active_values(function, body.params[len(body.params) - tangents :])
+    results = body.yields[: len(body.yields) - tangent_results]
+    tapes = _Tapes(Plan(function, linear, results), body)
+    primal = _Primal(tapes, results).run(function)
+    return Split(primal, _Linear(tapes, results).run(function), len(tapes.residuals))
+
+
+class _Tapes:
+    """Where each kept value goes. Tapes, offsets and starts are values that stand for themselves
+    in the `new` of both parts."""
+
+    def __init__(self, plan: Plan, top: Block) -> None:
+        self.plan, self.top = plan, top
+        self.saved: dict[Block, list[Value]] = {}  # kept here, or handed out by an inner block
+        self.tapes: dict[Value, Value] = {}
+        self.spills: dict[Value, tuple[Value, Value]] = {}  # the list, and the offset in it
+        self.starts: dict[Node, Value] = {}  # where on its tapes a run of a loop starts
+        self.lists: list[Value] = []
+        self._buffers: list[Value] = []
+        self._lay_out(top)
+        self.residuals = [*self._buffers, *self.saved[top]]
+        self.residuals.sort(key=lambda value: bool(value.shape))
+
+    def _buffer(self, grows: bool) -> Value:
+        self._buffers.append(Value(ir.BufferType(grows), self.top))
+        self.lists += self._buffers[-1:] if grows else []
+        return self._buffers[-1]
+
+    def _lay_out(self, block: Block) -> None:
+        saved = self.saved[block] = []
+        for value in self.plan.kept[block]:
+            fits_tape = block.trip_limit is not None and ir.static_shape(value.shape) is not None
+            if value.shape and block.parent and not fits_tape:
+                self.spills[value] = self._buffer(grows=True), Value(ir.INDEX, block)
+                value = self.spills[value][1]
+            saved.append(value)
+        for node in block.nodes:
+            for inner in node.blocks if touches(node, self.plan.linear) else ():
+                self._lay_out(inner)
+                if node.op is IF:
+                    saved += self.saved[inner]
+                elif self.saved[inner]:
+                    is_regular = self.is_regular(node)
+                    self.tapes |= {x: self._buffer(not is_regular) for x in self.saved[inner]}
+                    if not is_regular:
+                        self.starts[node] = Value(ir.INDEX, block)
+                        saved.append(self.starts[node])
+
+    def is_regular(self, loop: Node) -> bool:
+        """Whether the trips of the loop, and of those around it, can be numbered beforehand."""
+        if loop.op is not LOOP or not ir.is_counted(loop) or not self.top.sees(loop.operands[0]):
+            return False
+        return loop.block.owner is None or self.is_regular(loop.block.owner)
+
+
+def _bytes(value: Value) -> int:
+    return (ir.static_size(value.shape) or 0) * value.dtype.itemsize
+
+
+class _Part(Rewriter):
+    def __init__(self, tapes: _Tapes, results: Sequence[Value]) -> None:
+        super().__init__()
+        self.tapes, self.results, self.linear = tapes, results, tapes.plan.linear
+
+    def slot(self, loop: Node) -> Value:
+        """The place of the current trip on the loop's tapes."""
+        index = self[loop.blocks[0].params[0]]
+        if loop in self.tapes.starts:
+            return self[self.tapes.starts[loop]] + index
+        outer = loop.block.owner
+        return index if outer is None else self.slot(outer) * self[loop.operands[0]] + index
+
+    def on_tape(self, value: Value, loop: Node) -> Region:
+        return self._dense(value, self.tapes.tapes[value], self.slot(loop) * _bytes(value))
+
+    def on_list(self, value: Value) -> Region:
+        spill, offset = self.tapes.spills[value]
+        return self._dense(value, spill, self[offset])
+
+    def _dense(self, value: Value, buffer: Value, offset: Dim) -> Region:
+        shape = self.shape(value.shape)
+        strides = ops.packed(shape, value.dtype.itemsize)[0]
+        return Region(self[buffer], ir.as_dim(offset), shape, strides, value.dtype)
+
+    def is_mine(self, value: Value) -> bool:
+        raise NotImplementedError
+
+    def spread(self, node: Node, sources: Sequence[Value], targets: Sequence[Value]) -> list[Value]:
+        return [self[s] for s, t in zip(sources, targets, strict=True) if self.is_mine(t)]
+
+    def gather(self, node: Node, targets: Sequence[Value], news: Sequence[Value]) -> None:
+        self.bind([target for target in targets if self.is_mine(target)], news)
+
+
+class _Primal(_Part):
+    def is_mine(self, value: Value) -> bool:
+        return value not in self.linear
+
+    def start(self, old: Block, new: Block) -> None:
+        params = [param for param in old.params if self.is_mine(param)]
+        self.bind(params, ir.copy_params(params, new))
+        self.new |= {each: ops.alloc(0, grows=True) for each in self.tapes.lists}
+
+    def finish(self, old: Block) -> Sequence[Value]:
+        return self.each([*self.results, *self.tapes.residuals])
+
+    def visit(self, node: Node) -> None:
+        if node.blocks or not touches(node, self.linear):
+            super().visit(node)
+
+    def fill(self, block: Block) -> None:
+        super().fill(block)
+        for value in self.tapes.plan.kept.get(block, ()):
+            if value in self.tapes.spills:
+                spill, offset = self.tapes.spills[value]
+                size = ops.packed(self[value].shape, value.dtype.itemsize)[1]
+                self.new[offset] = ops.extend(self[spill], size)
+                ops.write(self.on_list(value), self[value])
+        loop = block.owner
+        for value in self.tapes.saved.get(block, ()) if loop and loop.op is LOOP else ():
+            assert loop is not None
+            if not ir.is_counted(loop):
+                ops.extend(self[self.tapes.tapes[value]], max(_bytes(value), 1))
+            ops.write(self.on_tape(value, loop), self[value])
+
+    def visit_loop(self, node: Node) -> None:
+        if node.block.owner is None:
+            self._allocate(node, ir.as_value(1))
+        if node in self.tapes.starts:
+            trips = (
+                ops.maximum(self[node.operands[0]], 0) if ir.is_counted(node) else ir.as_value(0)
+            )
+            for value in self.tapes.saved[node.blocks[0]]:
+                size = max(_bytes(value), 1)
+                start = ops.extend(self[self.tapes.tapes[value]], _checked_product(trips, size))
+            self.new[self.tapes.starts[node]] = start // size
+        super().visit_loop(node)
+
+    def _allocate(self, loop: Node, outer_trips: Value) -> None:
+        """The tapes of a regular nest are made whole, before its outermost loop."""
+        if not self.tapes.is_regular(loop):
+            return
+        (body,) = loop.blocks
+        trips = _checked_product(outer_trips, ops.maximum(self[loop.operands[0]], 0))
+        for value in self.tapes.saved.get(body, ()):
+            self.new[self.tapes.tapes[value]] = ops.alloc(_checked_product(trips, _bytes(value)))
+        for node in body.nodes:
+            self._allocate(node, trips)
+
+    def visit_branch(self, node: Node) -> None:
+        handed = [x for arm in node.blocks for x in self.tapes.saved.get(arm, ())]
+
+        def run(arm: Block) -> list[Value]:
+            self.fill(arm)
+            own = self.tapes.saved.get(arm, ())
+            extras = [self[x] if x in own else ops.zeros(x.type) for x in handed]
+            return [*self.spread(node, arm.yields, node.results), *extras]
+
+        then, otherwise = node.blocks
+        found = ir.branch(self[node.operands[0]], lambda: run(then), lambda: run(otherwise))
+        count = len(found) - len(handed)
+        self.gather(node, node.results, found[:count])
+        self.bind(handed, found[count:])
+
+
+def _checked_product(count: Value, size: Dim) -> Value:
+    message = "the values to keep for the gradient need more than 2**63 bytes"
+    ops.check(~ops.product_overflows(count, size), MemoryError, message)
+    return count * size
+
+
+class _Linear(_Part):
+    def is_mine(self, value: Value) -> bool:
+        return value in self.linear
+
+    def start(self, old: Block, new: Block) -> None:
+        for value in [*self.tapes.residuals, *filter(self.is_mine, old.params)]:
+            type: Any = (
+                ir.ArrayType(value.dtype, self.shape(value.shape)) if value.shape else value.type
+            )
+            self.new[value] = new.add_param(type)
+
+    def finish(self, old: Block) -> Sequence[Value]:
+        return self.each(old.yields[len(self.results) :])
+
+    def fill(self, block: Block) -> None:
+        loop = block.owner
+        if loop and loop.op is LOOP:
+            self.new |= {x: ops.read(self.on_tape(x, loop)) for x in self.tapes.saved[block]}
+        self._unspill(block.params)
+        super().fill(block)
+
+    def _unspill(self, values: Sequence[Value]) -> None:
+        self.new |= {x: ops.read(self.on_list(x)) for x in values if x in self.tapes.spills}
+
+    def visit(self, node: Node) -> None:
+        if node in self.tapes.plan.recomputed:
+            super().visit(node)
+        elif touches(node, self.linear):
+            self._unspill([x for x in node.results if node.blocks])
+            super().visit(node)
+        else:
+            self._unspill(node.results)
+
+    def visit_loop(self, node: Node) -> None:
+        (body,) = node.blocks
+        index, *params = body.params
+
+        def step(new_index: Value, *carried: Value) -> list[Value]:
+            self.new[index] = new_index
+            self.gather(node, params, carried)
+            self.fill(body)
+            return self.spread(node, body.yields[1:], params)
+
+        initial = self.spread(node, node.operands[2:], params)
+        self.gather(node, node.results[1:], ir.repeat(self[trips_of(node)], initial, step))

@@ -1,0 +1,313 @@
+"""From operations on whole arrays to loops on scalars.
+
+An array stays a recipe until something stores or reduces it, which is how chains fuse. It goes to
+memory sooner if it is dear and has several users, or if memory that it reads is about to change.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+
+from plaingrad import ir, ops
+from plaingrad.analysis import Buffers, may_overlap
+from plaingrad.ir import Block, Const, Function, Node, Rewriter, Value
+from plaingrad.ops import Access, Region
+from plaingrad.optimize import fusion, nests
+from plaingrad.optimize.fusion import Lazy, Leaf
+
+DEAREST_REPEATED = 14
+DEAREST_BROADCAST = 1
+DEAREST_FUSED = 400
+Fill = Callable[[Access, Region], None]
+
+
+def lower(function: Function, zero_wins: bool) -> Function:
+    """Without `zero_wins`, products of matrices are plain ones, which BLAS can make."""
+    function = _Demoter().run(function)
+    return _Lowerer(function, zero_wins).run(function)
+
+
+class _Demoter(Rewriter):
+    """Arrays that a branch or loop hands on go through a buffer made before it."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.homes: dict[Value, Region] = {}
+
+    def visit(self, node: Node) -> None:
+        for k, result in enumerate(node.results if node.blocks else ()):
+            if result.shape:
+                home = ops.fresh_region(ir.ArrayType(result.dtype, self.shape(result.shape)))
+                self.homes.update(dict.fromkeys([result, *node.blocks[0].params[k : k + 1]], home))
+        super().visit(node)
+
+    def spread(self, node: Node, sources: Sequence[Value], targets: Sequence[Value]) -> list[Value]:
+        for source, target in zip(sources, targets, strict=True):
+            if source.shape and source is not target:
+                ops.write(self.homes[target], self[source])
+        return [self[source] for source in sources if not source.shape]
+
+    def gather(self, node: Node, targets: Sequence[Value], news: Sequence[Value]) -> None:
+        self.bind([target for target in targets if not target.shape], news)
+        self.new |= {target: ops.read(self.homes[target]) for target in targets if target.shape}
+
+
+class _Uses:
+    """For the arrays of one block: where each is last used, and by how many loop nests."""
+
+    def __init__(self, block: Block) -> None:
+        self.block = block
+        self.users: dict[Value, list[Node]] = defaultdict(list)
+        self.nests: dict[Value, set[Node]] = defaultdict(set)
+        self.used: dict[Node, list[Value]] = {}
+        for node in reversed(block.nodes):
+            self.used[node] = [
+                x for x in (node.free_values() if node.blocks else node.operands) if x.shape
+            ]
+            fuses = isinstance(node.op, ops.Elementwise) or node.op is ops.READ
+            for value in self.used[node]:
+                self.users[value].append(node)
+                if fuses or node.op is ops.arrange:
+                    self.nests[value].update(list(self.nests[node.result])[:2])
+                if not fuses and not (node.op is ops.arrange and _only_adds_unit_axes(node)):
+                    self.nests[value].add(node)
+
+
+def _only_adds_unit_axes(node: Node) -> bool:
+    kept = [axis for axis in node.attrs["axes"] if axis is not None]
+    return kept == sorted(kept) and not _repeats(node)
+
+
+def _repeats(arrangement: Node) -> bool:
+    pairs = zip(arrangement.attrs["axes"], arrangement.result.shape, strict=True)
+    return any(axis is None and dim != 1 for axis, dim in pairs)
+
+
+class _Lowerer(Rewriter):
+    def __init__(self, function: Function, zero_wins: bool) -> None:
+        super().__init__()
+        self.buffers, self.zero_wins = Buffers(function), zero_wins
+        self.lazies: dict[Value, Lazy] = {}
+        self.fills: dict[Value, Fill] = {}  # of reductions and products that wait for their store
+        self.uses = _Uses(Block())
+        self.alive: dict[Value, None] = {}
+
+    def lazy(self, old: Value) -> Lazy:
+        if isinstance(old, Const):
+            return Lazy.view(ops.store(old))
+        return self.lazies[old]
+
+    def either(self, old: Value) -> Lazy | Value:
+        return self.lazy(old) if old.shape else self[old]
+
+    def fill(self, block: Block) -> None:
+        outer = self.uses, self.alive
+        self.uses, self.alive = _Uses(block), {}
+        super().fill(block)
+        self.uses, self.alive = outer
+
+    def visit(self, node: Node) -> None:
+        used = [x for x in self.uses.used[node] if not isinstance(x, Const)]
+        if node.blocks:
+            for value in used:
+                lazy = self.lazies[value]
+                self._settle(lazy, always=lazy.cost() > 1)
+            written = {self.new.get(buffer) for buffer in self.buffers.written_by(node)}
+            self._protect(self.alive, lambda region: region.buffer in written)
+        for value in used:
+            if self.uses.users[value][0] is node:
+                self.alive.pop(value, None)
+        if isinstance(node.op, Access):
+            self._access(node)
+        elif node.blocks or not any(x.shape for x in (*node.operands, *node.results)):
+            if not isinstance(node.op, ops.Note):
+                super().visit(node)
+        elif node.op is ops.reduce or node.op is ops.matmul:
+            self._contract(node)
+        else:
+            self._define(node.result, self._recipe(node))
+
+    def _recipe(self, node: Node) -> Lazy | Value:
+        shape = self.shape(node.result.shape)
+        if isinstance(node.op, ops.Elementwise):
+            operands = [self.either(x) for x in node.operands]
+            return fusion.elementwise(node.op, operands, node.result.dtype, node.attrs)
+        if node.op is ops.iota:
+            return fusion.counter(shape[0])
+        assert node.op is ops.arrange, node.op
+        x = self.either(node.operands[0])
+        if isinstance(x, Lazy) and _repeats(node) and x.cost() > DEAREST_BROADCAST:
+            x.wants_memory = True
+        return fusion.arranged(x, shape, node.attrs["axes"])
+
+    def _define(self, old: Value, lazy: Lazy | Value) -> None:
+        if isinstance(lazy, Value):
+            self.new[old] = lazy
+        elif not old.shape:
+            self._settle(lazy)
+            self.new[old] = lazy.at((), {})
+        else:
+            self.lazies[old], self.alive[old] = lazy, None
+            limit = DEAREST_REPEATED if len(self.uses.nests[old]) > 1 else DEAREST_FUSED
+            lazy.wants_memory = lazy.cost() > limit
+            if len(list(lazy.walk(set()))) > DEAREST_FUSED // 4:
+                self._settle(lazy, always=True)
+
+    def _settle(self, lazy: Lazy, always: bool = False, itself: bool = True) -> None:
+        """Give memory to the parts of a recipe that want it, before a loop is opened for it."""
+        for part in list(lazy.walk(set())):
+            is_due = (always or part.wants_memory) and itself if part is lazy else part.wants_memory
+            if is_due and part.in_memory() is None:
+                part.become(self._copy(part))
+
+    def _copy(self, lazy: Lazy) -> Region:
+        self._settle(lazy, itself=False)
+        region = ops.fresh_region(ir.ArrayType(lazy.dtype, lazy.shape))
+        nests.store(ops.WRITE, region, lazy)
+        return region
+
+    def _protect(self, olds: Iterable[Value], is_spoiled: Callable[[Region], bool]) -> None:
+        for old in olds:
+            lazy = self.lazies[old]
+            if any(leaf.region and is_spoiled(leaf.region) for leaf in lazy.leaves()):
+                if old in self.fills:
+                    self._finish(old)
+                else:
+                    lazy.become(self._copy(lazy))
+
+    def _contract(self, node: Node) -> None:
+        old, operands = node.result, [self.lazy(x) for x in node.operands]
+        for operand in operands:
+            self._settle(operand, always=node.op is ops.matmul and operand.cost() > 1)
+        if node.op is ops.matmul:
+            fill: Fill = partial(
+                self._multiply, *operands, node.attrs["zero_wins"] and self.zero_wins
+            )
+        elif old.shape:
+            fill = partial(
+                nests.reduce_into, op=node.attrs["op"], x=operands[0], reduced=node.attrs["axes"]
+            )
+        else:
+            self.new[old] = nests.reduce_all(node.attrs["op"], operands[0])
+            return
+        # It has no elements until it is filled in, but it reads what its operands read.
+        self.lazies[old] = Lazy(self.shape(old.shape), old.dtype, _unfilled, operands)
+        self.fills[old], self.alive[old] = fill, None
+        first = self.uses.users[old][-1]
+        adds = node.op is ops.matmul or node.attrs["op"] is ops.add
+        is_stored = first.op is ops.WRITE or (
+            adds and first.op is ops.ACCUMULATE and len(self.uses.users[old]) == 1
+        )
+        if not is_stored or first.operands[1].shape:
+            self._finish(old)
+
+    def _finish(self, old: Value) -> None:
+        lazy = self.lazies[old]
+        region = ops.fresh_region(ir.ArrayType(lazy.dtype, lazy.shape))
+        self.fills.pop(old)(ops.WRITE, region)
+        lazy.become(region)
+
+    def _multiply(self, a: Lazy, b: Lazy, zero_wins: bool, how: Access, region: Region) -> None:
+        if zero_wins or not nests.is_worth_blas(a, b):
+            nests.multiply_into(how, region, a, b, ops.scale if zero_wins else ops.multiply)
+        elif not nests.suits_blas(region):
+            dense = ops.fresh_region(region.type)
+            self._multiply(a, b, False, ops.WRITE, dense)
+            nests.store(how, region, Lazy.view(dense))
+        else:
+            found = [x.in_memory() for x in (a, b)]
+            left, right = (
+                place if place and nests.suits_blas(place) else self._copy(x)
+                for x, place in zip((a, b), found, strict=True)
+            )
+            nests.multiply_by_blas(how, region, left, right)
+
+    def _access(self, node: Node) -> None:
+        op, (buffer, offset, *rest) = node.op, node.operands
+        assert isinstance(op, Access)
+        layout = [x if x.shape else self[x] for x in (offset, *rest)]
+        region = Region.of(node, [self[buffer], *layout])
+        offsets = self.lazy(offset) if offset.shape else None
+        if op is ops.READ:
+            self._define(node.result, _reading(region, offsets))
+            return
+        aliases = {self.new.get(alias) for alias in self.buffers.aliases(buffer)}
+
+        def is_spoiled(other: Region) -> bool:
+            return other.buffer in aliases and (
+                other.buffer is not region.buffer or may_overlap(other, region)
+            )
+
+        stored = None if op is ops.DRAIN else rest[-1]
+        self._protect(
+            [x for x in self.alive if x is not stored or op is ops.ACCUMULATE or offsets],
+            is_spoiled,
+        )
+        if offsets:
+            self._scatter(node, region, offsets, is_spoiled)
+        elif not region.shape:
+            super().visit(node)
+        elif stored is None:
+            self._define(node.result, Lazy.view(self._copy(Lazy.view(region))))
+            nests.store(
+                ops.WRITE, region, fusion.arranged(ir.const(0, region.dtype), region.shape, ())
+            )
+        elif isinstance(stored, Const) and op is ops.WRITE and _is_packed(region):
+            ops.write(region, stored)
+        else:
+            self._store(op, region, stored, is_spoiled)
+
+    def _store(
+        self, op: Access, region: Region, old: Value, is_spoiled: Callable[[Region], bool]
+    ) -> None:
+        lazy, is_simple = self.lazy(old), region.repeats_nothing
+        if old not in self.fills:
+            self._settle(lazy, itself=op is not ops.WRITE or not is_simple)
+        in_place = Leaf(region, region.strides) if is_simple and old not in self.fills else None
+        is_at_risk = any(x.region and x != in_place and is_spoiled(x.region) for x in lazy.leaves())
+        if old in self.fills and (is_at_risk or not is_simple):
+            self._finish(old)
+        elif is_at_risk:
+            lazy.become(self._copy(lazy))
+        if old in self.fills:
+            self.fills.pop(old)(op, region)
+            lazy.become(region)
+            return
+        nests.store(op, region, lazy)
+        # From now on it is cheaper to load, and what it read may have changed.
+        is_changed = in_place in lazy.leaves() or lazy.wants_memory or lazy.cost() > 1
+        if op is ops.WRITE and is_simple and is_changed and old.block is self.uses.block:
+            lazy.become(region)
+
+    def _scatter(
+        self, node: Node, region: Region, offsets: Lazy, is_spoiled: Callable[[Region], bool]
+    ) -> None:
+        assert isinstance(node.op, Access)
+        sources = [offsets, *([] if node.results else [self.lazy(node.operands[-1])])]
+        for k, lazy in enumerate(sources):
+            self._settle(lazy)
+            if any(leaf.region and is_spoiled(leaf.region) for leaf in lazy.leaves()):
+                sources[k] = Lazy.view(self._copy(lazy))
+        if node.results:
+            drained = ops.fresh_region(ir.ArrayType(region.dtype, self.shape(node.result.shape)))
+            nests.scatter(node.op, region, sources[0], drained)
+            self._define(node.result, Lazy.view(drained))
+        else:
+            nests.scatter(node.op, region, *sources)
+
+
+def _unfilled(index: fusion.Index, done: fusion.Done) -> Value:
+    raise AssertionError("a reduction was used before it was made")
+
+
+def _reading(region: Region, offsets: Lazy | None) -> Lazy | Value:
+    if offsets:
+        offsets.wants_memory |= bool(region.shape) and offsets.cost() > DEAREST_REPEATED
+        return fusion.gathered(region, offsets)
+    return Lazy.view(region) if region.shape else ops.read(region)
+
+
+def _is_packed(region: Region) -> bool:
+    return region.strides == ops.packed(region.shape, region.dtype.itemsize)[0]

@@ -1,0 +1,197 @@
+"""`grad` and `value_and_grad`."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from plaingrad import derive, ir, ops
+from plaingrad.errors import CannotCompileError, NotDifferentiableError
+from plaingrad.interface import Built, Result, Source, constant
+from plaingrad.ir import Function, Rewriter, Value
+from plaingrad.library.tracers import Array
+from plaingrad.library.values import NUMBERS, dtype_of, is_weak, python_type, shape_of, value_of
+from plaingrad.stage import Call, History, Staged, stage
+from plaingrad.stage.forms import force
+from plaingrad.stage.heap import DEAD
+from plaingrad.stage.outside import part_source
+from plaingrad.transforms import pipeline
+from plaingrad.transforms.compiled import Callee, Compiled, Mode, Program
+from plaingrad.transforms.isolation import copy_region, isolate, translated
+from plaingrad.transforms.results import Results, item_of, rebuilder
+
+Argnums = int | Sequence[int]
+# Plain products are quicker than those in which zero wins, and differ only by making a NaN.
+FOUND_NAN = ops.Failure(FloatingPointError, "found_nan")
+
+
+def grad(f: Callee, argnums: Argnums = 0, has_aux: bool = False, *, mode: Mode = "auto") -> Callee:
+    """A function for the gradient of `f` with respect to the arguments at `argnums`.
+
+    With `has_aux`, `f` returns a pair `(value, aux)`, and the result is `(gradient, aux)`.
+    """
+    return Gradient(f, mode, argnums, has_aux, False)
+
+
+def value_and_grad(
+    f: Callee, argnums: Argnums = 0, has_aux: bool = False, *, mode: Mode = "auto"
+) -> Callee:
+    """Like `grad`, giving `(value, gradient)`, or `((value, aux), gradient)` with `has_aux`."""
+    return Gradient(f, mode, argnums, has_aux, True)
+
+
+class Gradient(Compiled):
+    def __init__(
+        self, function: Callee, mode: Mode, argnums: Argnums, has_aux: bool, with_value: bool
+    ):
+        super().__init__(function, mode)
+        if mode == "eager":
+            raise CannotCompileError("gradients have no eager mode yet", "Use mode='native'.")
+        self._is_single = not isinstance(argnums, Sequence)
+        self._argnums = [
+            operator.index(k) for k in (argnums if isinstance(argnums, Sequence) else [argnums])
+        ]
+        self._has_aux, self._with_value = has_aux, with_value
+        self._zero_wins = False
+
+    def _options(self) -> tuple[Any, ...]:
+        return (
+            self._argnums[0] if self._is_single else self._argnums,
+            self._has_aux,
+            self._with_value,
+        )
+
+    def _positions(self, args: tuple[Any, ...]) -> list[int]:
+        for k in self._argnums:
+            if not -len(args) <= k < len(args):
+                raise TypeError(
+                    f"argnums names argument {k}, but the call has {len(args)} positional arguments"
+                )
+            if (
+                isinstance(args[k], int | np.generic | np.ndarray)
+                and np.asarray(args[k]).dtype.kind in "biuO"
+            ):
+                raise NotDifferentiableError(
+                    f"cannot differentiate with respect to argument {k}, which holds integers",
+                    "Write 3.0 in place of 3, or convert an array with astype(float).",
+                )
+        return [k % len(args) for k in self._argnums]
+
+    def _program(self, args: tuple[Any, ...], kwargs: dict[str, Any], history: History) -> Program:
+        positions = self._positions(args)
+        staged = stage(Call(self._function, args, kwargs, positions), history, self._finish)
+        function, leaves = _with_gradient(staged, self._zero_wins)
+        gradients = [_like(args[k], Source("argument", k), leaves) for k in positions]
+        gradient = gradients[0] if self._is_single else Built(gradients)
+        value, *aux = staged.plan
+        if self._with_value:
+            result: Result = Built([Built([value, *aux]) if aux else value, gradient])
+        else:
+            result = Built([gradient, *aux]) if aux else gradient
+        return Program(staged, pipeline.simplify(function), result, self._zero_wins, self._recover)
+
+    def _recover(self, failure: ops.Failure) -> Callee | None:
+        if failure is not FOUND_NAN:
+            return None
+        self._zero_wins = True
+        return self._compile_and_call
+
+    def _finish(self, staged: Staged) -> tuple[list[Value], list[Result]]:
+        results, returned, aux = Results(staged.outside, is_isolated=True), force(staged.result), []
+        if returned is DEAD:
+            returned = 0.0
+        elif self._has_aux:
+            if not isinstance(returned, tuple | list) or len(returned) != 2:
+                raise TypeError("with has_aux=True, the function must return a pair (value, aux)")
+            returned, *aux = force(returned[0]), returned[1]
+        _require_real_scalar(returned)
+        value = value_of(returned)
+        plan: list[Result] = [results.number(value, is_weak(returned)), *map(results.plan, aux)]
+        return results.values, plan
+
+
+def _require_real_scalar(returned: Any) -> None:
+    if not isinstance(returned, (*NUMBERS, Array)):
+        what, advice = (
+            f"a {python_type(returned).__name__}",
+            "Return one number, or pass has_aux=True.",
+        )
+    elif shape_of(returned):
+        what, advice = "an array", "Reduce it to one number, with np.sum for example."
+    elif dtype_of(returned).kind not in "biuf":
+        what, advice = "a complex number", "Return its .real, or abs(z) ** 2."
+    else:
+        return
+    raise NotDifferentiableError(
+        f"a gradient needs a real scalar, and the function returns {what}", advice
+    )
+
+
+def _with_gradient(staged: Staged, zero_wins: bool) -> tuple[Function, dict[Source, Result]]:
+    """The function, which yields the gradient of its first result after its own results."""
+    variables, params = staged.outside.variables, staged.function.body.params
+    places = {param: k for k, param in enumerate(params)}
+    inputs = [x.region.buffer if isinstance(x, Array) else x.value for x in variables.values()]
+    value = staged.function.body.yields[0]
+    outputs = [0] if ir.is_inexact(value.dtype) else []
+    parts = pipeline.linearise(isolate(staged), [places[x] for x in inputs], outputs)
+    backwards = derive.transpose(parts.linear, parts.residuals)
+    with ir.building(staged.function.name) as function:
+        outer = Rewriter()
+        outer.start(staged.function.body, function.body)
+        shadows = _prepare_arrays(staged, outer)
+        found = ir.inline(parts.primal, outer.each(params))
+        count = len(found) - parts.residuals
+        seeds = [ir.const(1, value.dtype)] * len(outputs)
+        buffers = [shadows[source].buffer for source in variables if source in shadows]
+        slopes = iter(ir.inline(backwards, [*found[count:], *buffers, *seeds]))
+        results = Results(staged.outside, is_isolated=True)
+        results.values = found[:count]
+        leaves: dict[Source, Result] = {}
+        for source in variables:
+            slope = Array(shadows[source], None) if source in shadows else next(slopes)
+            leaves[source] = (
+                results.array(slope.region) if isinstance(slope, Array) else results.number(slope)
+            )
+            if not zero_wins:
+                _require_no_nan(slope)
+        function.body.yields = tuple(results.values)
+    return function, leaves
+
+
+def _prepare_arrays(staged: Staged, outer: Rewriter) -> dict[Source, ops.Region]:
+    """Make the dense copies that some variables need, and give the shadow of each."""
+    shadows = {}
+    for array in staged.outside.arrays.imported:
+        if array.is_variable:
+            seen = translated(array.seen.region, outer)
+            size = ops.packed(seen.shape, seen.dtype.itemsize)[1]
+            if array.seen.region != array.actual:
+                outer.new[array.seen.region.buffer] = copy = ops.alloc(size)
+                copy_region(translated(array.actual, outer), seen._replace(buffer=copy))
+            shadows[array.input.source] = seen._replace(buffer=ops.alloc(size, zeroed=True))
+    return shadows
+
+
+def _require_no_nan(slope: Array | Value) -> None:
+    if isinstance(slope, Value):
+        ops.check_that(~ops.any_of(ops.is_nan(slope)), FOUND_NAN)
+    elif slope.dtype.names:
+        for name in slope.dtype.names:
+            _require_no_nan(slope[name])
+    else:
+        _require_no_nan(value_of(slope))
+
+
+def _like(thing: Any, source: Source, leaves: dict[Source, Result]) -> Result:
+    """The gradient has the structure of the argument, with None for what has no derivative."""
+    structure = rebuilder(thing)
+    if structure is None:
+        return leaves.get(source, constant(None))
+    keys, make = structure
+    return Built(
+        [_like(item_of(thing, key), part_source(source, thing, key), leaves) for key in keys], make
+    )

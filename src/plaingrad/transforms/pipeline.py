@@ -1,0 +1,51 @@
+"""The order of the passes."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import partial
+
+from plaingrad import derive, ops, optimize
+from plaingrad.codegen.expand import expand
+from plaingrad.ir import LOOP, Block, Function
+from plaingrad.optimize import Pass
+
+# Each is shown the result of every pass. Tests add the verifier.
+OBSERVERS: list[Callable[[Pass, Function], object]] = []
+# Letting other threads run is worth its cost to a call of about this many steps.
+LONG_CALL = 20_000
+
+
+def run(function: Function, *passes: Pass) -> Function:
+    for each in passes:
+        function = each(function)
+        for observe in OBSERVERS:
+            observe(each, function)
+    return function
+
+
+def simplify(function: Function) -> Function:
+    return run(function, *optimize.SIMPLIFY)
+
+
+def linearise(function: Function, wrt: Sequence[int], outputs: Sequence[int]) -> derive.Split:
+    pool, jvp = partial(derive.pool_buffers, wrt=wrt), partial(derive.jvp, wrt=wrt, outputs=outputs)
+    function = run(simplify(function), pool, jvp, optimize.remove_dead_code)
+    return derive.split(function, len(wrt), len(outputs))
+
+
+def to_loops(function: Function, zero_wins: bool) -> Function:
+    lower = partial(optimize.lower, zero_wins=zero_wins)
+    return run(function, lower, partial(expand, zero_wins=zero_wins), *optimize.TIDY)
+
+
+def is_long(function: Function) -> bool:
+    return _steps(function.body) >= LONG_CALL
+
+
+def _steps(block: Block) -> int:
+    total = 0
+    for node in block.nodes:
+        trips = max(ops.bounds(node.operands[0])[1], 0) if node.op is LOOP else 1
+        total += LONG_CALL if node.op is ops.matmul else 1 + trips * sum(map(_steps, node.blocks))
+    return total

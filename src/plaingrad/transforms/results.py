@@ -1,0 +1,146 @@
+"""Plans how what a staged function returns, and what it did to the caller's objects, comes out."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from functools import partial
+from types import CellType
+from typing import Any
+
+from plaingrad import ir
+from plaingrad.analysis import is_handle
+from plaingrad.interface import ArrayResult, Built, NumberResult, Result, constant
+from plaingrad.ir import Value
+from plaingrad.library import creation
+from plaingrad.library.registry import unsupported
+from plaingrad.library.tracers import Array, Record, Scalar
+from plaingrad.library.values import python_type, scalar
+from plaingrad.ops import Region
+from plaingrad.stage.forms import Optional
+from plaingrad.stage.heap import UNBOUND, Attribute, Contents, Slot, Snapshot, attribute_names
+from plaingrad.stage.instances import blank, is_plain_instance
+from plaingrad.stage.natives import is_plain
+from plaingrad.stage.outside import Outside, is_constant
+
+
+def rebuilder(thing: Any) -> tuple[list[Any], Callable[..., Any] | None] | None:
+    """The keys of a container or object, and what makes one like it from new items."""
+    kind = type(thing)
+    if isinstance(thing, tuple):
+        return list(range(len(thing))), None if kind is tuple else partial(_make_tuple, kind)
+    if kind is list:
+        return list(range(len(thing))), _make_list
+    if kind is dict:
+        return list(thing), partial(_make_dict, list(thing))
+    if is_plain_instance(thing):
+        names = attribute_names(thing)
+        return names, partial(_make_instance, kind, names)
+    return None
+
+
+def item_of(thing: Any, key: Any) -> Any:
+    return thing[key] if isinstance(thing, tuple | list | dict) else Attribute(thing, key).get()
+
+
+def _make_tuple(kind: Any, *items: Any) -> Any:
+    return tuple.__new__(kind, items)
+
+
+def _make_list(*items: Any) -> list[Any]:
+    return list(items)
+
+
+def _make_dict(keys: list[Any], *items: Any) -> dict[Any, Any]:
+    return dict(zip(keys, items, strict=True))
+
+
+def _make_instance(kind: type, names: list[str], *items: Any) -> Any:
+    instance = blank(kind)
+    for name, item in zip(names, items, strict=True):
+        Attribute(instance, name).put(item)
+    return instance
+
+
+class Results:
+    """Collects the values to yield. With `is_isolated`, nothing that comes out is the caller's."""
+
+    def __init__(self, outside: Outside, is_isolated: bool) -> None:
+        self.outside, self.is_isolated = outside, is_isolated
+        self.values: list[Value] = []
+
+    def number(self, value: Value, weak: bool = False) -> NumberResult:
+        self.values.append(value)
+        return NumberResult(len(self.values) - 1, value.dtype, weak)
+
+    def array(self, region: Region, writeable: bool = True) -> ArrayResult:
+        inputs = {input.buffer: input.source for input in self.outside.interface.arrays}
+        base = inputs.get(region.buffer)
+        found = ArrayResult(len(self.values), region.dtype, len(region.shape), writeable, base)
+        self.values += [] if base else [region.buffer]
+        self.values += map(ir.as_value, (region.offset, *region.shape, *region.strides))
+        return found
+
+    def plan(self, thing: Any) -> Result:
+        origin = self.outside.origins.get(id(thing))
+        if origin and not (self.is_isolated and (isinstance(thing, Array) or rebuilder(thing))):
+            return origin.source
+        if isinstance(thing, Scalar):
+            return self.number(thing.value, thing.weak)
+        if isinstance(thing, Array):
+            is_copied = self.is_isolated or is_handle(thing.region.buffer)
+            array = creation.copy(thing) if is_copied else thing
+            found = self.array(array.region, array.writeable is not False)
+            return Built([found], _only_item) if isinstance(thing, Record) else found
+        if type(thing) is Optional:
+            parts = [
+                self.plan(scalar(thing.present)),
+                self.plan(thing.value),
+                constant(thing.absent),
+            ]
+            return Built(parts, _either)
+        self.outside.complete(thing)
+        if structure := rebuilder(thing):
+            return Built([self.plan(item_of(thing, key)) for key in structure[0]], structure[1])
+        if type(thing) is set and is_plain(thing):
+            return Built([constant(thing)], set)
+        if is_plain(thing) or is_constant(thing) or thing is UNBOUND:
+            return constant(thing)
+        raise unsupported(f"a function that hands out a {python_type(thing).__name__}")
+
+    def with_changes(self, result: Result) -> Result:
+        """Also make the changes to the caller's objects that were made to their mirrors."""
+        changes = []
+        for slot in self.outside.heap.outside_changes:
+            origin = self.outside.origins[id(slot.owner)]
+            new = slot.owner.copy() if isinstance(slot, Contents) else slot.get()
+            changes.append(
+                Built([origin.source, self.plan(new)], partial(_change, type(slot), slot.key))
+            )
+        return Built([result, *changes], _first) if changes else result
+
+
+def _only_item(array: Any) -> Any:
+    return array[()]
+
+
+def _either(present: bool, value: Any, absent: Any) -> Any:
+    return value if present else absent
+
+
+def _first(result: Any, *others: Any) -> Any:
+    return result
+
+
+def _change(kind: type[Slot], key: Any, original: Any, new: Any) -> None:
+    if kind is Contents:
+        Contents(original).put(Snapshot(Contents(new).get()))
+    elif kind is Attribute:
+        Attribute(original, key).put(new)
+    elif isinstance(original, CellType):
+        original.cell_contents = new
+        if new is UNBOUND:
+            del original.cell_contents
+    else:
+        original[key] = new
+        if new is UNBOUND:
+            del original[key]
