@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
-from plaingrad.ir import Block, Function, Rewriter, Value
+from plaingrad.ir import Block, Dim, Function, Rewriter, Value
 from plaingrad.library.indexing import assign
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region
@@ -33,9 +33,15 @@ def copy_region(source: Region, target: Region) -> None:
 
 
 def translated(region: Region, rewriter: Rewriter) -> Region:
-    (offset,) = rewriter.shape((region.offset,))
-    shape, strides = rewriter.shape(region.shape), rewriter.shape(region.strides)
-    return Region(rewriter[region.buffer], offset, shape, strides, region.dtype)
+    """The region of an input, in a function that so far has only the same parameters."""
+
+    def again(old: Dim) -> Value:
+        if isinstance(old, Value) and old.node:
+            return ir.emit_like(old.node, list(map(again, old.node.operands)))[0]
+        return rewriter[ir.as_value(old)]
+
+    shape, strides = (ir.as_shape(list(map(again, dims))) for dims in (region.shape, region.strides))
+    return Region(again(region.buffer), ir.as_dim(again(region.offset)), shape, strides, region.dtype)
 
 
 def _end(region: Region) -> Value:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ctypes
 import re
 import threading
+import weakref
 from functools import cache
 from importlib import resources
 from typing import Any
@@ -48,6 +49,12 @@ def _provide_python(text: str) -> None:
         provide(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0)
 
 
+def _dispose(engine: Any, context: Any) -> None:
+    """In this order, which the garbage collector would not keep."""
+    engine.close()
+    context.close()
+
+
 class MachineCode:
     """The code lives as long as this object."""
 
@@ -58,7 +65,8 @@ class MachineCode:
             target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
                 llvm.get_host_cpu_name(), _features().flatten(), opt=2 if optimise else 0, jit=True
             )
-            module = llvm.parse_assembly(text, llvm.create_context())
+            context = llvm.create_context()
+            module = llvm.parse_assembly(text, context)
             module.triple, module.data_layout = target.triple, str(target.target_data)
             module.verify()
             if optimise:
@@ -71,6 +79,7 @@ class MachineCode:
             self._target, self._module = target, module
             self._engine = llvm.create_mcjit_compiler(module, target)
             self._engine.finalize_object()
+        weakref.finalize(self, _dispose, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
