@@ -1,0 +1,31 @@
+PYTHON ?= python3
+BIN := .venv/bin
+EXAMPLES := relax_chain layered_earth bouncing_ball set_model struct_model
+
+.PHONY: demo test lint bench
+
+demo: .venv/installed
+	@set -e; for example in $(EXAMPLES); do $(BIN)/python examples/$$example.py; echo; done
+
+test: .venv/installed-dev
+	$(BIN)/pytest -n 2
+
+lint: .venv/installed-dev
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+
+bench: .venv/installed-bench
+	$(BIN)/python benchmarks/race.py
+
+$(BIN)/pip:
+	$(PYTHON) -m venv .venv
+
+.venv/installed: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
+	@touch $@
+
+.venv/installed-%: pyproject.toml | $(BIN)/pip
+	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
+	@touch $@ .venv/installed
