@@ -10,6 +10,13 @@ from plaingrad.ir import IF, LOOP, Function, Node, Value
 from plaingrad.ops import Access
 
 
+def has_effects(node: Node) -> bool:
+    """Whether the node matters even if nothing uses it, and no memory of the caller's changes."""
+    if node.op is ops.EXCHANGE:
+        return bool(node.attrs["message"].has_effects)
+    return node.op is ops.CHECK or (isinstance(node.op, ops.Foreign) and node.op.has_effects)
+
+
 class Liveness:
     """What `results` and the function's effects need."""
 
@@ -25,7 +32,7 @@ class Liveness:
         for node in function.body.walk():
             if node.op is ops.EXTEND or isinstance(node.op, ops.Note):
                 self._notes[node.operands[0]].append(node)
-            elif node.op is ops.CHECK or (self._writes(node) and self._is_visible(node)):
+            elif has_effects(node) or (self._writes(node) and self._is_visible(node)):
                 self._keep(node)
         while self._pending:
             value = self._pending.pop()
@@ -49,6 +56,8 @@ class Liveness:
                 self._pending += [*node.operands[:2], node.blocks[0].yields[0]]
             else:
                 self._pending += node.operands
+            if node.op is ops.EXCHANGE:
+                self._keep_writes(node.operands[0])
             node = node.block.owner
 
     def _trace(self, value: Value) -> None:
@@ -65,8 +74,11 @@ class Liveness:
             if k := (node.results if value.node else body.params).index(value):
                 self._pending += [node.operands[k + 1], body.yields[k], body.params[k]]
         elif node and isinstance(node.op, Access):
-            for alias in set(self.buffers.aliases(node.operands[0])) - self._read:
-                self._read.add(alias)
-                for other in self.buffers.accesses.get(alias, ()):
-                    if self._writes(other) and self.is_observed(other):
-                        self._keep(other)
+            self._keep_writes(node.operands[0])
+
+    def _keep_writes(self, buffer: Value) -> None:
+        for alias in set(self.buffers.aliases(buffer)) - self._read:
+            self._read.add(alias)
+            for other in self.buffers.accesses.get(alias, ()):
+                if self._writes(other) and self.is_observed(other):
+                    self._keep(other)

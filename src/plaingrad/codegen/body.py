@@ -124,7 +124,7 @@ class Body:
     def branch(self, node: Node) -> None:
         code, labels = self.code, [self.code.new_label() for _ in range(3)]
         likely = True if _is_rare(node.blocks[1]) else None
-        code.branch(self.get(node.operands[0]), *labels[:2], likely=likely)
+        code.branch(self.get(node.operands[0]), labels[0], labels[1], likely)
         incoming = []
         for arm, label in zip(node.blocks, labels, strict=False):
             code.begin(label)
@@ -301,9 +301,8 @@ def define_routine(module: Module, function: Function, lanes: int) -> tuple[str,
             body.node(node)
         result = "poison"
         for k, x in enumerate(block.yields):
-            result = body.code.let(
-                f"insertvalue {type} {result}, {wide(scalar_type(x.dtype), lanes)} {body.get(x, lanes)}, {k}"
-            )
+            part = f"{wide(scalar_type(x.dtype), lanes)} {body.get(x, lanes)}"
+            result = body.code.let(f"insertvalue {type} {result}, {part}, {k}")
         body.code.do(f"ret {type} {result}")
         params = ", ".join(f"{body.type(x)} {body.names[x]}" for x in block.params)
         body.code.define(name, f"internal fastcc {type} @{name}({params}) nounwind inlinehint")

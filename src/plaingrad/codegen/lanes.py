@@ -64,7 +64,7 @@ def plan_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
 def _has_vector_form(node: Node) -> bool:
     values = (*node.operands, *node.results)
     if isinstance(node.op, ops.Access):
-        return not any(value.shape for value in values)
+        return node.op is not ops.EXCHANGE and not any(value.shape for value in values)
     return not any(value.is_buffer or value.shape for value in values)
 
 
@@ -124,7 +124,8 @@ def _is_regular(node: Node, lanes: Lanes) -> bool:
 
 def _combiner(carry: ir.Carry, body: Block) -> ops.Elementwise | None:
     """The operation, if all that happens to a carried value is that terms are combined into it."""
-    holders, kinds = {carry.param}, set()
+    holders = {carry.param}
+    kinds: set[ir.Op | None] = set()
     nodes = list(body.walk())
     while True:
         before = len(holders)

@@ -32,8 +32,8 @@ def _dependences(node: Node) -> Iterable[tuple[Value, Value]]:
         return pairs + [(target, source) for source, target in pairs if source.is_buffer]
     if isinstance(op, ops.Access):
         return [(operands[0], node.result) if op.gives else (operands[-1], operands[0])]
-    if isinstance(op, ops.Primitive) and op.pure and op.is_smooth:
-        return [(operand, node.result) for operand in operands]
+    if isinstance(op, ops.Primitive) and op.is_smooth:
+        return [(operand, result) for operand in operands for result in node.results]
     return []
 
 

@@ -72,11 +72,12 @@ class _Differentiator(Rewriter):
         elif isinstance(op, ops.Access):
             self._access(node, op, operands)
         elif isinstance(op, ops.Primitive):
-            out, tangents = self[node.result], [self.tangents.get(x) for x in node.operands]
+            outs, tangents = self.each(node.results), [self.tangents.get(x) for x in node.operands]
             if any(tangent is not None for tangent in tangents):
-                tangent = op.jvp(out, operands, tangents, **node.attrs)
-                if tangent is not None:
-                    self.tangents[node.result] = ops.broadcast(tangent, out.shape)
+                found = op.tangents(outs, operands, tangents, **node.attrs)
+                for result, out, tangent in zip(node.results, outs, found, strict=True):
+                    if tangent is not None:
+                        self.tangents[result] = ops.broadcast(tangent, out.shape)
 
     def _access(self, node: Node, op: ops.Access, operands: list[Value]) -> None:
         shadow = ops.Region.of(node, operands)._replace(buffer=self.tangents[node.operands[0]])

@@ -60,7 +60,7 @@ class Plan:
         self.kept[block] = sorted(kept, key=lambda value: (bool(value.shape), value.serial))
 
     def _cut(self, block: Block) -> list[Value]:
-        """A value on the sink's side is at hand on the way back, and so is a node that runs there."""
+        """On the sink's side are the values at hand on the way back, and the nodes run there."""
         index = block.params[:1]
         values = [value for value in self._needed[block] if value not in index]
         edges: list[tuple[Hashable, Hashable, int]] = [(x, SINK, UNCUTTABLE) for x in values]

@@ -1,7 +1,8 @@
-"""A minimum cut, by Dinic's algorithm. SciPy has one, but importing it costs more than a compile."""
+"""A minimum cut, by Dinic's algorithm. Importing SciPy for one would cost more than a compile."""
 
 from __future__ import annotations
 
+import itertools
 from collections import defaultdict, deque
 from collections.abc import Hashable, Iterable
 
@@ -39,7 +40,7 @@ def _saturate(room: Graph, levels: dict[Hashable, int]) -> None:
     while path:
         here = path[-1]
         if here == SINK:
-            steps = list(zip(path, path[1:], strict=False))
+            steps = list(itertools.pairwise(path))
             flow = min(room[a][b] for a, b in steps)
             for a, b in steps:
                 room[a][b] -= flow

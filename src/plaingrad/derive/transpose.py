@@ -80,7 +80,7 @@ class _Transposer(Rewriter):
         for node in reversed(block.nodes):
             if node.op in (ops.ALLOC, ops.EXTEND) or not touches(node, self.linear):
                 continue
-            has_effect = not node.op.pure and node.op is not ops.READ
+            has_effect = node.blocks or node.op is ops.RETIRE or getattr(node.op, "writes", False)
             if has_effect or node.result in self.cotangents:
                 self.demand(node.free_values())
                 ir.current().position = node.position
@@ -91,7 +91,7 @@ class _Transposer(Rewriter):
         if node.blocks:
             self._control(node)
         elif op is ops.RETIRE:
-            ops.extend(*self.each(node.operands), zeroed=True)
+            ops.extend(self[node.operands[0]], self[node.operands[1]], zeroed=True)
         elif isinstance(op, ops.Access):
             region = Region.of(node, self.each(node.operands if op.gives else node.operands[:-1]))
             if op.gives:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad.ir import CALL, IF, LOOP, Block, Const, Function, Node, Value
-from plaingrad.ops import CHECK, Failed
+from plaingrad.ops import CHECK, Failed, Foreign
 
 
 def interpret(function: Function, *arguments: Any) -> list[Any]:
@@ -55,4 +55,4 @@ class _Interpreter:
                 raise Failed(node.attrs["failure"], operands[1:], node.position)
             return []
         result = node.op.evaluate(*operands, **node.attrs)
-        return [result] if node.results else []
+        return result if isinstance(node.op, Foreign) else [result] * len(node.results)

@@ -19,7 +19,7 @@ class Rewriter:
         self.new: dict[Value, Any] = {}
 
     def __getitem__(self, old: Value) -> Value:
-        return old if type(old) is Const else self.new[old]  # type: ignore[no-any-return]
+        return old if type(old) is Const else self.new[old]
 
     def each(self, olds: Iterable[Value]) -> list[Value]:
         return [self[old] for old in olds]

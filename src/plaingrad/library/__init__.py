@@ -1,17 +1,10 @@
 """NumPy, `math`, `cmath` and Python's built-ins, written in terms of the primitives.
 
-Importing a module here registers its functions.
+Importing a module registers its functions, so adding a file here is all that it takes.
 """
 
-from plaingrad.library import (  # noqa: F401
-    creation,
-    indexing,
-    joining,
-    operators,
-    products,
-    python_builtins,
-    reductions,
-    scalar_math,
-    ufuncs,
-    views,
-)
+import importlib
+import pkgutil
+
+for _module in pkgutil.iter_modules(__path__):
+    importlib.import_module(f"{__name__}.{_module.name}")

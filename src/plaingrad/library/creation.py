@@ -258,7 +258,7 @@ def tri(N: Any, M: Any = None, k: Any = 0, dtype: Any = float) -> Array:
 
 
 def _lower(m: Array, k: Any) -> Array:
-    return tri(*m.shape[-2:], k=k, dtype=bool)
+    return tri(m.shape[max(m.ndim - 2, 0)], m.shape[-1], k, bool)
 
 
 @implements(np.tril)

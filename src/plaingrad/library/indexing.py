@@ -78,7 +78,8 @@ def slice_span(key: slice, length: Dim) -> tuple[Dim, Dim, Dim]:
         raise TypeError("slice indices must be integers or None or have an __index__ method")
     start, stop, step = (None if part is None else as_index(part) for part in parts)
     if isinstance(length, int) and not any(isinstance(x, Value) for x in (start, stop, step)):
-        span = range(length)[start:stop:step]  # type: ignore[misc]
+        known: Any = start, stop, step
+        span = range(length)[slice(*known)]
         return (span.start, span.step, len(span)) if span else (0, 1, 0)
     stride, size = ir.as_value(1 if step is None else step), ir.as_value(length)
     ops.check(~ops.equal(stride, 0), ValueError, "slice step cannot be zero")

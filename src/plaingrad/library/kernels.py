@@ -48,7 +48,7 @@ def _any_part(test: Kernel) -> Kernel:
     )
 
 
-def _order(compare: Kernel) -> Kernel:
+def _order(compare: ops.Elementwise) -> Kernel:
     """Complex numbers compare by their real parts first. Mixed signedness compares exactly."""
 
     def kernel(x: Value, y: Value) -> Value:
@@ -59,7 +59,7 @@ def _order(compare: Kernel) -> Kernel:
             return (x < 0) | compare(cast(x, y.dtype), y)
         if x.dtype.kind == "u" and y.dtype.kind == "i":
             return (y >= 0) & compare(x, cast(y, x.dtype))
-        return compare(x, y)  # type: ignore[no-any-return]
+        return compare(x, y)
 
     return kernel
 

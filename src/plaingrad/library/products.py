@@ -37,7 +37,7 @@ def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
         raise TypeError(f"Cannot cast ufunc 'matmul' output from {dtype!r} to {out.dtype!r}")
     left, right = (a[None] if a.ndim == 1 else a), (b[:, None] if b.ndim == 1 else b)
     (rows, inner), (depth, columns) = left.region.shape[-2:], right.region.shape[-2:]
-    message = "matmul: Input operand 1 has a mismatch in its core dimension 0 (size {} is different from {})"
+    message = "matmul: mismatch in the core dimension of operand 1 (size {} is different from {})"
     ops.check(same(depth, inner), ValueError, message, depth, inner)
     inner = depth if isinstance(depth, int) else inner
     if a.ndim > 2 and b.ndim == 2 and out is None and views.is_contiguous(a):

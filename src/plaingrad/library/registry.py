@@ -2,10 +2,13 @@
 
 from __future__ import annotations
 
+import importlib
 import inspect
+import pkgutil
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cache, cached_property
 from typing import Any, TypeVar
 
 from plaingrad.errors import CannotCompileError
@@ -75,6 +78,44 @@ def _member(table: dict[str, Replacement]) -> Callable[..., Callable[[F], F]]:
 
 
 method, attribute = _member(METHODS), _member(ATTRIBUTES)
+
+
+class Proxy:
+    """Our stand-in for an object of NumPy's or SciPy's, such as `np.r_` or a sparse matrix. Its
+    methods and operators run as they are, on tracers. It must not change once it is made."""
+
+    python_type: type  # of the object that it stands for
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or not hasattr(self.python_type, name):
+            raise AttributeError(f"'{self.python_type.__name__}' object has no attribute '{name}'")
+        raise unsupported(f"{self.python_type.__name__}.{name}")
+
+
+# Each gets an object of the caller's, and `part(name)`, which gives an attribute of it as staged
+# code sees it. Only the object's class and those parts are guarded.
+PROXIES: dict[type, Callable[[Any, Callable[[str], Any]], Any]] = {}
+
+
+def stands_for(*kinds: type) -> Callable[[F], F]:
+    def register(make: F) -> F:
+        PROXIES.update(dict.fromkeys(kinds, make))
+        return make
+
+    return register
+
+
+def load_extensions() -> None:
+    """`library.scipy.x` covers `scipy.x`, and is imported only once the user has imported that."""
+    for name in _extensions():
+        if f"scipy.{name}" in sys.modules:
+            importlib.import_module(f"{__package__}.scipy.{name}")
+
+
+@cache
+def _extensions() -> list[str]:
+    package = importlib.import_module(f"{__package__}.scipy")
+    return [module.name for module in pkgutil.iter_modules(package.__path__)]
 
 
 def replacement_for(function: Any) -> Replacement | None:

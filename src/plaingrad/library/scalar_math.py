@@ -33,7 +33,7 @@ from plaingrad.library.values import (
 
 # The module's name for each ufunc, where it is not NumPy's.
 RENAMED = {"pow": np.power, "atan2": np.arctan2}
-RENAMED |= {f"a{f}": getattr(np, f"arc{f}") for f in "sin cos tan sinh cosh tanh".split()}
+RENAMED |= {f"a{f}": getattr(np, f"arc{f}") for f in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]}
 SHARED = "sqrt exp log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
 REAL_ONLY = "expm1 exp2 log1p log2 cbrt fabs copysign fmod degrees radians pow atan2"
 TESTS = "isnan isinf isfinite"

@@ -9,7 +9,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, DTYPES, INT64, Const, Dim, DType, Shape, Value
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.tracers import Array, Ranks, Scalar, Tracer
 
 PYTHON_NUMBERS = (bool, int, float, complex)
@@ -35,7 +35,7 @@ def is_weak(x: Any) -> bool:
 
 
 def python_type(x: Any) -> type:
-    return x.python_type if isinstance(x, Tracer) else type(x)
+    return x.python_type if isinstance(x, Tracer | Proxy) else type(x)
 
 
 def supported(dtype: Any) -> DType:

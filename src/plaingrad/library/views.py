@@ -277,7 +277,7 @@ def reshape_method(a: Any, *shape: Any, order: str = "C") -> Array:
 def _in_order(a: Array, order: str) -> Array:
     """The transpose whose C order is this order of `a`."""
     if order != "K":
-        return transpose(a) if is_fortran(a, order) else a  # type: ignore[no-any-return]
+        return transpose(a) if is_fortran(a, order) else a
     ranks = joint_ranks([a], a.ndim)
     if ranks is None:
         raise unsupported("order='K' where the layout is known only at run time")

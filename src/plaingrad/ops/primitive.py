@@ -27,6 +27,16 @@ class Primitive(Op):
         """The tangent of `out`. By default the op is taken to be linear in its first operand."""
         return self(tangents[0], *operands[1:], **attrs)
 
+    def tangents(
+        self,
+        outs: Sequence[Value],
+        operands: Sequence[Value],
+        tangents: Sequence[Tangent],
+        **attrs: Any,
+    ) -> Sequence[Tangent]:
+        """What a primitive with several results overrides in place of `jvp`."""
+        return [self.jvp(outs[0], operands, tangents, **attrs)]
+
     def transpose(self, cotangent: Value, *operands: Any, **attrs: Any) -> Sequence[Tangent]:
         """The cotangents of the leading operands. Only ops that `jvp` emits need this.
 

@@ -1,4 +1,4 @@
-"""Arrays that are not in memory: recipes for an element, which fuse into the loops that use them."""
+"""Arrays that are not in memory: recipes for an element, which fuse into the loops using them."""
 
 from __future__ import annotations
 

@@ -121,6 +121,8 @@ class _Lowerer(Rewriter):
                 self.alive.pop(value, None)
         if isinstance(node.op, Access):
             self._access(node)
+        elif isinstance(node.op, ops.Foreign):
+            self._exchange(node, node.op)
         elif node.blocks or not any(x.shape for x in (*node.operands, *node.results)):
             if not isinstance(node.op, ops.Note):
                 super().visit(node)
@@ -183,7 +185,7 @@ class _Lowerer(Rewriter):
             self._settle(operand, always=node.op is ops.matmul and operand.cost() > 1)
         if node.op is ops.matmul:
             fill: Fill = partial(
-                self._multiply, *operands, node.attrs["zero_wins"] and self.zero_wins
+                self._multiply, operands[0], operands[1], node.attrs["zero_wins"] and self.zero_wins
             )
         elif old.shape:
             fill = partial(
@@ -223,6 +225,29 @@ class _Lowerer(Rewriter):
                 for x, place in zip((a, b), found, strict=True)
             )
             nests.multiply_by_blas(how, region, left, right)
+
+    def _exchange(self, node: Node, op: ops.Foreign) -> None:
+        values = (*node.operands, *node.results)
+        types = [ir.ArrayType(value.dtype, self.shape(value.shape)) for value in values]
+        message = ops.Message(op, node.attrs, types, len(node.operands))
+        lengths = [dim for type in types for dim in type.shape]
+        *offsets, size = ir.as_shape(list(message.offsets(lengths)))
+        buffer = ops.alloc(size)
+        for k, length in enumerate(lengths):
+            ops.write(Region(buffer, 8 * k, (), (), ir.INT64), ir.as_value(length))
+        regions = [
+            Region(buffer, offset, shape, ops.packed(shape, dtype.itemsize)[0], dtype)
+            for offset, (dtype, shape) in zip(offsets, types, strict=True)
+        ]
+        for old, region in zip(node.operands, regions, strict=False):
+            if old.shape:
+                self._store(ops.WRITE, region, old, lambda other: False)
+            else:
+                ops.write(region, self[old])
+        whole = [buffer, *map(ir.as_value, (0, size, 1))]
+        ir.current().emit(ops.EXCHANGE, whole, {"dtype": ir.BOOL, "message": message})
+        for old, region in zip(node.results, regions[len(node.operands) :], strict=True):
+            self._define(old, _reading(region, None))
 
     def _access(self, node: Node) -> None:
         op, (buffer, offset, *rest) = node.op, node.operands

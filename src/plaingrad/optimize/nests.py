@@ -43,13 +43,13 @@ def _schedule(shape: Shape, leaves: Collection[Leaf], reduced: Collection[int] =
     """Put innermost the axis along which memory is densest, and merge outer axes into it."""
 
     def density(axis: int) -> tuple[float, int]:
-        length = shape[axis] if isinstance(shape[axis], int) else TYPICAL_LENGTH
+        is_short = ops.bounds(shape[axis])[1] <= LONGEST_UNROLLED
         score = 0
         for region, steps in leaves:
             step = steps[axis]
             is_dense = region is None or step in (region.dtype.itemsize, -region.dtype.itemsize)
             score += 0 if step == 0 else 1 if is_dense else -1
-        return score - 2 * len(leaves) * (length <= LONGEST_UNROLLED), axis  # type: ignore[operator]
+        return score - 2 * len(leaves) * is_short, axis
 
     def continues(outer: int, count: Dim, inner: int) -> bool:
         pairs = [(steps[outer], steps[inner]) for _, steps in leaves]
@@ -173,7 +173,7 @@ def suits_blas(region: Region) -> bool:
 
 
 def multiply_by_blas(how: ops.Access, region: Region, a: Region, b: Region) -> None:
-    """Leaves `how(matmul(read, read))` of single matrices, which is one GEMM to the code generator."""
+    """Leaves `how(matmul(read, read))` of single matrices, which becomes one call of GEMM."""
 
     def body(index: Index) -> list[Value]:
         out, left, right = (_matrix(x, index) for x in (region, a, b))

@@ -29,7 +29,7 @@ def _elements(values: Sequence[Value], shape: Any) -> Elements:
 
 
 def _places(region: Region, offsets: Elements) -> list[Region]:
-    indices = list(np.ndindex(*region.shape))  # type: ignore[call-overload]
+    indices = list(np.ndindex(ir.static_shape(region.shape) or ()))
     return [region._replace(offset=o).element(i) for o in offsets.flat for i in indices]
 
 
@@ -95,8 +95,10 @@ class _Scalariser(Rewriter):
     def _take_apart(self, node: Node) -> bool:
         op, attrs = node.op, node.attrs
         if isinstance(op, ops.Elementwise):
-            columns = np.broadcast(*map(self.parts, node.operands), np.empty(node.result.shape))  # type: ignore[arg-type]
-            self.put(node.result, [op(*row[:-1], **attrs) for row in columns])
+            table = np.broadcast(
+                *map(self.parts, node.operands), np.empty(ir.static_shape(node.result.shape) or ())
+            )
+            self.put(node.result, [op(*row[:-1], **attrs) for row in table])
         elif op is ops.arrange:
             self.put(
                 node.result,
@@ -106,7 +108,7 @@ class _Scalariser(Rewriter):
             # A chain of maxima would not share the gradient of a threefold tie equally.
             x, axes = self.parts(node.operands[0]), attrs["axes"]
             rows = np.moveaxis(x, axes, range(-len(axes), 0)).reshape(
-                ir.static_size(node.result.shape), -1
+                ir.static_size(node.result.shape) or 1, -1
             )
             self.put(node.result, [functools.reduce(attrs["op"], row) for row in rows])
         elif op is ops.matmul:

@@ -1,4 +1,4 @@
-"""The caller's arrays, as tracers. Their layout is guarded, and their contents are never baked in."""
+"""The caller's arrays, as tracers. Their layout is guarded; their contents are never baked in."""
 
 from __future__ import annotations
 

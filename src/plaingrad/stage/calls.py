@@ -19,7 +19,14 @@ from plaingrad import ops
 from plaingrad.interface import constant
 from plaingrad.library import creation, values
 from plaingrad.library.operators import IN_PLACE, UFUNCS
-from plaingrad.library.registry import FUNCTIONS, Replacement, name_of, replacement_for, unsupported
+from plaingrad.library.registry import (
+    FUNCTIONS,
+    Proxy,
+    Replacement,
+    name_of,
+    replacement_for,
+    unsupported,
+)
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import iteration, objects
 from plaingrad.stage.context import heap, staging
@@ -42,6 +49,8 @@ FINITE_ITERTOOLS = (
 def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if isinstance(function, Closure):
         return function(*args, **kwargs)
+    if isinstance(function.__self__ if isinstance(function, MethodType) else function, Proxy):
+        function = Replacement(name_of(function), function)
     if isinstance(function, MethodType):
         return call(function.__func__, (function.__self__, *args), kwargs)
     if type(function) is functools.partial:
@@ -58,7 +67,7 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return _call_container_method(function, args, kwargs)
     args, kwargs = [force(x) for x in args], {name: force(x) for name, x in kwargs.items()}
     if isinstance(function, Replacement):
-        return adopt(function(*args, **kwargs))
+        return _call_replacement(function, args, kwargs)
     if function in SPECIAL:
         return SPECIAL[function](*args, **kwargs)
     return _call_library(function, args, kwargs)
@@ -69,11 +78,8 @@ def _call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any
     makes_array = replacement and inspect.getmodule(_unwrapped(replacement)) is creation
     if is_plain((args, kwargs)) and is_pure(function) and not makes_array:
         return call_native(function, args, kwargs)
-    if replacement and replacement.staged:
-        replacement.require_supported(args, kwargs)
-        return staging().outside.library_function(replacement.function)(*args, **kwargs)
     if replacement:
-        return adopt(replacement(*args, **kwargs))
+        return _call_replacement(replacement, args, kwargs)
     if _only_holds_its_arguments(function):
         return adopt(function(*args, **kwargs))
     if function in FINITE_ITERTOOLS:
@@ -86,6 +92,13 @@ def _call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any
         "If its result does not depend on what is differentiated, compute it outside the "
         "function and pass it in.",
     )
+
+
+def _call_replacement(replacement: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
+    if not replacement.staged:
+        return adopt(replacement(*args, **kwargs))
+    replacement.require_supported(args, kwargs)
+    return staging().outside.library_function(replacement.function)(*args, **kwargs)
 
 
 def _unwrapped(replacement: Replacement) -> Any:

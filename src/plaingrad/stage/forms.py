@@ -273,7 +273,7 @@ class Group(Form):
         if self.kind is slice:
             return slice(*items)
         if self.kind in (list, dict, set):
-            thing = self.kind()
+            thing: Any = self.kind()
             Contents(thing).put(Snapshot(items))
         else:
             thing = blank(self.kind)

@@ -1,4 +1,4 @@
-"""Which objects are made of nothing but Python attributes, so that they can be copied and merged."""
+"""Which objects are made of nothing but Python attributes, and so can be copied and merged."""
 
 from __future__ import annotations
 

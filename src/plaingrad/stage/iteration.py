@@ -88,7 +88,7 @@ def items_of(thing: Any) -> Items:
     if isinstance(thing, Generator):
         raise unsupported("a generator that is not consumed by itself", "Make a list of it first.")
     if isinstance(thing, Opaque | Tracer):
-        iter(thing)  # type: ignore[arg-type]
+        iter(thing)
     if method := special(thing, "__iter__"):
         return items_of(method())
     if special(thing, "__getitem__") or isinstance(thing, Iterator):

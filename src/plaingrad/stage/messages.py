@@ -48,8 +48,8 @@ def raise_at_run_time(error: BaseException) -> NoReturn:
     pieces = [
         part for arg in error.args for part in (arg.parts if isinstance(arg, Text) else [arg])
     ]
-    numbers = [x.number if isinstance(x, Field) else x for x in pieces]
-    numbers = [x for x in numbers if isinstance(x, Scalar)]
+    shown = [x.number if isinstance(x, Field) else x for x in pieces]
+    numbers = [x for x in shown if isinstance(x, Scalar)]
 
     def make(*details: Any) -> BaseException:
         known = {id(x): d.item() if x.weak else d for x, d in zip(numbers, details, strict=True)}

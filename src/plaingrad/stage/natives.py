@@ -1,4 +1,4 @@
-"""Calls that CPython makes itself while staging, because they cannot observe or change the world."""
+"""Calls that CPython makes itself while staging, since they cannot observe or change the world."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir
-from plaingrad.library.registry import name_of, unsupported
+from plaingrad.library.registry import Proxy, name_of, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import new_array, supported
 from plaingrad.stage.context import heap, staging
@@ -84,6 +84,8 @@ def adopt(found: Any, maker: str = "this") -> Any:
         return _constant_array(found, maker)
     if isinstance(found, np.ndarray | np.void):
         raise unsupported(f"the {type(found).__name__} that {maker} gives")
+    if isinstance(found, Proxy):
+        return heap().adopt(found)
     if isinstance(found, tuple):
         items = [adopt(item, maker) for item in found]
         is_changed = any(new is not old for new, old in zip(items, found, strict=True))

@@ -17,7 +17,7 @@ from plaingrad.ir import Value
 from plaingrad.library import values
 from plaingrad.library.indexing import wrap_index
 from plaingrad.library.operators import IN_PLACE
-from plaingrad.library.registry import FUNCTIONS, unsupported
+from plaingrad.library.registry import FUNCTIONS, PROXIES, Proxy, load_extensions, unsupported
 from plaingrad.library.tracers import Array, Scalar, Tracer, member
 from plaingrad.stage import flow
 from plaingrad.stage.context import heap, staging
@@ -110,7 +110,9 @@ def _from_module(module: ModuleType, name: str) -> Any:
             found, lambda: AttributeError(f"module '{module.__name__}' has no attribute '{name}'")
         )
     found = getattr(module, name)
-    if callable(found) or isinstance(found, ModuleType | float) or found is None:
+    load_extensions()
+    is_constant = callable(found) or isinstance(found, ModuleType | float) or found is None
+    if is_constant and type(found) not in PROXIES:
         return found
     return outside.mirror(constant(vars(module)).then("key", name), vars(module).get(name, MISSING))
 
@@ -220,6 +222,8 @@ def operate(function: Any, *operands: Any) -> Any:
         found = method(first)
         if found is not NotImplemented:
             return found
+    if any(isinstance(x, Proxy) for x in operands):
+        return call_native(function, operands, {})
     if name in ("eq", "ne") and type(first) is type(last) and isinstance(first, tuple | list):
         same = len(first) == len(last) and _all_equal(list(zip(first, last, strict=True)))
         return as_bool(same if name == "eq" else negated(same))

@@ -22,7 +22,7 @@ import numpy as np
 from plaingrad import ir
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.interface import MISSING, MODEST, Guard, Interface, NumberInput, Source, constant
-from plaingrad.library.registry import replacement_for, unsupported
+from plaingrad.library.registry import PROXIES, replacement_for, unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
 from plaingrad.stage.arrays import ArrayImporter, History, Sharing
@@ -139,7 +139,9 @@ class Outside:
 
         if kind is tuple or is_named_tuple(kind):
             return tuple.__new__(kind, items())
-        if kind is list:
+        if kind in PROXIES:
+            mirror = remember(PROXIES[kind](thing, lambda name: part(name, is_variable)))
+        elif kind is list:
             mirror = remember([])
             mirror.extend(items())
         elif kind is dict and all(map(_is_key, thing)):

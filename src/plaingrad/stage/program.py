@@ -12,6 +12,7 @@ from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.interface import Interface, Source, constant
 from plaingrad.ir import Function, Value
+from plaingrad.library.registry import load_extensions
 from plaingrad.library.stand_ins import STAND_IN
 from plaingrad.stage import flow, statements
 from plaingrad.stage.arrays import History, Sharing
@@ -48,6 +49,7 @@ Finish = Callable[[Staged], tuple[list[Value], Any]]
 
 def stage(request: Call, history: History, finish: Finish) -> Staged:
     """`finish` gives the values to yield, and whatever else its transform wants to keep."""
+    load_extensions()
     by_reference: set[Hashable] = set()
     sharing = Sharing()
     while True:

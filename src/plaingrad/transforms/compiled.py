@@ -59,7 +59,7 @@ class Compiled:
 
     def __reduce__(self) -> str | tuple[Any, ...]:
         name: str = getattr(self, "__qualname__", "")
-        found = sys.modules.get(self.__module__)
+        found: Any = sys.modules.get(self.__module__)
         for part in name.split("."):
             found = getattr(found, part, None)
         # As a decorator, this object has taken the name by which its function would be pickled.

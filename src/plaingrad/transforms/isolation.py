@@ -1,4 +1,4 @@
-"""Gives a function copies of its inputs to work on, so that the caller's arrays stay as they are."""
+"""Gives a function copies of its inputs to work on, so the caller's arrays stay as they are."""
 
 from __future__ import annotations
 
@@ -40,8 +40,12 @@ def translated(region: Region, rewriter: Rewriter) -> Region:
             return ir.emit_like(old.node, list(map(again, old.node.operands)))[0]
         return rewriter[ir.as_value(old)]
 
-    shape, strides = (ir.as_shape(list(map(again, dims))) for dims in (region.shape, region.strides))
-    return Region(again(region.buffer), ir.as_dim(again(region.offset)), shape, strides, region.dtype)
+    shape, strides = (
+        ir.as_shape(list(map(again, dims))) for dims in (region.shape, region.strides)
+    )
+    return Region(
+        again(region.buffer), ir.as_dim(again(region.offset)), shape, strides, region.dtype
+    )
 
 
 def _end(region: Region) -> Value:

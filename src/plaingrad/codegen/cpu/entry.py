@@ -1,4 +1,4 @@
-"""The entry point: a built-in function that checks its guards, runs a kernel and packs the results."""
+"""The entry point: a built-in function that checks guards, runs a kernel and packs its results."""
 
 from __future__ import annotations
 

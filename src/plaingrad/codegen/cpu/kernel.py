@@ -6,18 +6,19 @@ the number of the check that failed, whose details then stand in the slots after
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 
 import numpy as np
 
-from plaingrad import ir, ops
+from plaingrad import ops
 from plaingrad.analysis import Buffers
 from plaingrad.codegen.body import BUFFER_TYPE, Body
-from plaingrad.codegen.cpu import blas, machine
+from plaingrad.codegen.cpu import blas, callbacks, machine
 from plaingrad.codegen.instructions import Instructions
 from plaingrad.codegen.lanes import Lanes, plan_lanes
-from plaingrad.codegen.text import Module, scalar_type
+from plaingrad.codegen.text import Module, scalar_type, wide
 from plaingrad.ir import Block, Const, DType, Function, Node, Position, Value
 from plaingrad.ops import Region
 
@@ -37,6 +38,7 @@ class Exit:
 class Kernel:
     text: str
     exits: list[Exit]
+    callbacks: list[callbacks.Callback]
     details_at: int  # in bytes
     size: int  # of all the slots
 
@@ -68,6 +70,7 @@ class _Kernel(Body):
         super().__init__(Module())
         self.top, self.buffers = function.body, Buffers(function)
         self.exits: list[Exit] = []
+        self.callbacks: list[callbacks.Callback] = []
         self.details_at = SLOT * (len(self.top.params) + len(self.top.yields))
         self.frame = self.code.alloca("[2 x ptr]")
         self.lists: dict[Value, _List] = {}
@@ -92,7 +95,11 @@ class _Kernel(Body):
         code.define("kernel", "i32 @kernel(ptr noalias %slots) nounwind")
         details = max((len(exit.details) for exit in self.exits), default=0)
         return Kernel(
-            str(code.module), self.exits, self.details_at, self.details_at + SLOT * details
+            str(code.module),
+            self.exits,
+            self.callbacks,
+            self.details_at,
+            self.details_at + SLOT * details,
         )
 
     def _put(self, value: Value, name: str, offset: int) -> None:
@@ -170,9 +177,12 @@ class _Kernel(Body):
             self._allocate(node)
         elif node.op is ops.EXTEND:
             self._extend(node)
+        elif node.op is ops.EXCHANGE:
+            self._call_back(node)
         elif factors := _factors(node):
+            a, b = factors
             blas.gemm(
-                self.code, self.get, self.data, Region.of(node), *factors, node.op is ops.ACCUMULATE
+                self.code, self.get, self.data, Region.of(node), a, b, node.op is ops.ACCUMULATE
             )
         elif node.op is ops.WRITE and node.operands[-1].shape:
             self._copy_constant(node)
@@ -185,38 +195,35 @@ class _Kernel(Body):
         self.exits.append(Exit(failure, [value.dtype for value, _ in details], node.position))
         self._leave(len(self.exits))
 
+    @contextmanager
+    def _unless(self, holds: str) -> Iterator[None]:
+        """What is emitted inside must leave the function."""
+        good, bad = self.code.new_label(), self.code.new_label()
+        self.code.branch(holds, good, bad, likely=True)
+        self.code.begin(bad)
+        yield
+        self.code.begin(good)
+
     def _check(self, node: Node) -> None:
         code, (holds, *details) = self.code, node.operands
         count = self.lanes.count if self.lanes.differs(holds) else 1
-        good, bad = code.new_label(), code.new_label()
-        bits = code.let(
-            f"bitcast {Instructions(code, ir.BOOL, count).type} {self.get(holds, count)} to i{count}"
-        )
-        code.branch(code.let(f"icmp eq i{count} {bits}, -1"), good, bad, likely=True)
-        code.begin(bad)
-        lane = "0"
-        if count > 1:
-            failed = code.let(f"zext i{count} {code.let(f'xor i{count} {bits}, -1')} to i64")
-            lane = code.let(
-                f"trunc i64 {code.call('i64', 'llvm.cttz.i64', f'i64 {failed}', 'i1 false')} to i32"
-            )
+        bits = code.let(f"bitcast {wide('i1', count)} {self.get(holds, count)} to i{count}")
 
         def detail(value: Value) -> str:
+            """As the first lane that failed has it."""
             if not self.lanes.differs(value):
                 return self.get(value)
-            return Instructions(code, value.dtype, self.lanes.count).lane(
-                self.get(value, self.lanes.count), lane
-            )
+            failed = code.let(f"zext i{count} {code.let(f'xor i{count} {bits}, -1')} to i128")
+            first = code.call("i128", "llvm.cttz.i128", f"i128 {failed}", "i1 false")
+            on = Instructions(code, value.dtype, self.lanes.count)
+            return on.lane(self.get(value, on.lanes), code.let(f"trunc i128 {first} to i32"))
 
-        self._fail(node.attrs["failure"], [(value, detail(value)) for value in details], node)
-        code.begin(good)
+        with self._unless(code.let(f"icmp eq i{count} {bits}, -1")):
+            self._fail(node.attrs["failure"], [(value, detail(value)) for value in details], node)
 
     def _require_memory(self, pointer: str, size: str, node: Node) -> None:
-        good, bad = self.code.new_label(), self.code.new_label()
-        self.code.branch(self.code.let(f"icmp ne ptr {pointer}, null"), good, bad, likely=True)
-        self.code.begin(bad)
-        self._fail(OUT_OF_MEMORY, [(node.operands[-1], size)], node)
-        self.code.begin(good)
+        with self._unless(self.code.let(f"icmp ne ptr {pointer}, null")):
+            self._fail(OUT_OF_MEMORY, [(node.operands[-1], size)], node)
 
     def _clear(self, pointer: str, size: str, node: Node) -> None:
         if node.attrs["zeroed"]:
@@ -273,6 +280,14 @@ class _Kernel(Body):
             code.store("i64", capacity, held.capacity)
         code.store("i64", end, held.size)
         self._clear(code.at(code.load("ptr", held.data), start), more, node)
+
+    def _call_back(self, node: Node) -> None:
+        code, (buffer, _, size, _) = self.code, node.operands
+        self.callbacks.append(callbacks.Callback(node.attrs["message"]))
+        target = f"inttoptr (i64 {self.callbacks[-1].address} to ptr)"
+        status = code.let(f"call i32 {target}(ptr {self.data(buffer)}, i64 {self.get(size)})")
+        with self._unless(code.let(f"icmp eq i32 {status}, 0")):
+            self._fail(callbacks.FAILED, [], node)
 
     def _copy_constant(self, node: Node) -> None:
         (buffer, offset), contents = node.operands[:2], node.operands[-1]

@@ -1,0 +1,149 @@
+"""One checker for every library function. A row is a function and the arguments to call it with.
+
+Each row is held to NumPy for its value, type, dtype, shape, writes and view-or-copy, and to finite
+differences for its gradient.
+"""
+
+import copy
+import inspect
+import warnings
+from dataclasses import dataclass
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import plaingrad as pg
+
+
+@dataclass
+class Draw:
+    """An array to draw. A negative length is drawn at two sizes, so that it becomes run-time."""
+
+    shape: tuple
+    fill: object
+
+    def __call__(self, rng, extra):
+        return self.fill(rng, tuple(dim if dim >= 0 else extra - dim for dim in self.shape))
+
+
+def normal(*shape, dtype=np.float64):
+    return Draw(shape, lambda rng, size: rng.normal(size=size).astype(dtype))
+
+
+def uniform(low, high, *shape):
+    return Draw(shape, lambda rng, size: rng.uniform(low, high, size))
+
+
+def complex_normal(*shape):
+    return Draw(shape, lambda rng, size: rng.normal(size=size) + 1j * rng.normal(size=size))
+
+
+def integers(low, high, *shape, dtype=np.int64):
+    return Draw(shape, lambda rng, size: rng.integers(low, high, size).astype(dtype))
+
+
+def flags(*shape):
+    return Draw(shape, lambda rng, size: rng.random(size) < 0.5)
+
+
+def row(function, *arguments, gradient=True, name=None):
+    """`gradient=False` is for points where finite differences mean nothing, such as ties."""
+    is_lambda = function.__name__ == "<lambda>"
+    label = name or (_text_of(function) if is_lambda else function.__name__)
+    return pytest.param(function, arguments, gradient, id=label)
+
+
+def _text_of(function):
+    code = function.__code__
+    return f"{'.'.join(code.co_names[:3]) or 'operators'}:{code.co_firstlineno}"
+
+
+def table(rows):
+    """`test_rows = table([row(...), ...])`."""
+    return pytest.mark.parametrize(("function", "arguments", "gradient"), rows)(
+        lambda function, arguments, gradient: check(function, arguments, gradient)
+    )
+
+
+def leaves(result):
+    if isinstance(result, tuple | list):
+        return [leaf for item in result for leaf in leaves(item)]
+    return [result]
+
+
+def is_inexact(x):
+    return isinstance(x, np.ndarray | float | complex | np.inexact) and (
+        np.asarray(x).dtype.kind in "fc"
+    )
+
+
+def is_single(things):
+    return any(np.asarray(x).dtype.char in "fF" for x in things if is_inexact(x))
+
+
+def check(function, arguments, gradient=True):
+    varies = any(isinstance(x, Draw) and min(x.shape, default=0) < 0 for x in arguments)
+    compiled, sloped = pg.jit(function, mode="native"), {}
+    for extra in (0, 2) if varies else (0,):
+        rng = np.random.default_rng(extra)
+        args = [x(rng, extra) if isinstance(x, Draw) else x for x in arguments]
+        with warnings.catch_warnings(action="ignore"):
+            expected = check_value(function, compiled, args)
+            if gradient and any(map(is_inexact, args)) and any(map(is_inexact, expected)):
+                check_gradient(function, args, expected, rng, sloped)
+
+
+def check_value(function, compiled, args):
+    ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+    got, expected = compiled(*ours), function(*theirs)
+    assert type(got) is type(expected)
+    tolerance = 1e-5 if is_single([*args, *leaves(expected)]) else 1e-11
+    for x, y in zip(leaves([got, ours]), leaves([expected, theirs]), strict=True):
+        assert type(x) is type(y)
+        if is_inexact(y):
+            assert_allclose(x, y, rtol=tolerance, atol=tolerance, strict=True)
+        elif not inspect.isroutine(y):
+            assert_array_equal(x, y, strict=True)
+    assert sharing(got, ours) == sharing(expected, theirs)
+    return leaves(expected)
+
+
+def sharing(result, args):
+    arrays = [x for x in leaves(args) if isinstance(x, np.ndarray)]
+    found = [x for x in leaves(result) if isinstance(x, np.ndarray)]
+    return [[np.shares_memory(x, arg) for arg in arrays] for x in found]
+
+
+def check_gradient(function, args, expected, rng, sloped):
+    def like(x):
+        real = rng.normal(size=np.shape(x))
+        return real + 1j * rng.normal(size=np.shape(x)) if np.iscomplexobj(x) else real
+
+    def loss(weights, *args):
+        total = 0.0
+        for weight, leaf in zip(weights, leaves(function(*args)), strict=True):
+            if weight is not None:
+                total = total + np.sum(np.where(np.isfinite(leaf), leaf, 0) * weight).real
+        return total
+
+    weights = [like(x) if is_inexact(x) else None for x in expected]
+    positions = tuple(k + 1 for k, x in enumerate(args) if is_inexact(x))
+    differentiated = sloped.setdefault(positions, pg.grad(loss, positions, mode="native"))
+    single = is_single([*args, *expected])
+    step, tolerance = (2e-3, 2e-2) if single else (1e-6, 1e-5)
+    for position, slope in zip(positions, differentiated(weights, *args), strict=True):
+        x = args[position - 1]
+        way = like(x)
+        assert (np.shape(slope), slope.dtype) == (np.shape(x), np.asarray(x).dtype)
+
+        def moved(by, x=x, way=way, position=position):
+            nudged = copy.deepcopy(args)
+            if isinstance(x, np.ndarray):
+                nudged[position - 1] += by * way
+            else:
+                nudged[position - 1] = type(x)(x + by * way)
+            return loss(weights, *nudged)
+
+        difference = (moved(step) - moved(-step)) / (2 * step)
+        assert_allclose(np.vdot(slope, way).real, difference, rtol=tolerance, atol=tolerance)
