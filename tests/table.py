@@ -61,9 +61,12 @@ def _text_of(function):
 
 def table(rows):
     """`test_rows = table([row(...), ...])`."""
-    return pytest.mark.parametrize(("function", "arguments", "gradient"), rows)(
-        lambda function, arguments, gradient: check(function, arguments, gradient)
-    )
+
+    @pytest.mark.parametrize(("function", "arguments", "gradient"), rows)
+    def test(function, arguments, gradient):
+        check(function, arguments, gradient)
+
+    return test
 
 
 def leaves(result):
