@@ -1,0 +1,105 @@
+"""Every program under programs/ is either right or refused at one of its own lines."""
+
+import importlib
+import re
+import sys
+from contextlib import nullcontext
+from pathlib import Path
+
+import pytest
+
+import plaingrad as pg
+from acceptance.cases import CASES
+from acceptance.checks import check_jit, check_value_and_grad
+
+# A program's tests fail as soon as it compiles: then take it off this list.
+NOT_YET_COMPILED = [
+    "applications.asian_option_by_monte_carlo",
+    "applications.gaussian_process_marginal_likelihood",
+    "applications.newton_solve_inside_the_loss",
+    "applications.quantum_gate_infidelity",
+    "applications.robot_arm_reach_and_dexterity",
+    "applications.truss_compliance",
+    "known_pitfalls.cholesky_reads_one_triangle",
+    "known_pitfalls.determinant_of_singular_matrices",
+    "known_pitfalls.fit_with_missing_observations",
+    "known_pitfalls.real_fft_of_odd_and_even_length",
+    "known_pitfalls.symmetric_function_of_repeated_eigenvalues",
+    "known_pitfalls_python.python_integer_beyond_64_bits",
+    "known_pitfalls_python.scatter_to_repeated_indices",
+    "mutation_and_views.scatter_by_add_at_and_maximum_at",
+    "mutation_and_views.sorted_in_place_by_method_and_by_hand",
+    "mutation_and_views.written_through_diagonal_einsum_and_flat",
+    "numpy_library.cholesky_and_eigh_read_one_triangle",
+    "numpy_library.compiled_library_called_on_constants_in_a_loop",
+    "numpy_library.constant_sparse_matrix_times_vector",
+    "numpy_library.convolve_correlate_and_sliding_windows",
+    "numpy_library.covariance_and_statistics_with_missing_values",
+    "numpy_library.cumulative_operations_and_differences",
+    "numpy_library.eigenvalues_that_may_be_complex",
+    "numpy_library.einsum_and_tensor_products",
+    "numpy_library.elementwise_functions",
+    "numpy_library.fourier_transforms_real_and_complex",
+    "numpy_library.group_means_by_unique_and_bincount",
+    "numpy_library.interp_searchsorted_and_linspace",
+    "numpy_library.kron_outer_cross_and_trace",
+    "numpy_library.least_squares_three_ways",
+    "numpy_library.log_densities_from_scipy_stats",
+    "numpy_library.matrix_exponential_and_lu",
+    "numpy_library.pad_roll_flip_and_tile",
+    "numpy_library.reductions_with_axis_and_keepdims",
+    "numpy_library.solve_inverse_and_determinants",
+    "numpy_library.sort_median_and_quantile",
+    "numpy_library.special_functions",
+    "numpy_library.stacking_blocks_and_grids",
+    "numpy_library.svd_qr_and_matrix_norms",
+    "numpy_library.triangular_banded_and_cholesky_solves",
+    "python_language.comprehensions_of_every_kind",
+    "python_language.formula_given_as_text_to_eval",
+    "python_language.generator_driven_by_send",
+    "python_language.itertools_pairs_products_and_chains",
+    "python_language.list_append_in_a_run_time_loop",
+    "python_language.match_on_patterns_enums_and_strings",
+    "python_language.recursion_to_a_run_time_depth",
+    "python_language.seeded_random_generator_inside",
+    "python_language.shortest_paths_by_heapq_and_run_time_keys",
+    "python_language.try_except_around_numeric_work",
+    "python_language.zip_enumerate_reversed_and_unpacking",
+]
+
+for file in sorted(Path(__file__).with_name("programs").glob("*.py")):
+    importlib.import_module(f"acceptance.programs.{file.stem}")
+
+each_program = pytest.mark.parametrize("case", CASES, ids=lambda case: case.name)
+
+
+def mode_of(case):
+    return "native" if case.native else "auto"
+
+
+def expected_outcome(case):
+    if case.name not in NOT_YET_COMPILED:
+        return nullcontext()
+    file = sys.modules[case.function.__module__].__file__
+    return pytest.raises(pg.CannotCompileError, match=rf"{re.escape(file)}:\d+")
+
+
+@each_program
+def test_value_and_grad(case):
+    differentiated = pg.value_and_grad(case.function, argnums=case.wrt, mode=mode_of(case))
+    with expected_outcome(case):
+        check_value_and_grad(case, differentiated)
+
+
+@each_program
+@pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
+def test_jit(case):
+    compiled = pg.jit(case.function, mode=mode_of(case))
+    # In mode "auto", jit refuses nothing: what it cannot compile runs in Python.
+    with expected_outcome(case) if case.native else nullcontext():
+        check_jit(case, compiled)
+
+
+def test_only_real_programs_are_excused_and_no_founding_one():
+    assert set(NOT_YET_COMPILED) <= {case.name for case in CASES}
+    assert not [name for name in NOT_YET_COMPILED if name.startswith("founding.")]
