@@ -69,6 +69,35 @@ def table(rows):
     return test
 
 
+def error_table(rows):
+    """Each row is a mistake, for which compiled code must raise what Python raises."""
+
+    @pytest.mark.parametrize(("function", "arguments", "_"), rows)
+    def test(function, arguments, _):
+        rng = np.random.default_rng(0)
+        args = [x(rng, 0) if isinstance(x, Draw) else x for x in arguments]
+        with pytest.raises(Exception) as expected:
+            function(*copy.deepcopy(args))
+        with pytest.raises(Exception) as got:
+            pg.jit(function, mode="native")(*args)
+        # NumPy has private subclasses of the built-in errors.
+        public = next(kind for kind in expected.type.__mro__ if "._" not in kind.__module__)
+        assert isinstance(got.value, public) and not isinstance(got.value, pg.Error), got.value
+
+    return test
+
+
+def refusal_table(rows):
+    """Each row is `(function, text of the refusal)`, and is called on a matrix."""
+
+    @pytest.mark.parametrize(("function", "text"), rows, ids=[text for _, text in rows])
+    def test(function, text):
+        with pytest.raises(pg.CannotCompileError, match=text):
+            pg.jit(function, mode="native")(np.ones((3, 3)))
+
+    return test
+
+
 def leaves(result):
     if isinstance(result, tuple | list):
         return [leaf for item in result for leaf in leaves(item)]

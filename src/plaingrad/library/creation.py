@@ -24,8 +24,10 @@ from plaingrad.library.values import (
     dtype_of,
     integer,
     is_integer,
+    is_weak,
     new_array,
     operand,
+    require_castable,
     result_type,
     scalar,
     shape_of,
@@ -149,8 +151,7 @@ def astype(
     a: Any, dtype: Any, order: str = "K", casting: Any = "unsafe", *, copy: bool = True
 ) -> Any:
     dtype = supported(dtype)
-    if not np.can_cast(dtype_of(a), dtype, casting):
-        raise TypeError(f"Cannot cast array data from {dtype_of(a)!r} to {dtype!r} by {casting!r}")
+    require_castable(dtype_of(a), dtype, casting)
     if not isinstance(a, Array):
         return scalar(cast(value_of(a), dtype))
     return array(a, dtype, copy=copy or None, order=order)
@@ -172,33 +173,31 @@ method("fill")(assign)
 
 @implements(np.copyto)
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
-    if not np.can_cast(
-        result_type(src, dst) if not shape_of(src) else dtype_of(src), dst.dtype, casting
-    ):
-        raise TypeError(f"Cannot cast from {dtype_of(src)!r} to {dst.dtype!r} by {casting!r}")
+    require_castable(result_type(src, dst) if is_weak(src) else dtype_of(src), dst.dtype, casting)
     assign(dst, src if where is True else choose(where, asarray(src, dst.dtype), dst))
 
 
 @implements(np.arange)
-def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
+def arange(start: Any = 0, stop: Any = None, step: Any = None, dtype: Any = None) -> Array:
     start, stop = (0, start) if stop is None else (start, stop)
     bounds = start, stop, 1 if step is None else step
+    dtype = supported(np.result_type(INT64, *map(dtype_of, bounds)) if dtype is None else dtype)
     if all(map(is_integer, bounds)):
         first, last, stride = map(as_index, bounds)
         ops.check(~ops.equal(stride, 0), ZeroDivisionError, "division by zero")
         values = first + ops.iota(ops.maximum(steps(first, last, stride), 0)) * stride
-        return new_array(cast(values, INT64 if dtype is None else supported(dtype)))
-    dtype = supported(np.result_type(*map(dtype_of, bounds)) if dtype is None else dtype)
+        return new_array(cast(values, dtype))
     if dtype.kind != "f":
         raise unsupported(f"np.arange of {dtype} with bounds that are not integers")
-    low, high, delta = (value_of(x, FLOAT64) for x in bounds)
+    low, delta = value_of(start, FLOAT64), value_of(bounds[2], FLOAT64)
     ops.check(~ops.equal(delta, 0), ZeroDivisionError, "division by zero")
-    count = ops.ceil((high - low) / delta)
+    # The length is worked out in the bounds' own precision.
+    count = ops.ceil(value_of((stop - start) / bounds[2], FLOAT64))
     ops.check(count < 2.0**56, ValueError, "Maximum allowed size exceeded")
     indices = ops.iota(cast(ops.maximum(count, 0), INT64))
     # NumPy steps by the rounded difference of the first two elements.
     base = cast(low, dtype)
-    return new_array(base + cast(indices, dtype) * (cast(low + delta, dtype) - base))
+    return new_array(base + cast(indices, dtype) * (value_of(start + bounds[2], dtype) - base))
 
 
 @implements(np.linspace)

@@ -138,7 +138,7 @@ def _component(key: Any) -> Any:
             raise IndexError(INVALID_INDEX)
         return operator.index(key)
     if dtype_of(key) == BOOL and not shape_of(key):
-        raise unsupported("a single boolean as an index")
+        raise unsupported("a single boolean beside other indices")
     if dtype_of(key).kind not in "biu":
         raise IndexError(INVALID_INDEX)
     return key
@@ -249,6 +249,10 @@ def element(view: Array) -> Any:
     return scalar(ops.read(view.region))
 
 
+def _is_single_boolean(key: Any) -> bool:
+    return isinstance(key, (*NUMBERS, Array)) and dtype_of(key) == BOOL and not shape_of(key)
+
+
 @implements(operator.getitem)
 def getitem(array: Tracer, key: Any) -> Any:
     if not isinstance(array, Array):
@@ -258,6 +262,8 @@ def getitem(array: Tracer, key: Any) -> Any:
     if (name := _field_name(array, key)) is not None:
         view = field(array, name)
         return element(view) if isinstance(array, Record) and not view.ndim else view
+    if _is_single_boolean(key):
+        return getitem(array[None], as_array(key)[None])
     selection = select(array, key)
     if selection.is_element:
         return element(selection.view)
@@ -278,7 +284,9 @@ def setitem(array: Tracer, key: Any, value: Any) -> None:
     if not isinstance(array, Array):
         raise TypeError(f"'{python_type(array).__name__}' object does not support item assignment")
     require_writeable(array)
-    if (name := _field_name(array, key)) is not None:
+    if _is_single_boolean(key):
+        setitem(array[None], as_array(key)[None], value)
+    elif (name := _field_name(array, key)) is not None:
         assign(field(array, name), value)
     elif array.dtype.names:
         _assign_records(array, key, value)

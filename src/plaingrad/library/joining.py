@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
+from plaingrad.ir import INT64
 from plaingrad.library import views
 from plaingrad.library.broadcasting import c_or_unknown, same
 from plaingrad.library.creation import arange, array, asarray
@@ -21,7 +22,9 @@ from plaingrad.library.values import (
     axis_of,
     is_integer,
     known_index,
+    require_castable,
     result_type,
+    shape_of,
     supported,
     value_of,
 )
@@ -32,7 +35,17 @@ def along(axis: int, key: Any) -> tuple[Any, ...]:
 
 
 @implements(np.concatenate)
-def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
+def concatenate(
+    arrays: Any,
+    /,
+    axis: Any = 0,
+    out: Any = None,
+    *,
+    dtype: Any = None,
+    casting: Any = "same_kind",
+) -> Any:
+    if isinstance(arrays, Array) and arrays.ndim > 1 and axis is not None:
+        arrays = [_rows_side_by_side(arrays, axis_of(axis, arrays.ndim - 1))]
     parts = [views.flatten(x) if axis is None else as_array(x) for x in arrays]
     if not parts:
         raise ValueError("need at least one array to concatenate")
@@ -46,7 +59,10 @@ def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = 
         for k, dim in enumerate(part.region.shape):
             ops.check(k == axis or same(dim, shape[k]), ValueError, message)
         shape[axis] = ir.as_dim(shape[axis] + part.region.shape[axis])
+    dtype = dtype if out is None else out.dtype
     dtype = result_type(*parts) if dtype is None else supported(dtype)
+    for part in parts:
+        require_castable(part.dtype, dtype, casting)
     joined = allocate(tuple(shape), dtype, c_or_unknown(*parts))
     region = joined.region
     for part in parts:
@@ -59,9 +75,22 @@ def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = 
     return joined if out is None else deliver(value_of(joined), out)
 
 
+def _rows_side_by_side(a: Array, axis: int) -> Array:
+    """Joins the rows of one array without listing them, as their number may be run-time."""
+    ops.check(ops.less(0, a.region.shape[0]), ValueError, "need at least one array to concatenate")
+    count, *shape = a.shape
+    shape[axis] *= count
+    joined = views.reshape(array(views.moveaxis(a, 0, axis), order="C"), shape)
+    return joined if c_or_unknown(a) == () else Array(joined.region, None)
+
+
 @implements(np.stack)
 def stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
-    return concatenate([views.expand_dims(x, axis) for x in arrays], axis, out, dtype=dtype)
+    if isinstance(arrays, Array):
+        parts: Any = views.expand_dims(arrays, axis_of(axis, arrays.ndim) + 1)
+    else:
+        parts = [views.expand_dims(x, axis) for x in arrays]
+    return concatenate(parts, axis, out, dtype=dtype)
 
 
 def _at_least(ndim: int, arrays: Sequence[Any]) -> Any:
@@ -75,11 +104,15 @@ implements(np.atleast_2d)(lambda *arys: _at_least(2, arys))
 
 @implements(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None) -> Any:
+    if isinstance(tup, Array) and tup.ndim > 1:
+        return concatenate(tup if tup.ndim > 2 else [tup], dtype=dtype)
     return concatenate([_at_least(2, [x]) for x in tup], dtype=dtype)
 
 
 @implements(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None) -> Any:
+    if isinstance(tup, Array):
+        return concatenate(tup if tup.ndim > 1 else [tup], int(tup.ndim > 2), dtype=dtype)
     parts = [_at_least(1, [x]) for x in tup]
     return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype)
 
@@ -121,10 +154,25 @@ def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 
 @implements(np.take)
 @method("take")
-def take(a: Any, indices: Any, axis: Any = None) -> Any:
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
     a = views.ravel(a) if axis is None else as_array(a)
-    picked = getitem(a, along(axis_of(axis or 0, a.ndim), asarray(indices, np.intp)))
+    axis = axis_of(0 if axis is None else axis, a.ndim)
+    picked = getitem(a, along(axis, confined(indices, a.shape[axis], mode)))
+    if out is not None:
+        return deliver(value_of(picked), out)
     return picked.copy() if isinstance(picked, Array) else picked
+
+
+def confined(indices: Any, length: Any, mode: str) -> Array:
+    """Integers, brought within `length` unless the mode is to raise."""
+    if isinstance(indices, Array):
+        require_castable(indices.dtype, INT64, "same_kind")
+    found = asarray(indices, INT64)
+    if mode not in ("raise", "wrap", "clip"):
+        raise ValueError(f"clipmode must be one of 'clip', 'raise', or 'wrap' (got {mode!r})")
+    if mode == "raise":
+        return found
+    return as_array(found % length if mode == "wrap" else found.clip(0, length - 1))
 
 
 @implements(np.take_along_axis)
@@ -169,7 +217,7 @@ def roll(a: Any, shift: Any, axis: Any = None) -> Any:
     a = as_array(a)
     if axis is None:
         return roll(views.flatten(a), shift, 0).reshape(a.shape)
-    shifts, axes = (x if isinstance(x, tuple | list) else [x] for x in (shift, axis))
+    shifts, axes = (list(x) if shape_of(x) else [x] for x in (shift, axis))
     count = max(len(shifts), len(axes))
     shifts, axes = (x * count if len(x) == 1 else x for x in (shifts, axes))
     for by, each in zip(shifts, axes, strict=True):

@@ -99,6 +99,13 @@ def power(x: Value, y: Value) -> Value:
     return _integer_power(x, y) if x.dtype.kind in "iu" else ops.power(x, y)
 
 
+def python_power(x: Value, y: Value) -> Any:
+    """Unlike NumPy, Python does not take a power of one half for a square root."""
+    if x.dtype.kind == "f" and isinstance(y, Const) and y.data == 0.5:
+        return ops.sqrt(ops.where(ops.equal(x, -math.inf), math.inf, x + 0.0))
+    return power(x, y)
+
+
 def _multiplied(x: Value, n: int) -> Value:
     if n == 1:
         return x
@@ -182,6 +189,9 @@ def _logical(op: Kernel) -> Kernel:
     return lambda *operands: op(*[cast(x, BOOL) for x in operands])
 
 
+maximum = _lexical(lambda x, y: less_equal(y, x), ops.maximum)
+minimum = _lexical(less_equal, ops.minimum)
+
 KERNELS |= {
     np.add: _unless("b", ops.bitwise_or, ops.add),
     np.multiply: _unless("b", ops.bitwise_and, ops.multiply),
@@ -189,13 +199,15 @@ KERNELS |= {
     np.fabs: ops.absolute,
     np.positive: _same,
     np.square: lambda x: x * x,
-    np.reciprocal: _unless("iu", lambda x: ops.where(ops.absolute(x) <= 1, x, 0), lambda x: 1 / x),
+    np.reciprocal: _unless(
+        "iu", lambda x: ops.where((x <= 1) & (x + 1 >= 0), x, 0), lambda x: 1 / x
+    ),
     np.floor_divide: lambda x, y: divide_with_remainder(x, y)[0],
     np.remainder: lambda x, y: divide_with_remainder(x, y)[1],
-    np.maximum: _lexical(lambda x, y: less_equal(y, x), ops.maximum),
-    np.minimum: _lexical(less_equal, ops.minimum),
-    np.fmax: _ignoring_nan(ops.maximum),
-    np.fmin: _ignoring_nan(ops.minimum),
+    np.maximum: maximum,
+    np.minimum: minimum,
+    np.fmax: _ignoring_nan(maximum),
+    np.fmin: _ignoring_nan(minimum),
     np.not_equal: lambda x, y: ~equal(x, y),
     np.less: less,
     np.less_equal: less_equal,

@@ -98,7 +98,9 @@ def _between_python_numbers(function: Any, operands: tuple[Any, ...]) -> Any:
     values = [value_of(x, dtype) for x in operands]
     if function in _PRECONDITIONS:
         _PRECONDITIONS[function](*values)
-    found = kernels.KERNELS[ufunc](*values)
+    if isinstance(sample, bool) and dtype == FLOAT64:
+        _require_exact_comparison(operands, *values)
+    found = (kernels.python_power if ufunc is np.power else kernels.KERNELS[ufunc])(*values)
     if dtype == INT64 and function in _OVERFLOWS:
         keep_within_64_bits(~_OVERFLOWS[function](found, *values))
     if function is operator.pow and dtype.kind == "f":
@@ -121,6 +123,17 @@ def keep_within_64_bits(holds: Value) -> None:
     )
 
 
+def _require_exact_comparison(operands: tuple[Any, ...], x: Value, y: Value) -> None:
+    """Python compares an integer with a float exactly. Rounding it can only make a false tie."""
+    for each in operands:
+        if python_type(each) is not int:
+            continue
+        ends = ops.bounds(each if isinstance(each, int) else each.value)
+        if max(map(abs, ends)) > 2**53:
+            is_close = ops.equal(x, y) & (ops.absolute(x) >= 2.0**53)
+            ops.give_up_unless(~is_close, "an integer is too long to compare with this float")
+
+
 def _require_divisor(x: Value, y: Value) -> None:
     ops.check(~ops.equal(y, 0), ZeroDivisionError, "division by zero")
 
@@ -132,7 +145,7 @@ def _require_power(x: Value, y: Value) -> None:
     undefined = ops.equal(x, 0) & (ops.real(y) < 0)
     ops.check(~undefined, ZeroDivisionError, "0.0 cannot be raised to a negative power")
     if x.dtype.kind == "f":
-        is_complex = (x < 0) & (ops.floor(y) < y)
+        is_complex = (x < 0) & (x > -np.inf) & (ops.floor(y) < y)
         ops.give_up_unless(~is_complex, "a fractional power turned a float into a complex number")
 
 

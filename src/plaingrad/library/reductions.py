@@ -115,7 +115,8 @@ def reduce(
         total = ops.reduce(x, op=op, axes=axes)
         total = total if start is None else kernel(start, total)
     else:
-        total = x
+        ufunc.reduce(np.ones((1,) * a.ndim, dtype), axes)  # Only some take several axes.
+        total = x if axes or start is None else kernel(start, x)
         for each in reversed(axes):
             total = _fold(
                 kernel, total, each, start if each == axes[0] and start is not None else neutral
@@ -126,8 +127,10 @@ def reduce(
 def accumulate(
     ufunc: np.ufunc, /, array: Any, axis: Any = 0, dtype: Any = None, out: Any = None
 ) -> Any:
-    a, axis = (views.ravel(array), 0) if axis is None else (as_array(array), axis)
-    axis = axis_of(axis, a.ndim)
+    a = as_array(array)
+    if axis is None and a.ndim > 1:
+        raise ValueError("accumulate does not allow multiple axes")
+    axis = axis_of(0 if axis is None else axis, a.ndim)
     dtype = _working_dtype(
         ufunc, a.dtype, out.dtype if dtype is None and out is not None else dtype
     )
@@ -160,7 +163,8 @@ def _extreme(ufunc: np.ufunc, /, a: Any, axis: Any = None, *args: Any, **kwargs:
 def _running(
     ufunc: np.ufunc, /, a: Any, axis: Any = None, dtype: Any = None, out: Any = None
 ) -> Any:
-    return accumulate(ufunc, a, axis, dtype, out)
+    is_flattened = axis is None or not shape_of(a)
+    return accumulate(ufunc, views.ravel(a) if is_flattened else a, axis, dtype, out)
 
 
 def _position(

@@ -17,6 +17,7 @@ from plaingrad.library import kernels
 from plaingrad.library.operators import keep_within_64_bits
 from plaingrad.library.registry import implements, method, unsupported
 from plaingrad.library.tracers import Array, Tracer
+from plaingrad.library.ufuncs import rounded
 from plaingrad.library.values import (
     NUMBERS,
     WEAK_DTYPES,
@@ -25,6 +26,7 @@ from plaingrad.library.values import (
     dtype_of,
     integer,
     is_weak,
+    known_index,
     only_element,
     python_type,
     scalar,
@@ -36,10 +38,12 @@ RENAMED = {"pow": np.power, "atan2": np.arctan2}
 RENAMED |= {f"a{f}": getattr(np, f"arc{f}") for f in ["sin", "cos", "tan", "sinh", "cosh", "tanh"]}
 SHARED = "sqrt exp log10 sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh"
 REAL_ONLY = "expm1 exp2 log1p log2 cbrt fabs copysign fmod degrees radians pow atan2"
+EXACT_POWERS_OF_TEN = 22
 TESTS = "isnan isinf isfinite"
 # An infinite result from finite operands is an overflow for these, and a pole for the rest.
 OVERFLOWING = (np.exp, np.expm1, np.exp2, np.sinh, np.cosh, np.sin, np.cos, np.power)
 NEVER_FAILING = (np.tanh, np.arctan, np.arctan2, np.arcsinh, np.cbrt, np.fabs, np.copysign)
+SCALINGS = (np.degrees, np.radians)
 
 
 def number(x: Any, dtype: DType) -> Value:
@@ -55,7 +59,8 @@ def _checked(ufunc: np.ufunc, dtype: DType, /, *arguments: Any) -> Any:
     if len(arguments) != ufunc.nin:
         raise TypeError(f"{ufunc.__name__} takes {ufunc.nin} arguments ({len(arguments)} given)")
     values = [number(x, dtype) for x in arguments]
-    found, x = kernels.KERNELS[ufunc](*values), values[0]
+    kernel = kernels.python_power if ufunc is np.power else kernels.KERNELS[ufunc]
+    found, x = kernel(*values), values[0]
     if ufunc is np.sqrt:
         if dtype.kind == "f":
             ops.check(~(x < 0), ValueError, "math domain error")
@@ -63,7 +68,7 @@ def _checked(ufunc: np.ufunc, dtype: DType, /, *arguments: Any) -> Any:
         ops.check(
             ~(x <= 0 if dtype.kind == "f" else ops.equal(x, 0)), ValueError, "math domain error"
         )
-    elif ufunc not in NEVER_FAILING and found.dtype != ir.BOOL:
+    elif (dtype.kind == "c" or ufunc not in NEVER_FAILING + SCALINGS) and found.dtype != ir.BOOL:
         had_nan = functools.reduce(operator.or_, map(kernels.is_nan, values))
         were_finite = functools.reduce(operator.and_, map(kernels.is_finite, values))
         blew_up = were_finite & kernels.is_infinite(found)
@@ -154,9 +159,25 @@ implements(operator.index)(lambda x, /: integer(as_index(x)))
 def to_nearest(number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
         return _whole(ops.rint, number)
-    if is_weak(number):
-        raise unsupported("round of a Python float to digits", "np.round compiles.")
-    return number.round(ndigits)
+    if isinstance(number, Array) or python_type(number) is complex:
+        raise TypeError(f"type {python_type(number).__name__} doesn't define __round__ method")
+    if not is_weak(number):
+        return rounded(number, ndigits)
+    digits = known_index(ndigits, "a number of digits")
+    if digits >= 0 and python_type(number) is not float:
+        return +number
+    if not 0 <= digits <= EXACT_POWERS_OF_TEN:
+        raise unsupported(f"round of a Python number to {digits} digits", "np.round compiles.")
+    return scalar(_round_exactly(ops.stop_gradient(value_of(number)), 10.0**digits), weak=True)
+
+
+def _round_exactly(x: Value, factor: float) -> Value:
+    """Python rounds the exact product, which may lie across a half from the rounded one."""
+    rough = ops.rint(x * factor)
+    whole = ops.where(ops.fma(x, factor, -(rough + 0.5)) > 0, rough + 1, rough)
+    whole = ops.where(ops.fma(x, factor, -(rough - 0.5)) < 0, rough - 1, whole)
+    whole = ops.where(ops.absolute(rough) < 2.0**52, whole, rough)
+    return ops.where(ops.absolute(rough) < 2.0**53, ops.copysign(whole / factor, x), x)
 
 
 @method("item")

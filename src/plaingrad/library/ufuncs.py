@@ -22,13 +22,17 @@ from plaingrad.library.tracers import Array, Ranks
 from plaingrad.library.values import (
     cast,
     dtype_of,
+    integer,
     is_weak,
+    known_index,
     operand,
     promotion_key,
+    python_type,
     result,
     result_type,
     scalar,
     shape_of,
+    strong,
     supported,
     value_of,
 )
@@ -152,9 +156,16 @@ def clip(
     min: Any = None,
     max: Any = None,
 ) -> Any:
-    low, high = (min if a_min is None else a_min), (max if a_max is None else a_max)
+    a, low, high = strong(a), (min if a_min is None else a_min), (max if a_max is None else a_max)
+    if a.dtype.kind in "iu":
+        # A Python integer beyond the dtype's range clips nothing.
+        limits = np.iinfo(a.dtype)
+        if python_type(low) is int:
+            low = integer(ops.maximum(value_of(low), int(limits.min)))
+        if python_type(high) is int and limits.max < 2**63:
+            high = integer(ops.minimum(value_of(high), int(limits.max)))
     if low is not None:
-        a = apply(np.maximum, a, low)
+        a = apply(np.maximum, a, low, dtype=None if high is None else result_type(a, low, high))
     return apply(np.positive, a, out=out) if high is None else apply(np.minimum, a, high, out=out)
 
 
@@ -164,11 +175,10 @@ method("clip")(clip)
 @implements(np.round, np.around)
 @method("round")
 def rounded(a: Any, decimals: int = 0, out: Any = None) -> Any:
-    a = operand(a)
+    a, decimals = operand(a), known_index(decimals, "a number of decimals")
     if dtype_of(a).kind in "iu":
-        if decimals < 0:
-            raise unsupported("rounding integers to negative decimals")
-        return apply(np.positive, a, out=out)
+        whole = a if decimals >= 0 else rounded(a * 1.0, decimals)
+        return apply(np.positive, strong(whole).astype(dtype_of(a), copy=False), out=out)
     if not decimals:
         return apply(np.rint, a, out=out)
     factor = 10.0 ** abs(decimals)

@@ -30,6 +30,11 @@ def integer(dim: Dim) -> Any:
     return dim if isinstance(dim, int) else scalar(dim, weak=True)
 
 
+def strong(x: Any) -> Any:
+    """An operand that promotes by its dtype, as it would after `np.asarray`."""
+    return scalar(value_of(x)) if is_weak(x) else operand(x)
+
+
 def is_weak(x: Any) -> bool:
     return x.weak if isinstance(x, Scalar) else type(x) in PYTHON_NUMBERS
 
@@ -87,6 +92,11 @@ def cast(value: Value, dtype: DType) -> Value:
     return ops.convert(value if dtype.kind == "c" else ops.real(value), dtype=supported(dtype))
 
 
+def require_castable(source: DType, target: DType, casting: Any) -> None:
+    if not np.can_cast(source, target, casting):
+        raise TypeError(f"Cannot cast from {source!r} to {target!r} by the rule {casting!r}")
+
+
 def value_of(x: Any, dtype: DType | None = None) -> Value:
     """The contents of x as they are now."""
     x = operand(x)
@@ -113,6 +123,11 @@ def _require_fit(value: Value, dtype: DType) -> None:
     if value.dtype == INT64 and dtype.kind in "iu":
         message = f"Python integer {{}} out of bounds for {dtype}"
         ops.check(fits(value, dtype), OverflowError, message, value)
+    if value.dtype.kind == "f" and dtype.kind in "iu":
+        limits, whole = np.iinfo(dtype), ops.trunc(value)
+        ops.check(~ops.is_nan(value), ValueError, "cannot convert float NaN to integer")
+        within = (whole >= float(limits.min)) & (whole < float(limits.max + 1))
+        ops.check(within, OverflowError, f"Python float out of bounds for {dtype}")
 
 
 def fits(value: Value, dtype: DType) -> Value:

@@ -1,0 +1,63 @@
+import numpy as np
+from table import error_table, integers, normal, row, table
+
+test_rows = table(
+    [
+        row(
+            lambda a, v: (
+                (np.concatenate([a, a[:1]]), np.concatenate((a, a > 0), -1), np.append(v, 1)),
+                (np.concatenate([v, [1, v[0]], a], None), np.stack([a, 2 * a], 1), np.stack(v)),
+                (np.vstack([a, v]), np.hstack([v, 1.0]), np.column_stack([a[:, 0], a])),
+            ),
+            normal(-2, 3),
+            normal(3),
+        ),
+        row(
+            lambda a: (
+                np.concatenate(a),
+                np.concatenate(a, 1),
+                np.stack(a, -1),
+                np.hstack(a),
+                np.vstack(a),
+            ),
+            normal(-2, 2, 3),
+        ),
+        row(
+            lambda a: (
+                np.split(a, 2, 1),
+                np.array_split(a, 3),
+                np.split(a, [1, -1]),
+                np.atleast_2d(a[0], 1),
+            ),
+            normal(-4, 4),
+        ),
+        row(
+            lambda a: (np.roll(a, 1), np.roll(a, (1, -5), (0, 1)), np.roll(a, len(a) + 1, 0)),
+            normal(-3, 2),
+        ),
+        row(
+            lambda a, i: (a.take(i), np.take(a, i, 1), a.take(1), np.take_along_axis(a, i, 1)),
+            normal(-2, 3),
+            integers(-3, 3, -2, 2),
+        ),
+        row(
+            lambda a: (
+                np.where(a > 0, a, 0),
+                np.where(a[0, 0], 1, 2.5),
+                np.where(a > 0),
+                np.flatnonzero(a < 0),
+            ),
+            normal(-2, 3),
+        ),
+    ]
+)
+
+test_errors = error_table(
+    [
+        row(lambda a: np.concatenate([a, a.T]), normal(2, 3)),
+        row(lambda a: np.concatenate([a, a], dtype=int), normal(2)),
+        row(lambda a: np.stack([a, a[1:]]), normal(3)),
+        row(lambda a: np.split(a, 2), normal(3)),
+        row(lambda a: np.take(a, a), normal(3)),
+    ]
+)
