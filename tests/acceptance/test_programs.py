@@ -43,7 +43,6 @@ NOT_YET_COMPILED = [
     "numpy_library.matrix_exponential_and_lu",
     "numpy_library.pad_roll_flip_and_tile",
     "numpy_library.solve_inverse_and_determinants",
-    "numpy_library.special_functions",
     "numpy_library.stacking_blocks_and_grids",
     "numpy_library.svd_qr_and_matrix_norms",
     "numpy_library.triangular_banded_and_cholesky_solves",

@@ -32,6 +32,7 @@ class Elementwise(Primitive):
     adjoint:  for a linear op, gives the cotangents of its operands.
     cost:     rough cycles for each element, to choose between keeping and recomputing.
     libm:     the C function that computes it for real operands, where we have none of our own.
+              A dotted name is that of a function of doubles that a Cython module exports.
     samples:  operands at which the tests hold the partials against finite differences.
     """
 

@@ -1,0 +1,54 @@
+"""How a special function is declared. It has the name that it has in `scipy.special`."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Callable, Sequence
+from types import ModuleType
+from typing import Any
+
+from plaingrad.errors import NotDifferentiableError
+from plaingrad.ir import Value
+from plaingrad.ops.elementwise import Elementwise, Rule
+from plaingrad.ops.primitive import Tangent
+
+
+class Special(Elementwise):
+    """`fixed` names the leading operands, in which no derivative is known."""
+
+    def __init__(self, name: str, ufunc: str, fixed: Sequence[str], **options: Any) -> None:
+        def meaning(*operands: Any) -> Any:
+            return getattr(importlib.import_module("scipy.special"), ufunc)(*operands)
+
+        super().__init__(name, meaning, "f", **options)
+        self.ufunc, self.fixed = ufunc, fixed
+
+    def jvp(
+        self, out: Value, operands: Sequence[Value], tangents: Sequence[Tangent], **attrs: Any
+    ) -> Tangent:
+        for name, tangent in zip(self.fixed, tangents, strict=False):
+            if tangent is not None:
+                raise NotDifferentiableError(
+                    f"no derivative of scipy.special.{self.name} is known in its {name}",
+                    f"Keep its {name} apart from the values that are differentiated.",
+                )
+        return super().jvp(out, operands, tangents, **attrs)
+
+
+def special(
+    *samples: tuple[float, ...], fixed: Sequence[str] = (), libm: str = "", cost: int = 100
+) -> Callable[[Rule], Special]:
+    """Declare one by its partial derivatives. It is SciPy's machine code, unless libm has it."""
+
+    def declare(rule: Rule) -> Special:
+        name = rule.__name__
+        symbol = libm or f"scipy.special.cython_special.{name}"
+        return Special(name, name, fixed, partials=rule, cost=cost, libm=symbol, samples=samples)
+
+    return declare
+
+
+def declared_in(*modules: ModuleType) -> list[Special]:
+    """The primitives that are exactly the ufunc of their name."""
+    members = [member for module in modules for member in vars(module).values()]
+    return [op for op in members if isinstance(op, Special) and op.name == op.ufunc]

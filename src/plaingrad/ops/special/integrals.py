@@ -1,0 +1,107 @@
+"""Error functions, and exponential, elliptic and hypergeometric integrals."""
+
+from __future__ import annotations
+
+import math
+
+from plaingrad.ir import Value
+from plaingrad.ops import absolute, exp, where
+from plaingrad.ops.arithmetic import Partials
+from plaingrad.ops.special.declaration import special
+from plaingrad.ops.special.logistic import polynomial
+
+POINTS = (0.75,), (-1.5,)
+ERF_SLOPE, ROOT_TWO_PI = 2 / math.sqrt(math.pi), math.sqrt(2 * math.pi)
+FAR = 40
+
+
+@special(*POINTS, libm="erf", cost=60)
+def erf(x: Value, *, out: Value) -> Partials:
+    return (ERF_SLOPE * exp(-x * x),)
+
+
+@special(*POINTS, libm="erfc", cost=60)
+def erfc(x: Value, *, out: Value) -> Partials:
+    return (-ERF_SLOPE * exp(-x * x),)
+
+
+@special(*POINTS)
+def erfi(x: Value, *, out: Value) -> Partials:
+    return (ERF_SLOPE * exp(x * x),)
+
+
+def _far_slope(z: Value) -> Value:
+    """z + 3 z**2 + 15 z**3 + ..., for where the exact slope is a difference that cancels."""
+    return polynomial(z, [0, 1, 3, 15, 105, 945, 10395])
+
+
+@special(*POINTS, (50.0,))
+def erfcx(x: Value, *, out: Value) -> Partials:
+    return (where(x > FAR, ERF_SLOPE * _far_slope(-0.5 / (x * x)), 2 * x * out - ERF_SLOPE),)
+
+
+@special(*POINTS, (50.0,))
+def dawsn(x: Value, *, out: Value) -> Partials:
+    return (where(absolute(x) > FAR, -_far_slope(0.5 / (x * x)), 1 - 2 * x * out),)
+
+
+@special((-0.75,))
+def erfinv(y: Value, *, out: Value) -> Partials:
+    return (exp(out * out) / ERF_SLOPE,)
+
+
+@special((0.75,))
+def erfcinv(y: Value, *, out: Value) -> Partials:
+    return (-exp(out * out) / ERF_SLOPE,)
+
+
+@special(*POINTS)
+def ndtr(x: Value, *, out: Value) -> Partials:
+    return (exp(-0.5 * x * x) / ROOT_TWO_PI,)
+
+
+@special(*POINTS, (-50.0,))
+def log_ndtr(x: Value, *, out: Value) -> Partials:
+    # The density and the probability both underflow far to the left, but erfcx is their ratio.
+    return (2 / ROOT_TWO_PI / erfcx(-x / math.sqrt(2)),)
+
+
+@special((0.25,))
+def ndtri(p: Value, *, out: Value) -> Partials:
+    return (ROOT_TWO_PI * exp(0.5 * out * out),)
+
+
+@special((-0.25,))
+def ndtri_exp(y: Value, *, out: Value) -> Partials:
+    return (ROOT_TWO_PI / 2 * erfcx(-out / math.sqrt(2)),)
+
+
+@special((0.75,), cost=300)
+def exp1(x: Value, *, out: Value) -> Partials:
+    return (-exp(-x) / x,)
+
+
+@special(*POINTS, cost=300)
+def expi(x: Value, *, out: Value) -> Partials:
+    return (exp(x) / x,)
+
+
+@special((0.5, 1.5, 0.75), fixed=["parameter a", "parameter b"], cost=1000)
+def hyp1f1(a: Value, b: Value, x: Value, *, out: Value) -> Partials:
+    return None, None, a / b * hyp1f1(a + 1, b + 1, x)
+
+
+@special((0.5, 1.25, 2.5, 0.25), fixed=["parameter a", "parameter b", "parameter c"], cost=1000)
+def hyp2f1(a: Value, b: Value, c: Value, x: Value, *, out: Value) -> Partials:
+    return None, None, None, a * b / c * hyp2f1(a + 1, b + 1, c + 1, x)
+
+
+@special(*POINTS)
+def ellipk(m: Value, *, out: Value) -> Partials:
+    # The usual forms, in terms of K and E, are 0 / 0 at m = 0.
+    return (math.pi / 8 * hyp2f1(1.5, 1.5, 2, m),)
+
+
+@special(*POINTS)
+def ellipe(m: Value, *, out: Value) -> Partials:
+    return (-math.pi / 8 * hyp2f1(0.5, 1.5, 2, m),)
