@@ -1,0 +1,125 @@
+"""NumPy's older polynomial functions, whose coefficients start at the highest power."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.ir import FLOAT64, Value
+from plaingrad.library.convolution import convolve
+from plaingrad.library.creation import arange, array, asarray, zeros
+from plaingrad.library.joining import concatenate
+from plaingrad.library.registry import implements, unsupported
+from plaingrad.library.sets import kept_span
+from plaingrad.library.sorting import sort
+from plaingrad.library.tracers import Array
+from plaingrad.library.values import integer, known_index, result_type, value_of
+
+NEGLIGIBLE_REMAINDER = 1e-8
+
+
+def _coefficients(p: Any) -> Array:
+    coefficients = array(p, copy=None, ndmin=1)
+    if coefficients.ndim > 1:
+        raise unsupported("a polynomial whose coefficients are not a vector")
+    return coefficients
+
+
+def _aligned(a1: Any, a2: Any) -> list[Any]:
+    both = _coefficients(a1), _coefficients(a2)
+    length = integer(ops.maximum(*[p.region.shape[0] for p in both]))
+    return [concatenate([zeros(length - p.size, p.dtype), p]) for p in both]
+
+
+@implements(np.polyadd)
+def polyadd(a1: Any, a2: Any) -> Any:
+    return np.add(*_aligned(a1, a2))
+
+
+@implements(np.polysub)
+def polysub(a1: Any, a2: Any) -> Any:
+    return np.subtract(*_aligned(a1, a2))
+
+
+def _from_first(p: Any, is_kept: Any) -> Any:
+    """Drop leading coefficients, but never the last."""
+    return p[np.minimum(kept_span(is_kept)[0], p.size - 1) :]
+
+
+@implements(np.polymul)
+def polymul(a1: Any, a2: Any) -> Any:
+    return convolve(*[_from_first(p, p != 0) for p in map(_coefficients, (a1, a2))])
+
+
+@implements(np.polydiv)
+def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
+    u, v = _coefficients(u) + 0.0, _coefficients(v) + 0.0
+    rest, scale = array(u, result_type(u[0], v[0])), 1.0 / v[0]
+    steps = ops.maximum(u.region.shape[0] - v.region.shape[0] + 1, 0)
+    quotient = zeros(integer(ops.maximum(steps, 1)), rest.dtype)
+
+    def eliminate(index: Value) -> list[Value]:
+        k = integer(index)
+        quotient[k] = scale * rest[k]
+        window = Array(
+            rest.region._replace(offset=rest.region.row(index).offset, shape=v.region.shape), ()
+        )
+        window -= quotient[k] * v
+        return []
+
+    ir.repeat(steps, [], eliminate)
+    return quotient, _from_first(rest, ~(abs(rest) <= NEGLIGIBLE_REMAINDER))
+
+
+def _order(m: Any, what: str) -> int:
+    count = known_index(m, f"the order of {what}")
+    if count < 0:
+        raise ValueError(f"Order of {what} must be positive")
+    return count
+
+
+@implements(np.polyder)
+def polyder(p: Any, m: Any = 1) -> Any:
+    p = _coefficients(p)
+    for _ in range(_order(m, "a derivative")):
+        p = p[:-1] * arange(p[:-1].size, 0, -1)
+    return p
+
+
+@implements(np.polyint)
+def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
+    p, count = _coefficients(p), _order(m, "an integral")
+    constants = zeros(count, FLOAT64) if k is None else _coefficients(k)
+    if len(constants) == 1 and count > 1:
+        constants = constants * np.ones(count)
+    if len(constants) < count:
+        raise ValueError("k must be a scalar or a rank-1 array of length 1 or >m.")
+    for step in range(count):
+        p = concatenate([p / arange(p.size, 0, -1), constants[step : step + 1]])
+    return p
+
+
+@implements(np.poly)
+def poly(seq_of_zeros: Any) -> Any:
+    roots = array(seq_of_zeros, copy=None, ndmin=1)
+    if roots.ndim != 1:
+        raise unsupported("np.poly of a matrix")
+    roots = asarray(roots, np.mintypecode(roots.dtype.char))
+    ops.give_up_unless(ops.less(0, roots.region.shape[0]), "np.poly of no roots is a number")
+    if roots.dtype.kind == "c":
+        ops.give_up_unless(
+            value_of((sort(roots) != sort(roots.conj())).any()),
+            "np.poly turns real because its roots come in conjugate pairs",
+        )
+    coefficients = zeros(roots.size + 1, roots.dtype)
+    coefficients[0] = 1
+
+    def multiply(index: Value) -> list[Value]:
+        k = integer(index)
+        coefficients[1 : k + 2] -= roots[k] * coefficients[: k + 1]
+        return []
+
+    ir.repeat(roots.region.shape[0], [], multiply)
+    return coefficients
