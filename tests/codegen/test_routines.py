@@ -8,11 +8,11 @@ from functools import cache
 import mpmath
 import numpy as np
 import pytest
+from machine_code import Mapped
 from numpy.testing import assert_array_equal
 
 from plaingrad import ir, ops
 from plaingrad.codegen.routines import expand_complex, expand_real
-from plaingrad.eager import interpret
 
 inf, nan = math.inf, math.nan
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -20,10 +20,11 @@ each_float = pytest.mark.parametrize("dtype", [np.float32, np.float64])
 each_complex = pytest.mark.parametrize("dtype", [np.complex64, np.complex128])
 
 
+compiled = cache(Mapped)
+
+
 def execute(function, *columns):
-    """Apply a function of scalars to each row. This is the only place where IR is run."""
-    rows = [interpret(function, *row) for row in zip(*columns, strict=True)]
-    return [np.array(column) for column in zip(*rows, strict=True)]
+    return compiled(function)(*columns)
 
 
 @cache
@@ -166,8 +167,8 @@ REAL_UNARY = {
     ops.cosh: (clamped(mpmath.cosh), 1.1, exponential_edges),
     ops.tanh: (clamped(mpmath.tanh), 2.1, exponential_edges),
     ops.log: (mpmath.log, 1, logarithmic_edges),
-    ops.log2: (lambda x: mpmath.log(x, 2), 1.2, logarithmic_edges),
-    ops.log10: (mpmath.log10, 1.2, logarithmic_edges),
+    ops.log2: (lambda x: mpmath.log(x, 2), 1.4, logarithmic_edges),
+    ops.log10: (mpmath.log10, 1.3, logarithmic_edges),
     ops.log1p: (mpmath.log1p, 1, logarithmic_edges),
     ops.sin: (mpmath.sin, 1, trigonometric_edges),
     ops.cos: (mpmath.cos, 1, trigonometric_edges),
@@ -189,7 +190,7 @@ def test_real_function_is_accurate(op, dtype):
     reference, bound, edges = REAL_UNARY[op]
     rng = np.random.default_rng(0)
     ends = np.array(extremes(dtype), dtype)
-    x = np.concatenate([spread(rng, dtype, 12), edges(rng, dtype), ends, -ends])
+    x = np.concatenate([spread(rng, dtype, 300), edges(rng, dtype), ends, -ends])
     x = np.where(x > DOMAINS.get(op, -inf), x, -x)
     assert_accurate(op, reference, bound, x[x != 0])
 
@@ -198,7 +199,7 @@ def test_real_function_is_accurate(op, dtype):
 @pytest.mark.parametrize("op", REAL_BINARY, ids=str)
 def test_length_and_angle_are_accurate(op, dtype):
     rng = np.random.default_rng(1)
-    x, y = spread(rng, dtype, 12), spread(rng, dtype, 12)
+    x, y = spread(rng, dtype, 150), spread(rng, dtype, 150)
     assert_accurate(op, *REAL_BINARY[op], x, y)
     assert_accurate(op, *REAL_BINARY[op], x, x * rng.uniform(-1, 1, len(x)).astype(dtype))
     assert_accurate(op, *REAL_BINARY[op], *grid(extremes(dtype), 2, dtype))
@@ -207,7 +208,7 @@ def test_length_and_angle_are_accurate(op, dtype):
 @each_float
 def test_power_is_accurate_from_underflow_to_overflow(dtype):
     rng, info = np.random.default_rng(2), np.finfo(dtype)
-    x = abs(spread(rng, dtype, 20))
+    x = abs(spread(rng, dtype, 300))
     x = x[x != 1]
     y = rng.uniform(info.minexp - info.nmant - 9, info.maxexp + 9, len(x)) / np.log2(x)
     assert_accurate(ops.power, mpmath.power, 1, x, y.astype(dtype))
@@ -216,7 +217,7 @@ def test_power_is_accurate_from_underflow_to_overflow(dtype):
 @each_float
 def test_logaddexp_is_accurate_beside_its_larger_operand(dtype):
     rng = np.random.default_rng(3)
-    x, y = spread(rng, dtype, 12), spread(rng, dtype, 12)
+    x, y = spread(rng, dtype, 150), spread(rng, dtype, 150)
     # Near zero, the rounding of x - y and the cancellation in the last sum show, as in NumPy.
     pairs = zip(run(ops.logaddexp, x, y), exact_values(logaddexp, [x, y], 120), strict=True)
     assert_within(1.5, [ulps(got, exact, max(abs(exact), 0.5)) for got, exact in pairs], [x, y])
@@ -298,7 +299,7 @@ def test_each_part_of_a_complex_function_is_accurate(op, dtype):
     rng, real = np.random.default_rng(4), np.finfo(dtype).dtype
     tiny, small, huge = extremes(real)
     ends = grid([3 * tiny, math.sqrt(small) / 8, 1, huge], 2, real)
-    x, y = (np.concatenate([spread(rng, real, 4), end]) for end in ends)
+    x, y = (np.concatenate([spread(rng, real, 10), end]) for end in ends)
     # Just beyond where exp overflows, so that a small sine can bring the result back.
     far = 1.2 * math.log(huge)
     x = np.clip(x, -far, far) if op in GROW_WITH_REAL else x

@@ -29,6 +29,7 @@ class Buffers:
         for buffer in self._leaders:
             self.families[self.family(buffer)].append(buffer)
         self.returned = {self.family(value) for value in function.body.yields if value.is_buffer}
+        self._aliases: dict[Value, list[Value]] = {}
         self._last: dict[tuple[Value, str], int] = {}
 
     def _scan(self, block: Block) -> set[Value]:
@@ -64,8 +65,10 @@ class Buffers:
         return a is b or (self.family(a) is self.family(b) and (is_handle(a) or is_handle(b)))
 
     def aliases(self, buffer: Value) -> list[Value]:
-        kin = self.families.get(self.family(buffer), [buffer])
-        return [other for other in kin if self.may_alias(buffer, other)]
+        if buffer not in self._aliases:
+            kin = self.families.get(self.family(buffer), [buffer])
+            self._aliases[buffer] = [other for other in kin if self.may_alias(buffer, other)]
+        return self._aliases[buffer]
 
     def written_by(self, node: Node) -> set[Value]:
         """The buffers that a node may write, also inside its blocks and under other names."""

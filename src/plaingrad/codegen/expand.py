@@ -93,13 +93,15 @@ class _Expander(Rewriter):
                 ops.convert(part, dtype=dtype) for part in (*first, ir.const(0, dtype))[:2]
             )
         if len(last) == 1:
-            return self._real(op, self.flat(node.operands), node.attrs)
+            real = self._real if op is ops.scale or _takes_product(node) else _plain
+            return real(op, self.flat(node.operands), node.attrs)
         if op in (ops.real, ops.imag):
             return first[op is ops.imag]
         if op is ops.where:
             return tuple(ops.where(first[0], x, y) for x, y in zip(*operands[1:], strict=True))
         if op in (ops.add, ops.subtract, ops.negative):
-            return tuple(self._real(op, parts, {}) for parts in zip(*operands, strict=True))
+            real = self._real if _takes_product(node) else _plain
+            return tuple(real(op, parts, {}) for parts in zip(*operands, strict=True))
         if op is ops.scale:
             (a, b), (c, d) = operands
             return self._sum_of_products(a, c, -b, d), self._sum_of_products(a, d, b, c)
@@ -116,8 +118,7 @@ class _Expander(Rewriter):
         if op is ops.add and (x in self.factors or y in self.factors):
             product, other = (y, x) if y in self.factors else (x, y)
             return ops.fma(*self.factors[product], other)
-        routine = expand_real(op, *operands)
-        return op(*operands, **attrs) if routine is None else routine
+        return _plain(op, operands, attrs)
 
     def _times(self, x: Value, y: Value) -> Value:
         constants = [each.data for each in (x, y) if isinstance(each, Const)]
@@ -133,6 +134,18 @@ class _Expander(Rewriter):
         if ops.is_constant(first, 0) or ops.is_constant(second, 0):
             return second if ops.is_constant(first, 0) else first
         return self._real(ops.add, [first, second], {})
+
+
+def _plain(op: ops.Elementwise, operands: Sequence[Value], attrs: dict[str, Any]) -> Value:
+    routine = expand_real(op, *operands)
+    return op(*operands, **attrs) if routine is None else routine
+
+
+def _takes_product(node: Node) -> bool:
+    """Whether an operand is a product of the chain rule. The function's own product of the same
+    factors must not fuse, or a condition that is computed again might come out otherwise."""
+    sources = [(x.made_by(ops.negative) or [x])[0] for x in node.operands]
+    return any(x.made_by(ops.scale) for x in sources)
 
 
 def _with_pairs(failure: ops.Failure, are_complex: list[bool]) -> ops.Failure:

@@ -120,7 +120,7 @@ class Plan:
             return 0  # a partial derivative has to be computed on one way or the other
         if isinstance(node.op, ops.Elementwise):
             return node.op.cost * _size(value) * (4 if node.operands[-1].dtype.kind == "c" else 1)
-        if node.op is ops.matmul:
-            inner = node.operands[0].shape[-1]
-            return _size(value) * (inner if isinstance(inner, int) else TYPICAL_LENGTH)
+        if node.op is ops.matmul or node.attrs.get("op") is ops.add:
+            # Summed in another order it may round otherwise, and miss a tie or a branch.
+            return UNCUTTABLE
         return _size(node.operands[0] if node.op is ops.reduce else value)

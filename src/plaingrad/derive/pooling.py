@@ -49,7 +49,7 @@ class _Pooler(Rewriter):
         if node.op is ops.ALLOC and node.result in self.pools:
             size = (self[node.operands[0]] + (ALIGNMENT - 1)) // ALIGNMENT * ALIGNMENT
             self.new[node.result] = ops.extend(self.pools[node.result], size, node.attrs["zeroed"])
-        elif not node.blocks and node.operands[0] in self.pools:
+        elif not node.blocks and node.operands and node.operands[0] in self.pools:
             start, *rest = self.each(node.operands)
             rest[:1] = [start + offset for offset in rest[:1]]
             self.bind(node.results, ir.emit_like(node, [self.pools[node.operands[0]], *rest]))

@@ -47,6 +47,16 @@ def keep_dtype(x: Value, dtype: DType) -> Value | None:
     return x if x.dtype == dtype else None
 
 
+@rewrite(op.convert)
+def nonzero_is_true(x: Value, dtype: DType) -> Value | None:
+    return ~op.equal(x, 0) if dtype.kind == "b" else None
+
+
+@rewrite(op.absolute)
+def already_positive(x: Value) -> Value | None:
+    return x if x.dtype.kind == "u" else None
+
+
 @rewrite(op.real, op.conjugate)
 def already_real(x: Value) -> Value | None:
     return x if x.dtype.kind != "c" else None

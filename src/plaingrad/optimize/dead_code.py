@@ -18,7 +18,8 @@ def _sweep(block: Block, live: Liveness) -> None:
     block.nodes = [node for node in block.nodes if node in live.nodes]
     for node in block.nodes:
         if node.op is ops.DRAIN and not live.is_observed(node):
-            node.op = ops.READ
+            # A drain at repeated offsets sees its own zeros.
+            node.op = ops.DRAIN if ops.Region.of(node).is_scattered else ops.READ
         elif node.op is IF:
             kept = [k for k, result in enumerate(node.results) if result in live.values]
             node.results = tuple(node.results[k] for k in kept)

@@ -15,6 +15,7 @@ from plaingrad.analysis import Buffers, may_overlap
 from plaingrad.ir import Block, Const, Function, Node, Rewriter, Value
 from plaingrad.ops import Access, Region
 from plaingrad.optimize import fusion, nests
+from plaingrad.optimize.dead_code import remove_dead_code
 from plaingrad.optimize.fusion import Lazy, Leaf
 
 DEAREST_REPEATED = 14
@@ -25,7 +26,7 @@ Fill = Callable[[Access, Region], None]
 
 def lower(function: Function, zero_wins: bool) -> Function:
     """Without `zero_wins`, products of matrices are plain ones, which BLAS can make."""
-    function = _Demoter().run(function)
+    function = remove_dead_code(_Demoter().run(function))
     return _Lowerer(function, zero_wins).run(function)
 
 
@@ -214,17 +215,17 @@ class _Lowerer(Rewriter):
     def _multiply(self, a: Lazy, b: Lazy, zero_wins: bool, how: Access, region: Region) -> None:
         if zero_wins or not nests.is_worth_blas(a, b):
             nests.multiply_into(how, region, a, b, ops.scale if zero_wins else ops.multiply)
-        elif not nests.suits_blas(region):
-            dense = ops.fresh_region(region.type)
-            self._multiply(a, b, False, ops.WRITE, dense)
-            nests.store(how, region, Lazy.view(dense))
-        else:
-            found = [x.in_memory() for x in (a, b)]
-            left, right = (
-                place if place and nests.suits_blas(place) else self._copy(x)
-                for x, place in zip((a, b), found, strict=True)
-            )
+            return
+        left, right = (
+            place if (place := x.in_memory()) and nests.suits_blas(place) else self._copy(x)
+            for x in (a, b)
+        )
+        if nests.suits_blas(region):
             nests.multiply_by_blas(how, region, left, right)
+        else:
+            dense = ops.fresh_region(region.type)
+            nests.multiply_by_blas(ops.WRITE, dense, left, right)
+            nests.store(how, region, Lazy.view(dense))
 
     def _exchange(self, node: Node, op: ops.Foreign) -> None:
         values = (*node.operands, *node.results)

@@ -1,0 +1,68 @@
+"""Runs a function of scalars as machine code, once for each row of some columns."""
+
+import ctypes
+
+import numpy as np
+
+from plaingrad import ir, ops, optimize
+from plaingrad.codegen import cpu
+from plaingrad.codegen.cpu import machine
+from plaingrad.codegen.cpu.kernel import SLOT
+from plaingrad.codegen.expand import expand
+
+
+class Mapped:
+    """Every row is computed both in vector lanes and as a scalar, and the two must agree."""
+
+    def __init__(self, function):
+        self.dtypes = [x.dtype for x in (*function.body.params, *function.body.yields)]
+        self.inputs = len(function.body.params)
+
+        def body(rows, *buffers):
+            def step(i):
+                cells = [
+                    ops.Region(buffer, i * dtype.itemsize, (), (), dtype)
+                    for buffer, dtype in zip(buffers, self.dtypes, strict=True)
+                ]
+                results = ir.inline(function, list(map(ops.read, cells[: self.inputs])))
+                for cell, result in zip(cells[self.inputs :], results, strict=True):
+                    ops.write(cell, result)
+                return []
+
+            return ir.repeat(rows, [], step)
+
+        loop = ir.build("map", [ir.INDEX, *[ir.BUFFER] * len(self.dtypes)], body)
+        kernel = cpu.emit_kernel(ir.verify(optimize.remove_dead_code(expand(loop, True))))
+        assert " x " in kernel.text.replace("[2 x ptr]", "")
+        machine.load_runtime()
+        self.code, self.size = machine.MachineCode(kernel.text), kernel.size
+        self.call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.code.address("kernel"))
+
+    def __call__(self, *columns):
+        rows = len(columns[0])
+        whole = -(-rows // 64) * 64
+        inputs = [np.resize(np.asarray(x, t), whole) for x, t in zip(columns, self.dtypes)]  # noqa: B905
+        wide, narrow = ([np.empty(whole, t) for t in self.dtypes[self.inputs :]] for _ in range(2))
+        self._run([*inputs, *wide], [0], whole)
+        self._run([*inputs, *narrow], range(rows), 1)
+        for x, y in zip(wide, narrow, strict=True):
+            assert_identical(x[:rows], y[:rows])
+        return [x[:rows] for x in wide]
+
+    def _run(self, arrays, starts, count):
+        slots = np.zeros((self.size // SLOT, SLOT // 8), np.int64)
+        slots[0, 0], address = count, slots.ctypes.data
+        bases, steps = np.array([(x.ctypes.data, x.itemsize) for x in arrays]).T
+        for start in starts:
+            slots[1 : 1 + len(arrays), 0] = bases + start * steps
+            assert self.call(address) == 0
+
+
+def assert_identical(got, expected):
+    """The sign of a zero counts, and that of a NaN does not."""
+    for part in (np.real, np.imag) if got.dtype.kind == "c" else (np.real,):
+        np.testing.assert_array_equal(part(got), part(expected), strict=True)
+        zeros = part(got) == 0
+        np.testing.assert_array_equal(
+            np.signbit(part(got))[zeros], np.signbit(part(expected))[zeros]
+        )
