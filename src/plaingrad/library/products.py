@@ -1,18 +1,21 @@
-"""Matrix products, norms and polynomials."""
+"""Products of vectors, matrices and tensors, and the values of polynomials."""
 
 from __future__ import annotations
 
+import itertools
 from typing import Any
 
 import numpy as np
 
 from plaingrad import ops
-from plaingrad.ir import BOOL, FLOAT64, INT64
+from plaingrad.ir import BOOL, INT64
 from plaingrad.library import views
-from plaingrad.library.broadcasting import broadcast_shapes, c_or_unknown, same, value_as
-from plaingrad.library.creation import asarray
-from plaingrad.library.reductions import squared_magnitude
-from plaingrad.library.registry import implements, method, unsupported
+from plaingrad.library.broadcasting import broadcast_shapes, c_or_unknown, either, same, value_as
+from plaingrad.library.creation import array
+from plaingrad.library.einsum import contract
+from plaingrad.library.joining import stack
+from plaingrad.library.registry import implements, method
+from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import apply, conjugate, deliver
 from plaingrad.library.values import (
     as_array,
@@ -22,12 +25,14 @@ from plaingrad.library.values import (
     is_integer,
     known_index,
     product,
+    result,
     result_type,
     shape_of,
+    value_of,
 )
 
 
-@implements(np.matmul)
+@implements(np.matmul, np.linalg.matmul)
 def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
     a, b = as_array(x1), as_array(x2)
     if not a.ndim or not b.ndim:
@@ -55,7 +60,7 @@ def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
     return deliver(cast(ops.permute(value, kept), dtype), out, c_or_unknown(a, b) if batch else ())
 
 
-@implements(np.tensordot)
+@implements(np.tensordot, np.linalg.tensordot)
 def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
     a, b = as_array(a), as_array(b)
     if is_integer(axes):
@@ -83,7 +88,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
         return apply(np.multiply, as_array(a), as_array(b), out=out)
     if len(shape_of(b)) <= 2 or len(shape_of(a)) == 1:
         return matmul(a, b, out)
-    return apply(np.positive, tensordot(a, b, (-1, -2)), out=out)
+    return deliver(value_of(tensordot(a, b, (-1, -2))), out)
 
 
 @implements(np.inner)
@@ -101,29 +106,116 @@ def outer(a: Any, b: Any, out: Any = None) -> Any:
     return apply(np.multiply, views.flatten(a)[:, None], views.flatten(b), out=out)
 
 
-@implements(np.linalg.norm)
-def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
-    x = as_array(x)
-    x = asarray(x, FLOAT64) if x.dtype.kind in "biu" else x
-    axes = axes_of(axis, x.ndim)
-    if len(axes) not in (1, 2) and not (ord is None and axis is None):
-        raise ValueError("Improper number of dimensions to norm.")
-    options = {"axis": axes, "keepdims": keepdims}
-    if ord is None or ord in (("fro", "f") if len(axes) == 2 else (2,)):
-        return np.sqrt(squared_magnitude(x).sum(**options))
-    size = abs(x)
-    if len(axes) == 2:
-        if ord not in (1, -1, np.inf, -np.inf):
-            raise unsupported(f"the matrix norm of order {ord!r}")
-        sums = size.sum(axis=axes[abs(ord) != 1], keepdims=True)
-        return sums.max(**options) if ord > 0 else sums.min(**options)
-    if isinstance(ord, str):
-        raise ValueError(f"Invalid norm order '{ord}' for vectors")
-    if abs(ord) == np.inf:
-        return size.max(**options, initial=0) if ord > 0 else size.min(**options)
-    if ord == 0:
-        return (size != 0).astype(size.dtype).sum(**options)
-    return (size**ord).sum(**options) ** (1 / ord)
+@implements(np.linalg.outer)
+def outer_of_vectors(x1: Any, x2: Any, /) -> Any:
+    if len(shape_of(x1)) != 1 or len(shape_of(x2)) != 1:
+        raise ValueError("Input arrays must be one-dimensional")
+    return outer(x1, x2)
+
+
+@implements(np.vecdot, np.linalg.vecdot)
+def vecdot(x1: Any, x2: Any, /, out: Any = None, *, axis: Any = -1) -> Any:
+    a, b = views.moveaxis(x1, axis, -1), views.moveaxis(x2, axis, -1)
+    lengths = a.region.shape[-1], b.region.shape[-1]
+    message = "vecdot: mismatch in the core dimension (size {} is different from {})"
+    ops.check(same(*lengths), ValueError, message, *lengths)
+    terms = conjugate(a) * b
+    return terms.sum(axis=-1, dtype=terms.dtype, out=out)
+
+
+def _matrix(x: Any) -> Array:
+    if len(shape_of(x)) < 2:
+        raise ValueError("Input operand does not have enough dimensions")
+    return as_array(x)
+
+
+def matvec(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    column = as_array(x2)[..., :, None]
+    return deliver(value_of(matmul(_matrix(x1), column)[..., 0]), out, c_or_unknown(x1, x2))
+
+
+def vecmat(x1: Any, x2: Any, /, out: Any = None) -> Any:
+    return matvec(_matrix(x2).mT, conjugate(as_array(x1)), out)
+
+
+for _function in matvec, vecmat:
+    if hasattr(np, _function.__name__):  # since NumPy 2.2
+        implements(getattr(np, _function.__name__))(_function)
+
+
+@implements(np.kron)
+def kron(a: Any, b: Any) -> Any:
+    rank = max(len(shape_of(a)), len(shape_of(b)))
+    a, b = (array(x, copy=None, ndmin=rank) for x in (a, b))
+    coarse = views.rearranged(a, [each for axis in range(rank) for each in (axis, None)])
+    fine = views.rearranged(b, [each for axis in range(rank) for each in (None, axis)])
+    blocks = result(value_of(coarse * fine))
+    return (
+        blocks.reshape([m * n for m, n in zip(a.shape, b.shape, strict=True)]) if rank else blocks
+    )
+
+
+def _components(x: Any, axis: Any) -> list[Any]:
+    vectors = views.moveaxis(x, axis, 0)
+    count = vectors.region.shape[0]
+    message = "incompatible dimensions for cross product (dimension must be 2 or 3)"
+    ops.check(either(same(count, 2), same(count, 3)), ValueError, message)
+    if not isinstance(count, int):
+        ops.give_up_unless(ops.equal(count, 3), "np.cross met vectors of 2 only at run time")
+    return [vectors[k] for k in range(2 if count == 2 else 3)]
+
+
+@implements(np.cross)
+def cross(
+    a: Any, b: Any, axisa: Any = -1, axisb: Any = -1, axisc: Any = -1, axis: Any = None
+) -> Any:
+    if axis is not None:
+        axisa = axisb = axisc = axis
+    u, v = _components(a, axisa), _components(b, axisb)
+    if len(u) == len(v) == 2:
+        return as_array(u[0] * v[1] - u[1] * v[0])
+    u, v = [*u, 0], [*v, 0]
+    parts = [u[i] * v[j] - u[j] * v[i] for i, j in ((1, 2), (2, 0), (0, 1))]
+    return views.moveaxis(result(value_of(stack(parts, -1))), -1, axisc)
+
+
+@implements(np.linalg.cross)
+def cross_in_space(x1: Any, x2: Any, /, *, axis: Any = -1) -> Any:
+    if len(_components(x1, axis)) != 3 or len(_components(x2, axis)) != 3:
+        raise ValueError("Both input arrays must be (arrays of) 3-dimensional vectors")
+    return cross(x1, x2, axis=axis)
+
+
+@implements(np.linalg.multi_dot)
+def multi_dot(arrays: Any, *, out: Any = None) -> Any:
+    factors = [as_array(x) for x in arrays]
+    if len(factors) < 2:
+        raise ValueError("Expecting at least two arrays.")
+    if len(factors) == 2:
+        return dot(factors[0], factors[1], out)
+    last = len(factors) - 1
+    if any(x.ndim != 2 and (x.ndim != 1 or 0 < k < last) for k, x in enumerate(factors)):
+        raise np.linalg.LinAlgError("Array must be two-dimensional")
+    for left, right in itertools.pairwise(factors):
+        agree = same(left.region.shape[-1], right.region.shape[0])
+        ops.check(agree, ValueError, "shapes of the factors are not aligned")
+    labels = [[k, k + 1] for k in range(len(factors))]
+    ends = [0][: factors[0].ndim - 1] + [last + 1][: factors[-1].ndim - 1]
+    labels[0], labels[-1] = labels[0][-factors[0].ndim :], labels[-1][: factors[-1].ndim]
+    return deliver(contract(factors, labels, ends, result_type(*factors)), out)
+
+
+implements(np.linalg.matrix_transpose)(views.matrix_transpose)
+
+
+@implements(np.linalg.diagonal)
+def diagonal(x: Any, /, *, offset: Any = 0) -> Any:
+    return views.diagonal(x, offset, -2, -1)
+
+
+@implements(np.linalg.trace)
+def trace(x: Any, /, *, offset: Any = 0, dtype: Any = None) -> Any:
+    return diagonal(x, offset=offset).sum(axis=-1, dtype=dtype)
 
 
 @implements(np.polyval, staged=True)

@@ -1,0 +1,118 @@
+"""Gaussian elimination on scalars, for matrices so small that a call of LAPACK would cost a
+hundred times the arithmetic. Several uses of one matrix share their common steps."""
+
+from __future__ import annotations
+
+import functools
+from typing import TypeAlias
+
+from plaingrad import ir, ops
+from plaingrad.ir import DType, Value
+from plaingrad.library.values import cast
+
+LARGEST_SIDE, MOST_COLUMNS = 4, 8
+Rows: TypeAlias = list[list[Value]]
+
+
+def is_small(a: Value, columns: ir.Dim = 1) -> bool:
+    shape = ir.static_shape((*a.shape, columns))
+    if shape is None or len(shape) != 3:
+        return False
+    return 0 < shape[0] <= LARGEST_SIDE and 0 < shape[2] <= MOST_COLUMNS
+
+
+def _rows(x: Value) -> Rows:
+    """In double precision, which NumPy works in whatever it is given."""
+    region, (m, n) = ops.store(x), ir.static_shape(x.shape) or (0, 0)
+    wide = ir.COMPLEX128 if x.dtype.kind == "c" else ir.FLOAT64
+    return [[cast(ops.read(region.element((i, j))), wide) for j in range(n)] for i in range(m)]
+
+
+def _matrix(rows: Rows, dtype: DType) -> Value:
+    region = ops.fresh_region(ir.ArrayType(dtype, (len(rows), len(rows[0]))))
+    for i, row in enumerate(rows):
+        for j, element in enumerate(row):
+            ops.write(region.element((i, j)), cast(element, dtype))
+    return ops.read(region)
+
+
+def _size(x: Value) -> Value:
+    if x.dtype.kind == "c":
+        return ops.absolute(ops.real(x)) + ops.absolute(ops.imag(x))
+    return ops.absolute(x)
+
+
+def _eliminate(rows: Rows) -> tuple[Rows, Value]:
+    """Each row of the upper factor from its pivot on, and whether the row swaps were odd."""
+    upper: Rows = []
+    is_odd: Value = ir.FALSE
+    while rows:
+        top, *rest = rows
+        for k, row in enumerate(rest):
+            swaps = _size(top[0]) < _size(row[0])
+            rest[k] = [ops.where(swaps, x, y) for x, y in zip(top, row, strict=True)]
+            top = [ops.where(swaps, y, x) for x, y in zip(top, row, strict=True)]
+            is_odd ^= swaps
+        upper.append(top)
+        rows = [
+            [x - row[0] / top[0] * y for x, y in zip(row[1:], top[1:], strict=True)] for row in rest
+        ]
+    return upper, is_odd
+
+
+def _has_pivots(upper: Rows) -> Value:
+    flags = [ir.TRUE, *[~ops.equal(row[0], 0) for row in upper]]
+    return functools.reduce(ops.bitwise_and, flags)
+
+
+def solve(a: Value, b: Value) -> tuple[Value, Value]:
+    """The solution, and whether the matrix is regular."""
+    upper, _ = _eliminate([left + right for left, right in zip(_rows(a), _rows(b), strict=True)])
+    solved: Rows = []
+    for pivot, *row in reversed(upper):
+        rest = row[len(solved) :]
+        for factor, known in zip(row, solved, strict=False):
+            rest = [x - factor * y for x, y in zip(rest, known, strict=True)]
+        solved.insert(0, [x / pivot for x in rest])
+    return _matrix(solved, b.dtype), _has_pivots(upper)
+
+
+def _expand(rows: Rows) -> Value:
+    """Along the first column, by minors."""
+    if len(rows) == 1:
+        return rows[0][0]
+    tails = [row[1:] for row in rows]
+    terms = [row[0] * _expand(tails[:i] + tails[i + 1 :]) for i, row in enumerate(rows)]
+    return functools.reduce(lambda rest, term: term - rest, reversed(terms))
+
+
+def determinant(a: Value) -> Value:
+    rows = _rows(a)
+    upper, is_odd = _eliminate(rows)
+    product = functools.reduce(ops.multiply, [row[0] for row in upper])
+    # Expansion is less accurate, but has the right slope where elimination divides by zero.
+    (found,) = ir.branch(
+        _has_pivots(upper[:-1]),
+        lambda: [ops.where(is_odd, 0 - product, product)],
+        lambda: [_expand(rows)],
+    )
+    return cast(found, a.dtype)
+
+
+def cholesky(a: Value) -> tuple[Value, Value]:
+    """The lower factor, and whether there is one. Like NumPy, it lets NaN through."""
+    factor: Rows = []
+    fails: Value = ir.FALSE
+    for i, given in enumerate(_rows(a)):
+        row = [ir.as_value(ir.const(0, x.dtype)) for x in given]
+        factor.append(row)
+        for j in range(i + 1):
+            rest = given[j]
+            for x, y in zip(row[:j], factor[j], strict=False):
+                rest -= x * ops.conjugate(y)
+            if j < i:
+                row[j] = rest / factor[j][j]
+            else:
+                fails |= ops.real(rest) <= 0
+                row[j] = cast(ops.sqrt(ops.real(rest)), rest.dtype)
+    return _matrix(factor, a.dtype), ~fails

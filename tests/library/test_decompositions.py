@@ -1,0 +1,74 @@
+import numpy as np
+import pytest
+from numpy import linalg as la
+from numpy.testing import assert_allclose
+from table import complex_normal, normal, row, table, uniform
+
+import plaingrad as pg
+
+
+def hermitian(a):
+    return la.eigh(a), la.eigh(a, "U").eigenvectors, la.eigvalsh(a, UPLO="U")
+
+
+def thin(a):
+    return la.svd(a, full_matrices=False), la.svdvals(a), la.qr(a), la.pinv(a)
+
+
+def complete(a):
+    return la.svd(a), la.qr(a, "complete"), la.qr(a, "r")
+
+
+def deficient(left, right, b):
+    a = left @ right
+    return la.pinv(a, 1e-10), la.lstsq(a, b, 1e-10)[:3], la.matrix_rank(a)
+
+
+def fits(x, y, w):
+    return np.polyfit(x, y, 2, cov=True), np.polyfit(x, y[:, 0], 1, w=w, full=True)
+
+
+test_rows = table(
+    [
+        row(hermitian, normal(-3, -3)),
+        row(hermitian, complex_normal(3, 4, 4)),
+        row(lambda a: (la.eig(a), la.eigvals(a)), normal(5, 5)),
+        row(lambda a: la.eig(a), complex_normal(2, 4, 4)),
+        row(thin, normal(-3, 4), name="wide and then tall"),
+        row(thin, complex_normal(3, 6, 4), name="tall complex"),
+        row(thin, complex_normal(10, 20), name="wide complex"),
+        row(thin, normal(4, 4, dtype="f"), name="single"),
+        row(complete, normal(10, 11), name="wide"),
+        row(complete, normal(11, 10), name="tall"),
+        row(complete, complex_normal(5, 2), gradient=False),
+        row(lambda a: la.svd(a)[0][:, :2], normal(6, 2)),
+        row(lambda a: (la.pinv(a, 0.5), la.matrix_rank(a, rtol=0.5)), complex_normal(3, 5, 4)),
+        row(lambda a: (la.pinv(a, hermitian=True), la.matrix_rank(a[0])), normal(4, 4)),
+        row(lambda a, b: la.lstsq(a, b), normal(-3, 4), normal(-3, 2)),
+        row(lambda a, b: la.lstsq(a, b, rcond=-1), complex_normal(12, 10), normal(12)),
+        row(deficient, normal(12, 3), normal(3, 10), normal(12)),
+        row(fits, normal(12), normal(12, 2), uniform(1, 2, 12)),
+        row(lambda p: np.roots(p), normal(-6)),
+    ]
+)
+
+
+def test_repeated_singular_values_do_not_spoil_the_pseudo_inverse():
+    slope = pg.grad(lambda a: la.pinv(a).sum(), mode="native")(2 * np.eye(4))
+    assert_allclose(slope, np.full((4, 4), -0.25))
+
+
+def test_an_arbitrary_basis_has_no_slope():
+    a = np.random.default_rng(0).normal(size=(5, 2))
+    assert np.isnan(pg.grad(lambda a: la.svd(a).U[0, -1], mode="native")(a)).any()
+
+
+@pytest.mark.parametrize("function", [la.eigvals, la.svdvals])
+def test_nan_is_an_error(function):
+    with pytest.raises(la.LinAlgError):
+        pg.jit(lambda a: function(a), mode="native")(np.full((2, 2), np.nan))
+
+
+def test_reflectors_are_refused():
+    with pytest.raises(pg.CannotCompileError, match="mode='raw'"):
+        pg.jit(lambda a: la.qr(a, "raw"), mode="native")(np.eye(2))
