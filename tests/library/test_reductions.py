@@ -82,7 +82,16 @@ test_rows = table(
             integers(0, 99, 2, 3, dtype=np.uint8),
         ),
         row(through_out, normal(-2, 3)),
-        row(lambda a: (np.diff(a), np.diff(a, 2, 0), np.diff(a > 0), np.diff(a, 0)), normal(-3, 3)),
+        row(
+            lambda a: (
+                np.diff(a),
+                np.diff(a, 2, 0),
+                np.diff(a > 0),
+                np.diff(a, 0),
+                np.diff(a, 2, 1, 0, a),
+            ),
+            normal(-3, 3),
+        ),
     ]
 )
 

@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 from plaingrad import ir, ops
-from plaingrad.ir import BOOL, INT64, Dim, Shape, Value
+from plaingrad.ir import BOOL, INT64, Dim, DType, Shape, Value
 from plaingrad.library.broadcasting import (
     broadcast_shapes,
     c_or_unknown,
@@ -304,15 +304,16 @@ def setitem(array: Tracer, key: Any, value: Any) -> None:
         ops.write(selection.view.region, value_for(selection, value))
 
 
-def value_for(selection: Selection, value: Any) -> Value:
+def value_for(selection: Selection, value: Any, dtype: DType | None = None) -> Value:
     """`value`, cast and broadcast so that it can be stored in the selected region."""
     region, order = selection.view.region, selection.order
-    value = as_array(value, region.dtype) if isinstance(value, list | tuple) else operand(value)
+    dtype = region.dtype if dtype is None else dtype
+    value = as_array(value, dtype) if isinstance(value, list | tuple) else operand(value)
     shape = tuple(region.type.shape[axis] for axis in order)
     if selection.is_element and shape_of(value):
         raise ValueError("setting an array element with a sequence.")
     require_broadcastable(shape_of(value), shape)
-    stored = ops.broadcast(value_as(value, shape, region.dtype), shape)
+    stored = ops.broadcast(value_as(value, shape, dtype), shape)
     return ops.permute(stored, [order.index(axis) for axis in range(len(order))])
 
 

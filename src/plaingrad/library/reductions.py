@@ -12,7 +12,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import BOOL, FLOAT64, INT64, DType, Value
 from plaingrad.library import views
 from plaingrad.library.broadcasting import require_broadcastable, value_as
-from plaingrad.library.indexing import getitem
+from plaingrad.library.joining import along, concatenate
 from plaingrad.library.kernels import KERNELS, is_nan
 from plaingrad.library.registry import implements, method, unsupported
 from plaingrad.library.tracers import Array, Ranks
@@ -24,6 +24,7 @@ from plaingrad.library.values import (
     axis_of,
     cast,
     integer,
+    known_index,
     operand,
     product,
     shape_of,
@@ -41,7 +42,9 @@ UNORDERED: dict[np.ufunc, ops.Elementwise] = {
 }
 
 
-def _working_dtype(ufunc: np.ufunc, own: DType, dtype: Any) -> DType:
+def working_dtype(ufunc: np.ufunc, own: DType, dtype: Any, out: Any) -> DType:
+    if dtype is None and out is not None and ufunc not in (np.logical_and, np.logical_or):
+        dtype = np.promote_types(own, out.dtype)
     return supported(np.asarray(ufunc.reduce(np.ones(2, own), dtype=dtype)).dtype)
 
 
@@ -95,9 +98,7 @@ def reduce(
 ) -> Any:
     a = as_array(array)
     axes = () if not a.ndim and axis in (0, -1) else tuple(sorted(axes_of(axis, a.ndim)))
-    dtype = _working_dtype(
-        ufunc, a.dtype, out.dtype if dtype is None and out is not None else dtype
-    )
+    dtype = working_dtype(ufunc, a.dtype, dtype, out)
     x, kernel = value_of(a, dtype), KERNELS[ufunc]
     start = None if initial is None else value_of(initial, dtype)
     neutral = start if ufunc.identity is None else ir.const(np.array(ufunc.identity).astype(dtype))
@@ -131,9 +132,7 @@ def accumulate(
     if axis is None and a.ndim > 1:
         raise ValueError("accumulate does not allow multiple axes")
     axis = axis_of(0 if axis is None else axis, a.ndim)
-    dtype = _working_dtype(
-        ufunc, a.dtype, out.dtype if dtype is None and out is not None else dtype
-    )
+    dtype = working_dtype(ufunc, a.dtype, dtype, out)
     running = allocate(a.region.shape, dtype, a.ranks)
     rows = views.moveaxis(running, axis, 0).region
 
@@ -284,12 +283,16 @@ def trace(a: Any, offset: Any = 0, axis1: Any = 0, axis2: Any = 1, dtype: Any = 
 
 
 @implements(np.diff)
-def diff(a: Any, n: int = 1, axis: Any = -1) -> Any:
-    a = as_array(a)
+def diff(a: Any, n: Any = 1, axis: Any = -1, prepend: Any = None, append: Any = None) -> Any:
+    a, n = as_array(a), known_index(n, "an order of differences")
     if n < 0:
         raise ValueError(f"order must be non-negative but got {n}")
-    before = (slice(None),) * axis_of(axis, a.ndim)
+    axis = axis_of(axis, a.ndim)
+    if n and (prepend is not None or append is not None):
+        thin = [1 if k == axis else dim for k, dim in enumerate(a.shape)]
+        parts = [x for x in (prepend, a, append) if x is not None]
+        a = concatenate([x if shape_of(x) else views.broadcast_to(x, thin) for x in parts], axis)
     for _ in range(n):
-        ahead, behind = getitem(a, (*before, slice(1, None))), getitem(a, (*before, slice(-1)))
+        ahead, behind = a[along(axis, slice(1, None))], a[along(axis, slice(-1))]
         a = ahead != behind if a.dtype == BOOL else ahead - behind
     return a

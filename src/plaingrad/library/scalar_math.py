@@ -136,7 +136,7 @@ def to_complex(real: Any = 0, imag: Any = 0.0) -> Any:
     return scalar(ops.make_complex(re, im), weak=True)
 
 
-def _whole(rounding: ops.Elementwise, x: Any, /) -> Any:
+def to_whole(rounding: ops.Elementwise, x: Any, /) -> Any:
     if dtype_of(x).kind in "biu":
         value = number(x, dtype_of(x))
         if value.dtype == np.uint64:
@@ -149,16 +149,16 @@ def _whole(rounding: ops.Elementwise, x: Any, /) -> Any:
     return scalar(cast(value, INT64), weak=True)
 
 
-implements(int, math.trunc)(partial(_whole, ops.trunc))
-implements(math.floor)(partial(_whole, ops.floor))
-implements(math.ceil)(partial(_whole, ops.ceil))
+implements(int, math.trunc)(partial(to_whole, ops.trunc))
+implements(math.floor)(partial(to_whole, ops.floor))
+implements(math.ceil)(partial(to_whole, ops.ceil))
 implements(operator.index)(lambda x, /: integer(as_index(x)))
 
 
 @implements(round)
 def to_nearest(number: Any, ndigits: Any = None) -> Any:
     if ndigits is None:
-        return _whole(ops.rint, number)
+        return to_whole(ops.rint, number)
     if isinstance(number, Array) or python_type(number) is complex:
         raise TypeError(f"type {python_type(number).__name__} doesn't define __round__ method")
     if not is_weak(number):
@@ -187,7 +187,7 @@ def item(a: Tracer, *index: Any) -> Any:
     message = "can only convert an array of size 1 to a Python scalar"
     value = only_element(a, ValueError, message) if isinstance(a, Array) else value_of(a)
     if value.dtype.kind in "iu":
-        return _whole(ops.trunc, scalar(value))
+        return to_whole(ops.trunc, scalar(value))
     return scalar(cast(value, WEAK_DTYPES[type(value.dtype.type(0).item())]), weak=True)
 
 

@@ -10,6 +10,7 @@ import numpy as np
 
 from plaingrad import ops
 from plaingrad.ir import BOOL, INT64, DType, Value
+from plaingrad.library import bit_kernels  # noqa: F401 (it adds to KERNELS)
 from plaingrad.library.broadcasting import (
     broadcast_shapes,
     joint_ranks,

@@ -97,6 +97,11 @@ def require_castable(source: DType, target: DType, casting: Any) -> None:
         raise TypeError(f"Cannot cast from {source!r} to {target!r} by the rule {casting!r}")
 
 
+def require(holds: Any, kind: type[Exception], message: str) -> None:
+    """Raise unless every element of `holds` is true."""
+    ops.check(~ops.any_of(~value_of(holds, BOOL)), kind, message)
+
+
 def value_of(x: Any, dtype: DType | None = None) -> Value:
     """The contents of x as they are now."""
     x = operand(x)

@@ -256,13 +256,16 @@ def is_fortran(a: Array, order: str) -> bool:
 
 
 @implements(np.reshape)
-def reshape(a: Any, shape: Any, order: str = "C") -> Array:
+def reshape(a: Any, shape: Any, order: str = "C", *, copy: bool | None = None) -> Array:
     a, dims = as_array(a), dims_of(shape)
     if is_fortran(a, order):
-        return transpose(reshape(transpose(a), [integer(dim) for dim in dims[::-1]]))  # type: ignore[no-any-return]
+        return transpose(reshape(transpose(a), [integer(dim) for dim in dims[::-1]], copy=copy))  # type: ignore[no-any-return]
     dims = _resolve(dims, product(a.region.shape))
+    a = copy_of(a) if copy else a
     strides = _strides_for(a, dims)
     if strides is None:
+        if copy is False:
+            raise unsupported("reshape with copy=False of an array that may need a copy")
         a = copy_of(a) if is_contiguous(a) is False else undecided_copy(a)
         strides = ops.packed(dims, a.dtype.itemsize)[0]
     ranks = None if c_or_unknown(a) is None else c_ranks(len(dims))
@@ -270,8 +273,8 @@ def reshape(a: Any, shape: Any, order: str = "C") -> Array:
 
 
 @method("reshape")
-def reshape_method(a: Any, *shape: Any, order: str = "C") -> Array:
-    return reshape(a, shape[0] if len(shape) == 1 else shape, order)
+def reshape_method(a: Any, *shape: Any, order: str = "C", copy: bool | None = None) -> Array:
+    return reshape(a, shape[0] if len(shape) == 1 else shape, order, copy=copy)
 
 
 def _in_order(a: Array, order: str) -> Array:
