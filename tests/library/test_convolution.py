@@ -25,6 +25,7 @@ test_rows = table(
         ),
         row(lambda a, k: (np.convolve(a, a), np.convolve(k, [1, 2])), flags(4), integers(0, 9, 5)),
         row(lambda a: np.convolve([1, 2, 3], a), np.array([np.inf, 1.0]), gradient=False),
+        row(lambda beta: (np.kaiser(5, beta), np.i0(beta)), 2.5),
         row(windows, np.array([6, 1, 0])),
     ]
 )

@@ -10,12 +10,22 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, FLOAT64, INT64, Dim, Value
+from plaingrad.library.broadcasting import c_or_unknown
 from plaingrad.library.creation import arange, array
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.searching import as_vector
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose, conjugate
-from plaingrad.library.values import allocate, is_integer, result_type, value_of
+from plaingrad.library.values import (
+    allocate,
+    as_array,
+    cast,
+    is_integer,
+    new_array,
+    result_type,
+    value_of,
+)
+from plaingrad.ops.special import bessel
 
 Span = tuple[Dim, Dim]  # a start and a length
 
@@ -108,7 +118,16 @@ def bartlett(M: Any) -> Any:
     return 1 - abs(_window_positions(M))
 
 
+@implements(np.i0)
+def i0(x: Any) -> Any:
+    x = as_array(x)
+    if x.dtype.kind == "c":
+        raise TypeError("i0 not supported for complex values")
+    found = bessel.i0(value_of(x, FLOAT64))
+    return new_array(cast(found, x.dtype) if x.dtype.kind == "f" else found, c_or_unknown(x))
+
+
 @implements(np.kaiser)
 def kaiser(M: Any, beta: Any) -> Any:
     beta = array(beta, FLOAT64)
-    return np.i0(beta * np.sqrt(1 - _window_positions(M) ** 2)) / np.i0(beta)
+    return i0(beta * np.sqrt(1 - _window_positions(M) ** 2)) / i0(beta)

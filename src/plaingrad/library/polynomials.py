@@ -73,24 +73,24 @@ def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
     return quotient, _from_first(rest, ~(abs(rest) <= NEGLIGIBLE_REMAINDER))
 
 
-def _order(m: Any, what: str) -> int:
+def order_of(m: Any, what: str) -> int:
     count = known_index(m, f"the order of {what}")
     if count < 0:
-        raise ValueError(f"Order of {what} must be positive")
+        raise ValueError(f"The order of {what} must be non-negative")
     return count
 
 
 @implements(np.polyder)
 def polyder(p: Any, m: Any = 1) -> Any:
     p = _coefficients(p)
-    for _ in range(_order(m, "a derivative")):
+    for _ in range(order_of(m, "derivation")):
         p = p[:-1] * arange(p[:-1].size, 0, -1)
     return p
 
 
 @implements(np.polyint)
 def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
-    p, count = _coefficients(p), _order(m, "an integral")
+    p, count = _coefficients(p), order_of(m, "integration")
     constants = zeros(count, FLOAT64) if k is None else _coefficients(k)
     if len(constants) == 1 and count > 1:
         constants = constants * np.ones(count)

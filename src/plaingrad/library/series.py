@@ -15,6 +15,7 @@ from plaingrad.ir import FLOAT64, Value
 from plaingrad.library import views
 from plaingrad.library.broadcasting import broadcast_shapes, same, value_as
 from plaingrad.library.creation import arange, array, asarray, empty, zeros
+from plaingrad.library.polynomials import order_of
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose
@@ -24,7 +25,6 @@ from plaingrad.library.values import (
     axis_of,
     cast,
     integer,
-    known_index,
     operand,
     python_type,
     result,
@@ -163,13 +163,6 @@ def _degrees(c: Array) -> Any:
     return arange(c.shape[0], dtype=ir.real_dtype(c.dtype))[(..., *[None] * (c.ndim - 1))]
 
 
-def _order(m: Any, what: str) -> int:
-    count = known_index(m, f"the order of {what}")
-    if count < 0:
-        raise ValueError(f"The order of {what} must be non-negative")
-    return count
-
-
 def _moved_back(c: Array, axis: int) -> Array:
     moved = views.moveaxis(c, 0, axis)
     return Array(moved.region, moved.ranks if c.ndim == 1 else None)
@@ -179,7 +172,7 @@ def differentiate(basis: Basis, /, c: Any, m: Any = 1, scl: Any = 1, axis: Any =
     c = _inexact(c)
     axis = axis_of(axis, c.ndim)
     c = views.moveaxis(c, axis, 0)
-    for _ in range(_order(m, "derivation")):
+    for _ in range(order_of(m, "derivation")):
         c *= scl
         # The derivative of a constant keeps one coefficient.
         is_constant = c.shape[0] <= 1
@@ -190,7 +183,7 @@ def differentiate(basis: Basis, /, c: Any, m: Any = 1, scl: Any = 1, axis: Any =
 def integrate(
     basis: Basis, /, c: Any, m: Any = 1, k: Any = (), lbnd: Any = 0, scl: Any = 1, axis: Any = 0
 ) -> Array:
-    c, count = _inexact(c), _order(m, "integration")
+    c, count = _inexact(c), order_of(m, "integration")
     constants = list(k) if isinstance(k, list | tuple) or shape_of(k) else [k]
     if len(constants) > count:
         raise ValueError("Too many integration constants")

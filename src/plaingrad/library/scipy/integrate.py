@@ -11,7 +11,7 @@ from plaingrad import ir, ops
 from plaingrad.library import calculus, views
 from plaingrad.library.broadcasting import same
 from plaingrad.library.creation import asarray
-from plaingrad.library.registry import implements
+from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_array, axis_of, result_type, value_of
@@ -77,10 +77,13 @@ def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: Any = -1) -> Any:
     y = as_array(y)
     axis = axis_of(axis, y.ndim)
     points, y = _points(x, y, axis), views.moveaxis(y, axis, -1)
+    if any(z is not None and z.dtype.char in "fF" for z in (y, points)):
+        # The precision of SciPy's result then depends on the number of samples.
+        raise unsupported("simpson in single precision", "Convert the samples to double.")
     count = y.shape[-1]
     ops.check(y.region.shape[-1] > 0, IndexError, "there are no samples to integrate")
     if points is None:
-        widths = views.broadcast_to(asarray(dx, result_type(y, dx, 1.0)), count - 1)
+        widths = views.broadcast_to(asarray(dx, result_type(dx, 1.0)), count - 1)
     else:
         points = views.moveaxis(points, axis if points.ndim > 1 else 0, -1)
         widths = asarray(np.diff(points), ir.FLOAT64)
