@@ -1,5 +1,16 @@
+import pytest
+
 from plaingrad import ir
 from plaingrad.transforms import pipeline
 
 # Every test also checks that each pass it runs leaves valid IR.
 pipeline.OBSERVERS.append(lambda _, function: ir.verify(function))
+
+
+@pytest.fixture
+def passes():
+    """The IR after each pass that runs during the test."""
+    seen = []
+    pipeline.OBSERVERS.append(lambda _, function: seen.append(function))
+    yield seen
+    pipeline.OBSERVERS.pop()

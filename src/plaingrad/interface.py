@@ -16,7 +16,8 @@ MISSING = type("Missing", (), {})()  # what a source gives for a key or attribut
 # Run-time lengths, and integers of this size, are promised to stay within it.
 MODEST = 2**40
 
-Step = Literal["constant", "argument", "keyword", "attribute", "class_attribute", "index", "key"]
+Root = Literal["constant", "callee", "argument", "keyword"]
+Step = Root | Literal["attribute", "class_attribute", "index", "key"]
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,23 +39,18 @@ class Source:
     def then(self, step: Step, key: Any) -> Source:
         return Source(step, key, self)
 
+    def ancestry(self) -> list[Source]:
+        return [self, *(self.parent.ancestry() if self.parent else [])]
+
     def __str__(self) -> str:
         if self.parent is None:
-            return f"argument {self.key}" if self.step != "constant" else ""
+            return "the function" if self.step == "callee" else f"argument {self.key}"
         if self.parent.step == "constant":
             return str(self.key)
         if self.key == "__dict__":
             return str(self.parent)
         is_attribute = self.step == "attribute" or self.parent.key == "__dict__"
         return f"{self.parent}.{self.key}" if is_attribute else f"{self.parent}[{self.key!r}]"
-
-    def fetch(self, args: Any, kwargs: Any) -> Any:
-        """Follow a source that leads to an object of the caller's."""
-        if self.parent is None:
-            roots = {"argument": args, "keyword": kwargs}
-            return self.key if self.step == "constant" else roots[self.step][self.key]
-        holder = self.parent.fetch(args, kwargs)
-        return holder[self.key] if self.step in ("index", "key") else getattr(holder, self.key)
 
 
 def constant(thing: Any) -> Source:
@@ -88,6 +84,14 @@ class NumberInput:
 
 
 @dataclass(eq=False)
+class AddressInput:
+    """An object that callbacks use. `param` is its address."""
+
+    source: Source
+    param: Value
+
+
+@dataclass(eq=False)
 class ArrayInput:
     """An ndarray. A length or stride that is a parameter is taken from the first array that has
     it, and the others must agree. With `order`, the array must be dense with its axes in that
@@ -108,7 +112,7 @@ class Interface:
     arguments: int
     keywords: tuple[str, ...]
     # In order: a source is followed only after the guards on its parent have held.
-    steps: list[Guard | NumberInput | ArrayInput] = field(default_factory=list)
+    steps: list[Guard | NumberInput | AddressInput | ArrayInput] = field(default_factory=list)
 
     @property
     def arrays(self) -> list[ArrayInput]:

@@ -14,22 +14,15 @@ from acceptance.checks import check_jit, check_value_and_grad
 
 # A program's tests fail as soon as it compiles: then take it off this list.
 NOT_YET_COMPILED = [
-    "applications.asian_option_by_monte_carlo",
     "known_pitfalls_python.python_integer_beyond_64_bits",
     "numpy_library.compiled_library_called_on_constants_in_a_loop",
     "numpy_library.constant_sparse_matrix_times_vector",
     "numpy_library.log_densities_from_scipy_stats",
-    "python_language.comprehensions_of_every_kind",
     "python_language.formula_given_as_text_to_eval",
     "python_language.generator_driven_by_send",
-    "python_language.itertools_pairs_products_and_chains",
-    "python_language.list_append_in_a_run_time_loop",
-    "python_language.match_on_patterns_enums_and_strings",
     "python_language.recursion_to_a_run_time_depth",
-    "python_language.seeded_random_generator_inside",
     "python_language.shortest_paths_by_heapq_and_run_time_keys",
     "python_language.try_except_around_numeric_work",
-    "python_language.zip_enumerate_reversed_and_unpacking",
 ]
 
 for file in sorted(Path(__file__).with_name("programs").glob("*.py")):

@@ -78,6 +78,10 @@ class Builder:
         branches, so that a shape worked out in one arm is the same value in the other."""
         depth = max([operand.block.depth for operand in operands if operand.block], default=0)
         assert isinstance(type, ArrayType)
+        # An array with a length that no operand has may be huge or negative until it is checked.
+        lengths = {dim for operand in operands for dim in operand.shape}
+        if any(isinstance(dim, Value) and dim not in lengths for dim in type.shape):
+            return self.block
         is_index = not type.shape and type.dtype.kind in "biu"
         block = self.block
         while block.parent and block.depth > depth and (is_index or block.trip_limit is not None):

@@ -9,6 +9,7 @@ import functools
 import inspect
 import itertools
 import operator
+import warnings
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
@@ -27,21 +28,23 @@ from plaingrad.library.registry import (
     replacement_for,
     unsupported,
 )
+from plaingrad.library.sorting import sorted_order
 from plaingrad.library.tracers import Tracer
-from plaingrad.stage import iteration, objects
+from plaingrad.stage import iteration, messages, objects
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import force
 from plaingrad.stage.frames import Closure, Generator, OneShot
 from plaingrad.stage.heap import Attribute, Contents, attribute_names
 from plaingrad.stage.instances import blank, is_named_tuple, is_plain_class, is_plain_instance
 from plaingrad.stage.iteration import Cursor, Range, items_of, to_list
+from plaingrad.stage.lists import growing
 from plaingrad.stage.natives import adopt, call_native, is_plain, is_pure
 from plaingrad.stage.outside import Opaque
 
 READ_ONLY_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
 ITERATING_METHODS = {"extend", "update", "join", "union", "intersection", "difference"}
 FINITE_ITERTOOLS = (
-    *(itertools.chain, itertools.product, itertools.pairwise, itertools.zip_longest),
+    *(itertools.product, itertools.zip_longest),
     *(itertools.combinations, itertools.combinations_with_replacement, itertools.permutations),
 )
 
@@ -51,7 +54,9 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return function(*args, **kwargs)
     if isinstance(function.__self__ if isinstance(function, MethodType) else function, Proxy):
         function = Replacement(name_of(function), function)
-    if isinstance(function, MethodType):
+    if isinstance(function, MethodType) and (
+        isinstance(function.__func__, Closure) or not replacement_for(function)
+    ):
         return call(function.__func__, (function.__self__, *args), kwargs)
     if type(function) is functools.partial:
         return call(function.func, (*function.args, *args), function.keywords | kwargs)
@@ -59,7 +64,7 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise unsupported(f"a call of {name_of(function.thing)}")
     if method := objects.special(function, "__call__"):
         return method(*args, **kwargs)
-    if isinstance(function, type) and is_plain_class(function):
+    if isinstance(function, type) and is_plain_class(function) and not replacement_for(function):
         return _instantiate(function, args, kwargs)
     if not callable(function) or isinstance(function, Tracer):
         raise TypeError(f"'{values.python_type(function).__name__}' object is not callable")
@@ -75,11 +80,16 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def _call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     replacement = replacement_for(function)
-    makes_array = replacement and inspect.getmodule(_unwrapped(replacement)) is creation
-    if is_plain((args, kwargs)) and is_pure(function) and not makes_array:
+    if (
+        is_plain((args, kwargs))
+        and is_pure(function)
+        and not (replacement and _makes_many(replacement))
+    ):
         return call_native(function, args, kwargs)
     if replacement:
         return _call_replacement(replacement, args, kwargs)
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return messages.pending_error(function, *args, **kwargs)
     if _only_holds_its_arguments(function):
         return adopt(function(*args, **kwargs))
     if function in FINITE_ITERTOOLS:
@@ -96,21 +106,22 @@ def _call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any
 
 def _call_replacement(replacement: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
     if not replacement.staged:
+        args = [long.as_array() if (long := growing(x)) else x for x in args]
         return adopt(replacement(*args, **kwargs))
     replacement.require_supported(args, kwargs)
     return staging().outside.library_function(replacement.function)(*args, **kwargs)
 
 
-def _unwrapped(replacement: Replacement) -> Any:
-    return getattr(replacement.function, "func", replacement.function)
+def _makes_many(replacement: Replacement) -> bool:
+    """Whether a few known arguments may ask for any number of elements."""
+    function = getattr(replacement.function, "func", replacement.function)
+    return inspect.getmodule(function) is creation or inspect.isgeneratorfunction(function)
 
 
 def _only_holds_its_arguments(function: Any) -> bool:
     if isinstance(function, type):
         is_holder = function in (slice, functools.partial, operator.itemgetter)
-        return (
-            is_holder or is_named_tuple(function) or issubclass(function, BaseException | enum.Enum)
-        )
+        return is_holder or is_named_tuple(function) or issubclass(function, enum.Enum)
     return getattr(function, "__globals__", {}).get("__name__") == "collections"
 
 
@@ -129,6 +140,16 @@ def _call_container_method(method: Any, args: Any, kwargs: dict[str, Any]) -> An
             return objects.store_attribute(owner, *args)
         if name != "__init__":
             raise unsupported(f"a call of {name_of(method)}")
+    if type(owner) is list and name in ("append", "extend"):
+        return getattr(iteration, name)(owner, *args, **kwargs)
+    if long := growing(owner):
+        if name not in ("pop", "copy") or args:
+            raise unsupported(f"list.{name} of a list whose length is known only at run time")
+        return long.pop() if name == "pop" else long.part(slice(None))
+    if name == "format":
+        return messages.text(method, *args, **kwargs)
+    if name == "sort":
+        args, kwargs, method = [slice(None), _sorted(owner, **kwargs)], {}, owner.__setitem__
     if name in ITERATING_METHODS:
         args = [x if isinstance(x, dict) else to_list(x) for x in args]
     if isinstance(owner, list | dict | set) and name not in READ_ONLY_METHODS:
@@ -209,6 +230,8 @@ def _length(thing: Any, /) -> Any:
         return values.integer(ops.maximum(thing.items.count, 0))
     if isinstance(thing, Opaque):
         thing.refuse()
+    if long := growing(thing):
+        return long.length
     method = objects.special(thing, "__len__")
     return (
         method() if method else FUNCTIONS[len](thing) if isinstance(thing, Tracer) else len(thing)
@@ -252,6 +275,14 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
     return iteration.counted(iterable, start)
 
 
+def _first_item(items: Any, *default: Any) -> Any:
+    for item in items:
+        return item
+    if default:
+        return default[0]
+    raise StopIteration
+
+
 def _count_items(items: Any, count: Any) -> Any:
     for item in items:
         yield count, item
@@ -267,8 +298,15 @@ def _collect(kind: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _sorted(items: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
-    score = None if key is None else lambda item: call(key, [item], {})
-    return call_native(sorted, [to_list(items)], {"key": score, "reverse": reverse})
+    listed = to_list(items)
+    scores = listed if key is None else [call(key, [item], {}) for item in listed]
+    if any(isinstance(x, Tracer) for s in scores for x in (s if isinstance(s, tuple) else [s])):
+        order = [values.as_index(k) for k in sorted_order(scores, reverse)]
+        return heap().adopt([objects.pick(listed, k) for k in order])
+    order = call_native(
+        sorted, [range(len(listed))], {"key": scores.__getitem__, "reverse": reverse}
+    )
+    return heap().adopt([listed[k] for k in order])
 
 
 def _conversion(function: Any, name: str) -> Callable[..., Any]:
@@ -281,7 +319,13 @@ def _conversion(function: Any, name: str) -> Callable[..., Any]:
 
 SPECIAL: dict[Any, Callable[..., Any]] = {
     **{function: functools.partial(objects.operate, function) for function in [*UFUNCS, *IN_PLACE]},
-    **{kind: _collect(kind) for kind in (list, tuple, set, dict)},
+    **{kind: _collect(kind) for kind in (tuple, set, dict)},
+    **{function: functools.partial(messages.text, function) for function in (str, repr, format)},
+    list: lambda items=(), /: iteration.gather(items),
+    print: functools.partial(messages.say, print),
+    warnings.warn: messages.warn,
+    functools.wraps: lambda wrapped: Replacement("functools.wraps", lambda wrapper: wrapper),
+    next: lambda *args: staging().outside.library_function(_first_item)(*args),
     **{kind: _conversion(kind, f"__{kind.__name__}__") for kind in (float, int, complex)},
     abs: functools.partial(objects.operate, operator.abs),
     pow: lambda base, exp: objects.operate(operator.pow, base, exp),

@@ -7,6 +7,7 @@ from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
+from plaingrad.ir import Position
 from plaingrad.stage.heap import Heap
 
 if TYPE_CHECKING:
@@ -15,12 +16,27 @@ if TYPE_CHECKING:
 
 
 @dataclass
+class Lessons:
+    """What earlier tries at staging the same call found out."""
+
+    by_reference: set[Hashable] = field(default_factory=set)  # merges where no copy may stand in
+    item_forms: dict[Hashable, Any] = field(default_factory=dict)  # of each run-time list
+    prefers_unrolling: bool = False  # to making lists at run time
+
+
+class Restage(BaseException):
+    """Start again, with what has been added to the lessons."""
+
+
+@dataclass
 class Staging:
     heap: Heap
     outside: Outside
     run: Callable[[Frame], Any]  # interprets the body of a frame
-    by_reference: set[Hashable]  # the merges at which a copy may not stand in for an array
+    lessons: Lessons
     frames: list[Frame] = field(default_factory=list)
+    lists: list[Any] = field(default_factory=list)  # those of run-time length
+    returned_at: Position | None = None
     unrolled_trips: int = 1  # the product over the enclosing loops that are being unrolled
     must_unroll: set[Hashable] = field(default_factory=set)
 

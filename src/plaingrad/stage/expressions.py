@@ -18,7 +18,7 @@ from plaingrad.stage.forms import force
 from plaingrad.stage.frames import Frame, Nested
 from plaingrad.stage.heap import UNBOUND
 from plaingrad.stage.iteration import to_list
-from plaingrad.stage.messages import Field, Text, text_part
+from plaingrad.stage.messages import formatted, text
 from plaingrad.stage.natives import call_native
 from plaingrad.stage.objects import as_bool, negated, truth
 from plaingrad.stage.outside import builtin
@@ -237,14 +237,10 @@ class Expressions:
     def on_DictComp(self, node: ast.DictComp) -> Any:
         return call(dict, [self.on_GeneratorExp(node)], {})
 
-    def on_JoinedStr(self, node: ast.JoinedStr) -> str | Text:
-        parts: list[str | Field] = []
-        for part in node.values:
-            if isinstance(part, ast.FormattedValue):
-                value = self.evaluate(part.value)
-                spec = self.evaluate(part.format_spec) if part.format_spec else ""
-                parts.append(call_native(text_part, [value, part.conversion, spec], {}))
-            else:
-                parts.append(self.evaluate(part))
-        known = [part for part in parts if isinstance(part, str)]
-        return "".join(known) if len(known) == len(parts) else Text(parts)
+    def on_FormattedValue(self, node: ast.FormattedValue) -> Any:
+        value = self.evaluate(node.value)
+        spec = self.evaluate(node.format_spec) if node.format_spec else ""
+        return text(formatted, value, node.conversion, spec)
+
+    def on_JoinedStr(self, node: ast.JoinedStr) -> Any:
+        return text("".join, tuple(self.each(node.values)))

@@ -6,13 +6,15 @@ leave different become the results of an `if`, or the values that a `loop` carri
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+import copy
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, NoReturn
 
 from plaingrad import ir, ops
-from plaingrad.errors import CannotCompileError
+from plaingrad.errors import CannotCompileError, Error
 from plaingrad.ir import Block, Const, Dim, Value
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import (
@@ -27,13 +29,18 @@ from plaingrad.stage.forms import (
     join,
     opened,
 )
-from plaingrad.stage.heap import DEAD, Changes, Slot
+from plaingrad.stage.heap import DEAD, Changes, Contents, Slot
+from plaingrad.stage.lists import growing, start_growing
 
 MOST_PASSES = 12
 
 
 class Abort(Exception):
     """The path being staged always raises, so there is no more of it to stage."""
+
+
+# These come from the compiler, and are not the program's to raise.
+OURS = (Error, Abort, AssertionError, NotImplementedError, RecursionError, MemoryError)
 
 
 @dataclass(frozen=True)
@@ -88,7 +95,8 @@ class _Path:
         self.answer: Any = DEAD
         with builder.inside(block), heap().trial() as changes:
             try:
-                self.answer = run()
+                with raising_later():
+                    self.answer = run()
             except Abort:
                 self.aborted = True
             self._needs = _needs()
@@ -129,6 +137,8 @@ def choose(
             one, other = (form_of(path.value(slot), merge) for path in paths)
             forms[slot] = join(one, other, merge)
         except Clash as clash:
+            if _lengthen(slot, [path.value(slot) for path in paths]):
+                return choose(condition, then, otherwise, allows_absent_number)
             error = _refusal(slot, clash, CannotCompileError)
             if not slot.is_variable:
                 raise error from None
@@ -171,6 +181,7 @@ def stage_loop(
     trip: Callable[[Value], Value],
     seeds: dict[Slot, bool],
     is_last_try: bool,
+    may_lengthen: bool = True,
 ) -> None:
     """Stage `trip(index)`, which says whether to go on, until the forms of the slots settle.
 
@@ -178,20 +189,23 @@ def stage_loop(
     Starting with them wide saves passes, which would multiply in nested loops.
     """
     builder = ir.current()
-    with heap().trial() as nothing:
-        merge = Merge(builder.block, nothing.start)
+    merge = Merge(builder.block, heap().now())
     forms, needs = _seeded(seeds, merge), _needs()
     for _ in range(MOST_PASSES):
+        merge.start = heap().now()
         body, carried = ir.new_body(limit), _without_outcomes(forms)
 
         def run(body: Block = body, carried: dict[Slot, Form] = carried) -> Value:
             params = [body.add_param(type) for form in carried.values() for type in form.types()]
             # The first trip's objects are older than the loop, so they have other names.
-            _assemble(carried, params, replace(merge, opened=[None]))
+            _assemble(carried, params, replace(merge, is_shared=True, opened=[]))
             return trip(body.params[0])
 
         path = _Path(body, run)
-        forms = _widened(forms, path, merge, needs, is_last_try)
+        wider = _widened(forms, path, merge, needs, is_last_try, may_lengthen)
+        if wider is None:
+            continue
+        forms = wider
         if all(_is_settled(carried.get(slot), form, slot) for slot, form in forms.items()):
             break
     else:
@@ -235,8 +249,14 @@ def _is_numeric(value: Any) -> bool:
 
 
 def _widened(
-    forms: dict[Slot, Form], path: _Path, merge: Merge, needs: Needs, is_last_try: bool
-) -> dict[Slot, Form]:
+    forms: dict[Slot, Form],
+    path: _Path,
+    merge: Merge,
+    needs: Needs,
+    is_last_try: bool,
+    may_lengthen: bool,
+) -> dict[Slot, Form] | None:
+    """None if a list had to change its nature, so that this pass counts for nothing."""
     wider: dict[Slot, Form] = {}
     for slot in {**forms, **path.changes.old}:
         merge.site = ir.current().position, slot.key
@@ -249,14 +269,33 @@ def _widened(
             try:
                 wider[slot] = join(before or Fixed(slot.get()), form_of(value, merge), merge)
             except Clash as clash:
+                if may_lengthen and _lengthen(slot, [value]):
+                    return None
                 wider[slot] = _unusable(slot, clash, is_last_try)
     return wider
+
+
+def _lengthen(slot: Slot, outcomes: list[Any]) -> bool:
+    """Give a list whose length differs between paths a length at run time, if it can have one."""
+    is_list = isinstance(slot, Contents) and type(slot.owner) is list and not growing(slot.owner)
+    return is_list and start_growing(slot.owner, [x for x in outcomes if x is not DEAD])
 
 
 def _unusable(slot: Slot, clash: Clash, is_last_try: bool) -> Form:
     if not (slot.is_variable and is_last_try):
         raise _refusal(slot, clash, Unsettled) from None
     return Fixed(Unusable(_refusal(slot, clash, CannotCompileError)))
+
+
+@contextmanager
+def raising_later() -> Iterator[None]:
+    """Python would raise an error only if this path is taken, and after what came before it."""
+    try:
+        yield
+    except OURS:
+        raise
+    except Exception as error:
+        fail(partial(copy.copy, error.with_traceback(None)), type(error).__name__)
 
 
 def fail(make: Callable[..., BaseException], name: str, details: Iterable[Value] = ()) -> NoReturn:

@@ -77,6 +77,8 @@ class Merge:
     site: Hashable = None
     opened: list[Any] = field(default_factory=list)  # the mutable objects that were taken apart
     allows_absent_number: bool = False
+    is_shared: bool = False  # whether what is assembled is sure to have other names
+    may_move: bool = True  # whether each source gives just one copy
 
     def is_new(self, thing: Any) -> bool:
         return (heap().birth(thing) or 0) > self.start
@@ -84,7 +86,7 @@ class Merge:
     def is_entangled(self) -> bool:
         """Whether an object that was taken apart may still be reached by another name."""
         distinct = {id(thing) for thing in self.opened if self.is_new(thing)}
-        return len(distinct) < len(self.opened)
+        return self.is_shared or len(distinct) < len(self.opened)
 
 
 class Form:
@@ -214,7 +216,7 @@ class View(Form):
     def parts(self, value: Any, merge: Merge) -> list[Value]:
         if self.by_value:
             contents = ops.read(value.region)
-            movable = self.is_small and bool(is_contiguous(value))
+            movable = merge.may_move and self.is_small and bool(is_contiguous(value))
             stand_ins.note_source(merge.site, value.region.buffer, movable)
             return [contents]
         pairs = zip(self.layout, _layout(value), strict=True)
@@ -263,7 +265,7 @@ class Group(Form):
     def parts(self, value: Any, merge: Merge) -> list[Value]:
         if not isinstance(value, tuple | slice):
             merge.opened.append(value)
-        pairs = zip(self.items, _items(value), strict=True)
+        pairs = zip(self.items, parts_of(value), strict=True)
         return [part for form, item in pairs for part in form.take_apart(item, merge)]
 
     def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
@@ -292,7 +294,7 @@ def _names(value: Any) -> tuple[str, ...]:
     return tuple(sorted(attribute_names(value)))
 
 
-def _items(value: Any) -> Any:
+def parts_of(value: Any) -> Any:
     if isinstance(value, tuple):
         return value
     if isinstance(value, slice):
@@ -361,7 +363,7 @@ def _is_visible(value: Any, merge: Merge) -> bool:
     if isinstance(value, partial):
         return _is_visible((value.func, *value.args, *value.keywords.values()), merge)
     if isinstance(value, tuple | slice):
-        return all(_is_visible(item, merge) for item in _items(value))
+        return all(_is_visible(item, merge) for item in parts_of(value))
     return not merge.is_new(value)
 
 
@@ -387,7 +389,7 @@ def opened(value: Any, merge: Merge) -> Form:
             joint_ranks([value], value.ndim),
             value.writeable,
             is_fresh=bool(buffer.made_by(ops.ALLOC)) and not merge.outer.sees(buffer),
-            may_copy=not value.dtype.names and merge.site not in staging().by_reference,
+            may_copy=not value.dtype.names and merge.site not in staging().lessons.by_reference,
         )
     if type(value) is Optional:
         return Maybe(Fixed(value.absent), form_of(value.value, merge))
@@ -396,7 +398,7 @@ def opened(value: Any, merge: Merge) -> Form:
         or type(value) in (list, dict, set)
         or is_plain_instance(value)
     ):
-        return Group(type(value), _names(value), tuple(form_of(x, merge) for x in _items(value)))
+        return Group(type(value), _names(value), tuple(form_of(x, merge) for x in parts_of(value)))
     return Fixed(value)
 
 

@@ -158,7 +158,7 @@ class Frame(Scope):
         self.live = self.body.locals  # what the statements to come may read
         self.live_after_jump = NOTHING  # what is read after a `break` or `continue`
         self.loop_depth = 0
-        self.unrolls = False  # set for a generator whose items all go into a list
+        self.unrolls = 0  # for a generator whose items go into a list: as in `Loop`
         heap().adopt(self)
 
     def needed(self) -> Names:

@@ -8,6 +8,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from plaingrad.ir import Position, current_position
 from plaingrad.library.registry import unsupported
 
 
@@ -131,6 +132,7 @@ class Heap:
         self._births: dict[int, tuple[int, Any]] = {}
         self._frozen: set[int] = set()
         self._open = [Changes(start=1)]
+        self.first_outside_change: Position | None = None
 
     @property
     def outside_changes(self) -> dict[Slot, Any]:
@@ -142,6 +144,9 @@ class Heap:
         if id(thing) not in self._births:
             self._births[id(thing)] = 0 if from_outside else next(self._clock), thing
         return thing
+
+    def now(self) -> int:
+        return next(self._clock)
 
     def birth(self, thing: Any) -> int | None:
         return self._births[id(thing)][0] if id(thing) in self._births else None
@@ -161,6 +166,8 @@ class Heap:
                 f"a change to a {kind} that is one of several, by a branch or loop at run time",
                 "Make a new one instead of changing it.",
             )
+        if self.birth(slot.owner) == 0:
+            self.first_outside_change = self.first_outside_change or current_position()
         self._record(slot)
 
     def _record(self, slot: Slot) -> None:

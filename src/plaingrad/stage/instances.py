@@ -3,13 +3,25 @@
 from __future__ import annotations
 
 import abc
+import dataclasses
 import enum
+import sys
 import types
 import typing
 from typing import Any
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
 HARMLESS_BASES = (object, types.SimpleNamespace, abc.ABC, typing.Generic)
+
+
+def is_trusted(module: str | None) -> bool:
+    """Whether a module's contents are taken never to change, nor to be worth interpreting."""
+    package = (module or "").partition(".")[0]
+    if package in sys.stdlib_module_names:
+        # A user's own `signal.py` or `code.py` is not the standard library's.
+        file = getattr(sys.modules.get(package), "__file__", None)
+        return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+    return package in ("numpy", "scipy", "plaingrad")
 
 
 def is_python_class(kind: type) -> bool:
@@ -23,7 +35,9 @@ def is_plain_class(kind: type) -> bool:
         return False
     if not all(base in HARMLESS_BASES or is_python_class(base) for base in kind.__mro__):
         return False
-    if kind.__module__.partition(".")[0] == "numpy":
+    # A library's object is more than its attributes: think of a file, a lock or a logger.
+    is_data = kind.__name__ in ("SimpleNamespace", "Namespace") or dataclasses.is_dataclass(kind)
+    if is_trusted(kind.__module__) and not is_data:
         return False
     try:
         blank(kind)

@@ -21,9 +21,10 @@ from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer
 from plaingrad.stage import flow
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import force
+from plaingrad.stage.forms import force, is_same
 from plaingrad.stage.frames import Frame, Generator, OneShot
 from plaingrad.stage.heap import Attribute, Contents, Slot
+from plaingrad.stage.lists import GrowingList, growing
 from plaingrad.stage.objects import are_like_numbers, as_bool, negated, special, truth
 from plaingrad.stage.outside import Opaque
 
@@ -42,6 +43,7 @@ class Items:
     at: Callable[[Dim], Any]
     alike: bool
     live: list[Any] | None = None  # a list, which may grow while it is gone through
+    watched: GrowingList | None = None  # one that may not
 
 
 class Range:
@@ -77,6 +79,8 @@ def items_of(thing: Any) -> Items:
         spend(thing)
     if isinstance(thing, Range | Cursor):
         return thing.items
+    if long := growing(thing):
+        return Items(values.as_index(long.length), long.get, True, watched=long)
     if isinstance(thing, range):
         if max(abs(thing.start), abs(thing.stop)) >= 2**61:
             return Items(len(thing), thing.__getitem__, False)  # type: ignore[arg-type]
@@ -138,7 +142,11 @@ def zipped(*iterables: Any, strict: bool = False) -> Cursor:
 def counted(iterable: Any, start: Any = 0) -> Cursor:
     items, first = _tabulated(iterable) or items_of(iterable), integer(values.as_index(start))
     numbered = Items(
-        items.count, lambda i: (first + integer(i), items.at(i)), items.alike, items.live
+        items.count,
+        lambda i: (first + integer(i), items.at(i)),
+        items.alike,
+        items.live,
+        items.watched,
     )
     return Cursor(numbered)
 
@@ -154,12 +162,10 @@ def backwards(sequence: Any, /) -> Cursor:
 
 def to_list(thing: Any, expected: int | None = None) -> list[Any]:
     """All the items. Their number must be known now, or be `expected`."""
-    if isinstance(thing, list | tuple):
-        return list(thing)
     if isinstance(thing, Generator):
-        gathered: list[Any] = heap().adopt([])
-        iterate(thing, Loop(lambda item: _append(gathered, item), wants_every_item=True))
-        return list(gathered)
+        thing = gather(thing, is_known=expected is None)
+    if isinstance(thing, list | tuple) and not growing(thing):
+        return list(thing)
     items = items_of(thing)
     count = items.count
     if expected is not None and not isinstance(count, int):
@@ -173,9 +179,27 @@ def to_list(thing: Any, expected: int | None = None) -> list[Any]:
     return [items.at(k) for k in range(count)]
 
 
-def _append(gathered: list[Any], item: Any) -> None:
-    heap().before_change(Contents(gathered))
-    gathered.append(item)
+def gather(thing: Any, is_known: bool = False) -> list[Any]:
+    """`list(thing)`. Unless its length `is_known` now, a long one is made by a loop."""
+    gathered: list[Any] = heap().adopt([])
+    extend(gathered, thing, MOST_UNROLLED if is_known else LONG_LIST)
+    return gathered
+
+
+def extend(items: list[Any], more: Any, unrolls: int = LONG_LIST) -> None:
+    is_known = isinstance(more, list | tuple) and not growing(more)
+    for item in list(more) if is_known else ():
+        append(items, item)
+    if not is_known:
+        iterate(more, Loop(partial(append, items), unrolls=unrolls))
+
+
+def append(items: list[Any], item: Any) -> None:
+    if long := growing(items):
+        long.append(force(item))
+    else:
+        heap().before_change(Contents(items))
+        items.append(item)
 
 
 @dataclass
@@ -187,7 +211,7 @@ class Loop:
     resume: Callable[[], None] = lambda: None  # called where the loop is known not to have stopped
     seeds: Callable[[], dict[Slot, bool]] = field(default=dict)
     is_innermost: bool = True
-    wants_every_item: bool = False
+    unrolls: int = 0  # a loop of up to so many trips is unrolled, since it fills a list
 
     def unless_stopped(self, run: Callable[[], Any]) -> None:
         def resumed() -> None:
@@ -210,7 +234,7 @@ def iterate(thing: Any, loop: Loop) -> None:
             return loop.stopped()
 
         frame = Frame(thing.function, thing.arguments, consume)
-        frame.unrolls = loop.wants_every_item
+        frame.unrolls = loop.unrolls
         staging().run(frame)
         return
     items, state = _tabulated(thing) or items_of(thing), staging()
@@ -228,7 +252,7 @@ def iterate(thing: Any, loop: Loop) -> None:
         count <= 1
         or not items.alike
         or is_short
-        or (can_unroll and (loop.wants_every_item or site in state.must_unroll))
+        or (can_unroll and (count <= loop.unrolls or site in state.must_unroll))
     ):
         _unroll_for(items, loop)
         return
@@ -279,7 +303,10 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
     """Where a variable changes its kind, as `0` that becomes an array, peel the first trips."""
 
     def trip(index: Value) -> Value:
+        length = items.watched and items.watched.length
         loop.body(items.at(index + peeled))
+        if items.watched and not is_same(length, items.watched.length):
+            raise unsupported("a loop that changes the length of the list that it goes through")
         return ops.as_flag(negated(loop.stopped()))
 
     def peel() -> None:
@@ -289,12 +316,25 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
 
     position = ir.current().position
     try:
-        flow.stage_loop(items.count - peeled, ir.TRUE, trip, loop.seeds(), peeled == MOST_PEELED)
+        flow.stage_loop(
+            items.count - peeled,
+            ir.TRUE,
+            trip,
+            loop.seeds(),
+            peeled == MOST_PEELED,
+            not _is_better_unrolled(items.count),
+        )
     except flow.Unsettled as error:
         if peeled == MOST_PEELED:
             raise CannotCompileError(error.cause, error.advice, error.position) from None
         ir.current().position = position
         flow.choose(ops.less(peeled, items.count), peel, allows_absent_number=True)
+
+
+def _is_better_unrolled(count: Dim) -> bool:
+    """For a loop that fills a list: more can be done with one whose items are known."""
+    most = MOST_UNROLLED if staging().lessons.prefers_unrolling else LONG_LIST
+    return isinstance(count, int) and count <= most
 
 
 def repeat_while(test: Callable[[], Flag], loop: Loop) -> None:
@@ -328,7 +368,10 @@ def _compile_while(test: Callable[[], Flag], loop: Loop, peeled: int) -> None:
     ir.current().position = position
     try:
         if go is not False:
-            flow.stage_loop(ir.FOREVER, ops.as_flag(go), trip, loop.seeds(), peeled == MOST_PEELED)
+            may_lengthen = not staging().lessons.prefers_unrolling
+            flow.stage_loop(
+                ir.FOREVER, ops.as_flag(go), trip, loop.seeds(), peeled == MOST_PEELED, may_lengthen
+            )
     except flow.Unsettled as error:
         if peeled == MOST_PEELED:
             raise CannotCompileError(error.cause, error.advice, error.position) from None

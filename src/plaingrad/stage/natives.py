@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator
+from collections.abc import Iterator, MappingView
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
@@ -16,6 +16,7 @@ from plaingrad.library.values import new_array, supported
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.heap import Attribute, attribute_names
 from plaingrad.stage.instances import is_plain_instance
+from plaingrad.stage.lists import growing
 
 LARGEST_CONSTANT = 1 << 20
 ATOMS = (int, float, complex, str, bytes, range, type, np.generic, np.dtype, enum.Enum, frozenset)
@@ -25,7 +26,17 @@ PURE_MODULES = ("math", "cmath", "numpy", "scipy.special", "operator", "_operato
 # ...unless it is one of these.
 IMPURE_MODULES = ("numpy.random", "numpy.testing", "numpy.ctypeslib", "numpy.lib.format")
 IMPURE_PREFIXES = ("load", "save", "from", "genfrom", "set_", "get", "seterr", "setbuf", "show_")
-IMPURE_NAMES = ("memmap", "info", "test", "printoptions", "errstate", "require")
+IMPURE_NAMES = (
+    "datetime64",
+    "delitem",
+    "iconcat",
+    "memmap",
+    "info",
+    "test",
+    "printoptions",
+    "errstate",
+    "require",
+)
 PURE_BUILTINS = (
     *(abs, bin, bool, chr, complex, divmod, float, format, frozenset, hex, int, issubclass, len),
     *(max, min, oct, ord, pow, range, repr, round, str, sum, any, all),
@@ -48,7 +59,9 @@ def is_pure(function: Any) -> bool:
         return True
     owner = getattr(function, "__self__", None)
     if isinstance(function, BuiltinFunctionType) and not isinstance(owner, ModuleType | None):
-        return isinstance(owner, (*ATOMS, np.ufunc)) and not function.__name__.endswith("file")
+        if isinstance(owner, type):
+            return owner.__module__ == "builtins"
+        return isinstance(owner, (*ATOMS, np.ufunc)) and function.__name__ not in ("tofile", "dump")
     module, name = getattr(function, "__module__", None) or "", getattr(function, "__name__", "")
     if module.startswith(IMPURE_MODULES):
         return False
@@ -59,6 +72,8 @@ def is_pure(function: Any) -> bool:
 
 def call_native(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Tracers may be among the arguments: they refuse to give up a value."""
+    if any(growing(x) for x in [*args, *kwargs.values()]):
+        raise unsupported("this use of a list whose length is known only at run time")
     for instance in _instances([*args, *kwargs.values()], set()):
         staging().outside.complete(instance)
     with np.errstate(all="ignore"):
@@ -84,7 +99,7 @@ def adopt(found: Any, maker: str = "this") -> Any:
         return _constant_array(found, maker)
     if isinstance(found, np.ndarray | np.void):
         raise unsupported(f"the {type(found).__name__} that {maker} gives")
-    if isinstance(found, Proxy):
+    if isinstance(found, Proxy | MappingView):
         return heap().adopt(found)
     if isinstance(found, tuple):
         items = [adopt(item, maker) for item in found]

@@ -5,8 +5,8 @@ from __future__ import annotations
 import enum
 import operator
 from collections.abc import Callable
-from functools import partial
-from types import ModuleType
+from functools import cached_property, partial
+from types import ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -24,9 +24,11 @@ from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import Optional, force
 from plaingrad.stage.frames import Closure, OneShot, Variable
 from plaingrad.stage.heap import DEAD, UNBOUND, Attribute, Contents, is_slot_descriptor
-from plaingrad.stage.instances import is_plain_instance, is_python_class
+from plaingrad.stage.instances import is_plain_instance, is_python_class, is_trusted
+from plaingrad.stage.lists import growing
+from plaingrad.stage.messages import Text, text
 from plaingrad.stage.natives import adopt, call_native, is_plain
-from plaingrad.stage.outside import Opaque, is_trusted
+from plaingrad.stage.outside import Opaque
 
 MOST_ALTERNATIVES = 32
 REFLECTIONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
@@ -81,7 +83,8 @@ def get_attribute(thing: Any, name: str) -> Any:
         return getattr(thing, name) if found is UNBOUND else _bind(found, None, thing)
     if isinstance(thing, Closure | OneShot) and name not in ("__name__", "__qualname__"):
         raise unsupported(f"the attribute `{name}` of a function or an iterator")
-    if not is_python_class(kind) or isinstance(thing, enum.Enum | np.finfo | np.iinfo):
+    is_users = is_python_class(kind) and not isinstance(thing, enum.Enum | np.finfo | np.iinfo)
+    if not is_users and kind is not SimpleNamespace:
         return adopt(getattr(thing, name))
     if name == "__dict__" or special(thing, "__getattribute__"):
         raise unsupported(f"{kind.__name__}.{name}, which is not an ordinary attribute")
@@ -95,6 +98,9 @@ def get_attribute(thing: Any, name: str) -> Any:
             )
         if own is not UNBOUND or is_slot_descriptor(shared):
             return usable(own, missing)
+    if isinstance(shared, cached_property):
+        store_attribute(thing, name, shared.func(thing))
+        return Attribute(thing, name).get()
     if shared is not UNBOUND:
         return _bind(shared, thing, kind)
     if fallback := special(thing, "__getattr__"):
@@ -128,7 +134,7 @@ def _from_base(proxy: Any, name: str) -> Any:
 
 
 def set_attribute(thing: Any, name: str, value: Any) -> None:
-    if isinstance(thing, Array) and name in ("real", "imag"):
+    if isinstance(thing, Array) and name in ("real", "imag", "flat"):
         member(thing, name)[...] = force(value)
     elif isinstance(thing, ModuleType) and not is_trusted(thing.__name__):
         heap().set(Variable(staging().outside.namespace(vars(thing)), name), value)
@@ -162,6 +168,8 @@ def truth(thing: Any) -> Value | bool:
             thing.present, lambda: as_bool(truth(thing.value)), lambda: bool(thing.absent)
         )
         return truth(found)
+    if long := growing(thing):
+        return truth(long.length > 0)
     if isinstance(thing, Tracer):
         flag = values.truth(thing)
         return bool(flag.data) if isinstance(flag, ir.Const) else flag
@@ -214,7 +222,7 @@ def operate(function: Any, *operands: Any) -> Any:
         if isinstance(first, list | dict | set):
             heap().before_change(Contents(first))
             return call_native(function, operands, {})
-        if not isinstance(first, Array):
+        if not isinstance(first, Array | Proxy):
             return operate(IN_PLACE[function], *operands)
     if len(operands) == 2 and (method := special(last, f"__{REFLECTIONS.get(name, f'r{name}')}__")):
         if isinstance(first, Array):
@@ -222,9 +230,13 @@ def operate(function: Any, *operands: Any) -> Any:
         found = method(first)
         if found is not NotImplemented:
             return found
+    if name in ("add", "mod") and isinstance(first, str | Text):
+        return text(function, *operands)
     if any(isinstance(x, Proxy) for x in operands):
         return call_native(function, operands, {})
     if name in ("eq", "ne") and type(first) is type(last) and isinstance(first, tuple | list):
+        if growing(first) or growing(last):
+            raise unsupported("a comparison of lists whose length is known only at run time")
         same = len(first) == len(last) and _all_equal(list(zip(first, last, strict=True)))
         return as_bool(same if name == "eq" else negated(same))
     if any(isinstance(x, Tracer) for x in operands) or _meets_sequence(operands):
@@ -240,11 +252,13 @@ def _operate_on_tracers(function: Any, name: str, operands: tuple[Any, ...]) -> 
     found = FUNCTIONS[function](*operands)
     if found is not NotImplemented:
         return found
+    for opaque in [x for x in operands if isinstance(x, Opaque)]:
+        opaque.refuse()
     if any(
-        isinstance(x, Opaque | str) or is_python_class(type(x)) for x in operands
+        isinstance(x, str | Text) or is_python_class(type(x)) for x in operands
     ) and name not in ("eq", "ne"):
         raise unsupported("this operation between a run-time value and text or a foreign object")
-    if name in ("eq", "ne") and not any(isinstance(x, Array | Opaque) for x in operands):
+    if name in ("eq", "ne") and not any(isinstance(x, Array) for x in operands):
         return name == "ne"
     kinds = " and ".join(f"'{values.python_type(x).__name__}'" for x in operands)
     if name in ("eq", "ne"):
@@ -266,6 +280,8 @@ def _all_equal(pairs: list[tuple[Any, Any]]) -> Value | bool:
 def contains(container: Any, item: Any) -> Value | bool:
     if method := special(container, "__contains__"):
         return truth(method(item))
+    if long := growing(container):
+        container = long.as_array()
     if isinstance(container, Array):
         return truth((container == item).any())
     if isinstance(container, tuple | list) or (
@@ -282,6 +298,8 @@ def contains(container: Any, item: Any) -> Value | bool:
 def get_item(container: Any, key: Any) -> Any:
     if isinstance(container, Tracer):
         return container[key]
+    if long := growing(container):
+        return long.part(key) if isinstance(key, slice) else long.get(long.index(key))
     if method := special(container, "__getitem__"):
         return method(key)
     if isinstance(container, list | tuple) and isinstance(key, Tracer):
@@ -318,6 +336,8 @@ def pick(items: Any, index: ir.Dim) -> Any:
 def set_item(container: Any, key: Any, value: Any) -> None:
     if isinstance(container, Tracer):
         container[key] = force(value)
+    elif long := growing(container):
+        long.put(long.index(key), force(value))
     elif method := special(container, "__setitem__"):
         method(key, value)
     elif isinstance(container, list) and isinstance(key, Tracer):

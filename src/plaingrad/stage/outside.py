@@ -10,7 +10,6 @@ from __future__ import annotations
 import builtins
 import enum
 import functools
-import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
@@ -21,29 +20,35 @@ import numpy as np
 
 from plaingrad import ir
 from plaingrad.errors import NotDifferentiableError
-from plaingrad.interface import MISSING, MODEST, Guard, Interface, NumberInput, Source, constant
-from plaingrad.library.registry import PROXIES, replacement_for, unsupported
+from plaingrad.interface import (
+    MISSING,
+    MODEST,
+    AddressInput,
+    Guard,
+    Interface,
+    NumberInput,
+    Source,
+    constant,
+)
+from plaingrad.library.random import GENERATORS, RandomGenerator
+from plaingrad.library.registry import PROXIES, Proxy, replacement_for, unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
 from plaingrad.stage.arrays import ArrayImporter, History, Sharing
 from plaingrad.stage.frames import Closure, Scope, Variable
 from plaingrad.stage.heap import UNBOUND, Attribute, Heap, attribute_names, is_slot_descriptor
-from plaingrad.stage.instances import blank, is_named_tuple, is_plain_instance, is_python_class
+from plaingrad.stage.instances import (
+    blank,
+    is_named_tuple,
+    is_plain_instance,
+    is_python_class,
+    is_trusted,
+)
 from plaingrad.stage.source import definition_of
 from plaingrad.stage.syntax import Body, body_of
 
 MOST_MIRRORED = 100_000
 IMMUTABLE = (str, bytes, range, np.dtype, frozenset, np.str_)
-
-
-def is_trusted(module: str | None) -> bool:
-    """Whether a module's contents are taken never to change, nor to be worth interpreting."""
-    package = (module or "").partition(".")[0]
-    if package in sys.stdlib_module_names:
-        # A user's own `signal.py` or `code.py` is not the standard library's.
-        file = getattr(sys.modules.get(package), "__file__", None)
-        return file is None or file.startswith((sys.base_prefix, sys.prefix))
-    return package in ("numpy", "scipy", "plaingrad")
 
 
 class Opaque:
@@ -139,7 +144,11 @@ class Outside:
 
         if kind is tuple or is_named_tuple(kind):
             return tuple.__new__(kind, items())
-        if kind in PROXIES:
+        if kind in GENERATORS:
+            param = self.top.add_param(ir.INDEX)
+            self.interface.steps.append(AddressInput(source, param))
+            mirror = remember(RandomGenerator.at_address(kind, param))
+        elif kind in PROXIES:
             mirror = remember(PROXIES[kind](thing, lambda name: part(name, is_variable)))
         elif kind is list:
             mirror = remember([])
@@ -158,11 +167,15 @@ class Outside:
             self.guard("is", source.then("attribute", "__code__"), thing.__code__)
             mirror = remember(OutsideFunction(thing, source, self))
         elif kind is MethodType:
-            mirror = MethodType(part("__func__"), part("__self__"))
+            function, owner = part("__func__"), part("__self__")
+            is_ours = isinstance(owner, Proxy)
+            mirror = getattr(owner, thing.__name__) if is_ours else MethodType(function, owner)
         elif kind is functools.partial:
             mirror = functools.partial(part("func"), *part("args"), **part("keywords"))
         elif kind in (staticmethod, classmethod):
             mirror = kind(part("__func__"))
+        elif kind is cached_property:
+            mirror = cached_property(part("func"))
         elif kind is property:
             mirror = property(part("fget"), part("fset"))
         elif hasattr(kind, "cache_info") or hasattr(kind, "_plaingrad_jit"):
@@ -187,7 +200,10 @@ class Outside:
 
     def _number(self, source: Source, number: Any, is_variable: bool) -> Any:
         dtype = dtype_of(number)
-        is_inexact, is_argument = ir.is_inexact(dtype), _root(source).step != "constant"
+        is_inexact, is_argument = (
+            ir.is_inexact(dtype),
+            source.ancestry()[-1].step in ("argument", "keyword"),
+        )
         is_run_time = (is_inexact and is_argument) or self.history.varies(source, number)
         if not is_run_time or (type(number) is int and abs(number) >= 2**63):
             self.guard("equal", source, number)
@@ -236,7 +252,7 @@ class Outside:
         """What `kind` or one of its bases defines, unbound."""
         owner = next((base for base in kind.__mro__ if name in vars(base)), None)
         found = MISSING if owner is None else vars(owner)[name]
-        if not is_python_class(kind) or is_trusted(kind.__module__):
+        if not is_python_class(kind):
             return UNBOUND if found is MISSING else found
         source = constant(kind).then("class_attribute", name)
         is_builtin = owner is not None and (not is_python_class(owner) or _is_generated(found))
@@ -348,10 +364,6 @@ def builtin(name: str) -> Any:
     return vars(builtins).get(name, UNBOUND)
 
 
-def _root(source: Source) -> Source:
-    return source if source.parent is None else _root(source.parent)
-
-
 def _is_generated(member: Any) -> bool:
     """The methods that `dataclass` and `namedtuple` write have no source of their own."""
     function = getattr(member, "__func__", member)
@@ -366,6 +378,8 @@ def _is_generated(member: Any) -> bool:
 def is_constant(thing: Any) -> bool:
     """Whether the object has no state that we would have to watch."""
     if thing is None or thing is MISSING or thing is Ellipsis or type(thing) is object:
+        return True
+    if callable(thing) and type(thing) is not FunctionType and replacement_for(thing):
         return True
     if isinstance(thing, BuiltinFunctionType):
         owner = thing.__self__

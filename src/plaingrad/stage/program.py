@@ -2,22 +2,23 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Collection, Hashable
+from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any
 
-from plaingrad import ir
+from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
-from plaingrad.interface import Interface, Source, constant
-from plaingrad.ir import Function, Value
+from plaingrad.interface import Interface, Source
+from plaingrad.ir import Function, Position, Value
 from plaingrad.library.registry import load_extensions
 from plaingrad.library.stand_ins import STAND_IN
 from plaingrad.stage import flow, statements
 from plaingrad.stage.arrays import History, Sharing
 from plaingrad.stage.calls import call
-from plaingrad.stage.context import STAGING, Staging
+from plaingrad.stage.context import STAGING, Lessons, Restage, Staging
 from plaingrad.stage.heap import DEAD, Heap
 from plaingrad.stage.outside import Outside
 from plaingrad.stage.sharing import betrayed_stand_ins, settle_overlaps
@@ -33,15 +34,21 @@ class Call:
 
 @dataclass
 class Staged:
-    """`result` and `arguments` hold tracers of `function`, which yields what `finish` chose.
+    """`result` holds tracers of `function`, which yields what `finish` chose.
     `result` is `DEAD` if the call always raises."""
 
     function: Function
     interface: Interface
     outside: Outside
-    arguments: list[Any]
     result: Any
+    returned_at: Position | None = None
     plan: Any = None
+
+    @cached_property
+    def has_effects(self) -> bool:
+        """Whether it prints or draws random numbers, which must happen once for each call."""
+        used = (node.op for node in self.function.body.walk())
+        return any(isinstance(op, ops.Foreign) and op.has_effects for op in used)
 
 
 Finish = Callable[[Staged], tuple[list[Value], Any]]
@@ -50,13 +57,27 @@ Finish = Callable[[Staged], tuple[list[Value], Any]]
 def stage(request: Call, history: History, finish: Finish) -> Staged:
     """`finish` gives the values to yield, and whatever else its transform wants to keep."""
     load_extensions()
-    by_reference: set[Hashable] = set()
+    lessons = Lessons()
+    try:
+        return _stage_until_settled(request, history, finish, lessons)
+    except CannotCompileError:
+        if not lessons.item_forms:
+            raise
+    return _stage_until_settled(request, history, finish, Lessons(prefers_unrolling=True))
+
+
+def _stage_until_settled(
+    request: Call, history: History, finish: Finish, lessons: Lessons
+) -> Staged:
     sharing = Sharing()
     while True:
-        staged = _stage_once(request, history, finish, by_reference, sharing)
+        try:
+            staged = _stage_once(request, history, finish, lessons, sharing)
+        except Restage:
+            continue
         buffers = Buffers(staged.function)
         if betrayed := betrayed_stand_ins(staged.function, buffers):
-            by_reference |= betrayed
+            lessons.by_reference |= betrayed
         elif (found := settle_overlaps(staged.outside, buffers)).places.keys() - sharing.places:
             sharing = found
         else:
@@ -66,22 +87,26 @@ def stage(request: Call, history: History, finish: Finish) -> Staged:
 
 
 def _stage_once(
-    request: Call, history: History, finish: Finish, by_reference: set[Hashable], sharing: Sharing
+    request: Call, history: History, finish: Finish, lessons: Lessons, sharing: Sharing
 ) -> Staged:
     interface, heap = Interface(len(request.args), tuple(request.kwargs)), Heap()
     with ir.building(getattr(request.function, "__name__", "function")) as function:
+        ir.current().position = _definition(request.function)
         outside = Outside(interface, heap, history, sharing)
-        token = STAGING.set(Staging(heap, outside, statements.run, by_reference))
+        state = Staging(heap, outside, statements.run, lessons)
+        token = STAGING.set(state)
         try:
             args = [
                 outside.mirror(Source("argument", k), arg, k in request.variables)
                 for k, arg in enumerate(request.args)
             ]
             kwargs = {k: outside.mirror(Source("keyword", k), x) for k, x in request.kwargs.items()}
-            staged = Staged(function, interface, outside, args, DEAD)
+            staged = Staged(function, interface, outside, DEAD)
             with suppress(flow.Abort):
-                callee = outside.mirror(constant(request.function), request.function)
+                callee = outside.mirror(Source("callee", None), request.function)
+                ir.current().position = None
                 staged.result = call(callee, args, kwargs)
+            staged.returned_at = state.returned_at
             yields, staged.plan = finish(staged)
             function.body.yields = tuple(yields)
         except RecursionError:
@@ -89,6 +114,12 @@ def _stage_once(
         finally:
             STAGING.reset(token)
     return staged
+
+
+def _definition(function: Any) -> Position | None:
+    """Where to point at a fault in the arguments."""
+    code = getattr(function, "__code__", None)
+    return code and Position(code.co_filename, code.co_name, code.co_firstlineno)
 
 
 def _keep_changed_objects_apart(outside: Outside) -> None:

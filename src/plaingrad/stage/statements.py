@@ -12,7 +12,6 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ops
-from plaingrad.errors import Error
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
 from plaingrad.library.values import integer, value_of
@@ -24,14 +23,13 @@ from plaingrad.stage.forms import force
 from plaingrad.stage.frames import BREAKING, CONTINUING, RETURNING, RUNNING, Frame
 from plaingrad.stage.heap import UNBOUND, Contents, Slot
 from plaingrad.stage.iteration import Loop, iterate, repeat_while, to_list
-from plaingrad.stage.messages import raise_at_run_time
+from plaingrad.stage.messages import pending_error, raise_at_run_time
 from plaingrad.stage.natives import call_native
 from plaingrad.stage.objects import negated
+from plaingrad.stage.patterns import matches
 from plaingrad.stage.syntax import NOTHING, loop_facts
 
 DEEPEST_RECURSION = 24
-# These come from faults of the compiler, and are not the program's to raise.
-OURS = (Error, flow.Abort, AssertionError, NotImplementedError, RecursionError, MemoryError)
 
 
 def run(frame: Frame) -> Any:
@@ -59,6 +57,7 @@ class Statements(Expressions):
         heap().set(self.frame.jump, kind)
 
     def leave(self, result: Any) -> None:
+        staging().returned_at = self.builder.position
         heap().set(self.frame.result, result)
         self.jump(RETURNING)
 
@@ -92,13 +91,8 @@ class Statements(Expressions):
         visit = getattr(self, f"on_{type(node).__name__}", None)
         if visit is None:
             raise unsupported(f"a `{type(node).__name__.lower()}` statement")
-        try:
+        with flow.raising_later():
             visit(node)
-        except OURS:
-            raise
-        except Exception as error:
-            # Python would raise it only if this path is taken, and after what came before.
-            raise_at_run_time(error)
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
@@ -141,7 +135,8 @@ class Statements(Expressions):
         def updated(old: Any) -> Any:
             old, change = force(old), self.evaluate(node.value)
             if isinstance(old, list) and isinstance(node.op, ast.Add):
-                change = to_list(change)
+                call(old.extend, [change], {})
+                return old
             return objects.operate(operator_for(node.op, "i"), old, change)
 
         target = node.target
@@ -173,9 +168,7 @@ class Statements(Expressions):
             self._yield(value.value and self.evaluate_lazily(value.value))
         elif isinstance(value, ast.YieldFrom):
             resume = partial(self.jump, RUNNING)
-            inner = Loop(
-                self._yield, self._has_stopped, resume, wants_every_item=self.frame.unrolls
-            )
+            inner = Loop(self._yield, self._has_stopped, resume, unrolls=self.frame.unrolls)
             iterate(self.evaluate(value.value), inner)
         else:
             self.evaluate_lazily(value)
@@ -207,6 +200,26 @@ class Statements(Expressions):
             self.frame.live = self.frame.body.liveness.after[node]
 
         flow.choose(self.test(node.test), partial(arm, node.body), partial(arm, node.orelse))
+
+    def on_Match(self, node: ast.Match) -> None:
+        subject = self.evaluate(node.subject)
+
+        def bind(name: str, value: Any) -> None:
+            heap().set(self.frame.variable(name), value)
+
+        def try_cases(cases: list[ast.match_case]) -> None:
+            if cases:
+                case = cases[0]
+                holds = matches(case.pattern, subject, self.evaluate, bind)
+                if case.guard:
+                    guard = partial(self.test, case.guard)
+                    holds = objects.truth(
+                        flow.choose(holds, lambda: objects.as_bool(guard()), bool)
+                    )
+                flow.choose(holds, partial(self.block, case.body), partial(try_cases, cases[1:]))
+            self.frame.live = self.frame.body.liveness.after[node]
+
+        try_cases(node.cases)
 
     def on_For(self, node: ast.For) -> None:
         self._loop(node, partial(iterate, self.evaluate(node.iter)))
@@ -275,12 +288,13 @@ class Statements(Expressions):
     def on_Raise(self, node: ast.Raise) -> None:
         if node.exc is None:
             raise RuntimeError("No active exception to reraise")
-        error = self.evaluate(node.exc)
-        raise_at_run_time(error() if isinstance(error, type) else error)
+        raise_at_run_time(self.evaluate(node.exc))
 
     def on_Assert(self, node: ast.Assert) -> None:
         def fail() -> None:
-            raise_at_run_time(AssertionError(*self.each([node.msg] if node.msg else [])))
+            raise_at_run_time(
+                pending_error(AssertionError, *self.each([node.msg] if node.msg else []))
+            )
 
         if __debug__:
             flow.choose(negated(self.test(node.test)), fail)

@@ -5,9 +5,9 @@ from __future__ import annotations
 import functools
 import sys
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Hashable
 from dataclasses import dataclass
-from types import MethodType
+from types import FunctionType, MethodType
 from typing import Any, Literal, get_args
 
 from plaingrad import ops
@@ -15,13 +15,14 @@ from plaingrad.codegen import cpu
 from plaingrad.errors import CannotCompileError
 from plaingrad.interface import Result
 from plaingrad.ir import Function
-from plaingrad.stage import History, Staged
+from plaingrad.stage import Call, History, Staged
 from plaingrad.transforms import pipeline
 from plaingrad.transforms.tracebacks import with_user_frames
 
 Mode = Literal["auto", "native", "eager"]
 Callee = Callable[..., Any]
-MOST_VERSIONS = 64
+MOST_VERSIONS, MOST_FUNCTIONS = 64, 512
+MOST_TRIES = 4
 
 
 @dataclass
@@ -32,27 +33,119 @@ class Program:
     function: Function
     result: Result
     zero_wins: bool = True
-    # Gives a function that makes the call again after a failed check, or None if it just raises.
-    recover: Callable[[ops.Failure], Callee | None] = lambda failure: None
+    is_repeatable: bool = True  # a call that fails has changed nothing
 
 
-class Compiled:
-    """The versions form a chain: each passes a call that fails its guards to the one before it,
-    and the oldest to the compiler."""
+class Versions:
+    """The compiled versions of one transform of one piece of code. Each takes the function before
+    its arguments, so closures of the same code share them.
 
-    def __init__(self, function: Callee, mode: Mode) -> None:
+    They form a chain: each passes a call that fails its guards to the one before it, and the
+    oldest to the compiler.
+    """
+
+    def __init__(self, mode: Mode) -> None:
+        self.mode = mode
+        self.entry: Callee = self.compile_and_call
+        self._history, self._lock = History(), threading.RLock()
+        self._count = 0
+        self._tries = threading.local()
+
+    def program(self, request: Call, history: History) -> Program:
+        raise NotImplementedError
+
+    def fall_back(self, error: CannotCompileError) -> Callee:
+        """What to run in place of compiled code."""
+        raise error
+
+    def recover(self, failure: ops.Failure) -> Callee | None:
+        """What makes a repeatable call again after a failed check, if it is not just to raise."""
+        return None
+
+    def compile_and_call(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        tries = self._tries.count = getattr(self._tries, "count", 0) + 1
+        try:
+            return self._compile(Call(function, args, kwargs), tries)(function, *args, **kwargs)
+        finally:
+            self._tries.count = tries - 1
+
+    def _compile(self, request: Call, tries: int) -> Callee:
+        try:
+            if tries > MOST_TRIES:
+                raise CannotCompileError("what the function reads keeps changing as it is compiled")
+            with self._lock:
+                return self._add_version(self._general_program(request))
+        except CannotCompileError as error:
+            refusal = CannotCompileError(*error.args)  # without the compiler's own frames
+        return self.fall_back(refusal)
+
+    def _general_program(self, request: Call) -> Program:
+        try:
+            return self.program(request, self._history)
+        except CannotCompileError:
+            if not self._history.varying:
+                raise
+        # Something that was seen to vary has to be known after all.
+        return self.program(request, History())
+
+    def _add_version(self, program: Program) -> Callee:
+        is_repeatable = program.is_repeatable  # The version must not keep the example alive.
+
+        def on_failure(failed: ops.Failed) -> Callee:
+            error = failed.failure.make(*failed.details)
+            if is_repeatable and isinstance(error, CannotCompileError):
+                return self.fall_back(error)
+            if is_repeatable and (again := self.recover(failed.failure)):
+                return again
+            raise with_user_frames(error, failed.position)
+
+        if self._count >= MOST_VERSIONS:
+            self.entry, self._count = self.compile_and_call, 0
+        loops = pipeline.to_loops(program.function, program.zero_wins)
+        self.entry = cpu.make_entry(
+            cpu.emit_kernel(loops),
+            program.staged.interface,
+            program.staged.function.body.params,
+            program.function.body.yields,
+            program.result,
+            on_miss=self.entry,
+            on_failure=on_failure,
+            releases_gil=pipeline.is_long(loops),
+        )
+        self._count += 1
+        return self.entry
+
+
+@functools.lru_cache(maxsize=MOST_FUNCTIONS)
+def _shared_versions(kind: Callable[..., Versions], code: Hashable, *options: Hashable) -> Versions:
+    return kind(*options)
+
+
+def _code_of(function: Any) -> Any:
+    """What calls have in common if they may share compiled code. The guards have the last word."""
+    if isinstance(function, FunctionType):
+        inner = getattr(function, "__wrapped__", None)
+        return id(function.__code__), inner and _code_of(inner)
+    if isinstance(function, MethodType | functools.partial | Transformed):
+        parts = (getattr(function, name, None) for name in ("__func__", "func", "__wrapped__"))
+        return type(function), _code_of(next(part for part in parts if part is not None))
+    return type(function), getattr(function, "__name__", None)
+
+
+class Transformed:
+    """What a transform returns. Making one is cheap, so `grad(f)(x)` in a loop compiles once."""
+
+    def __init__(self, kind: Any, function: Callee, mode: Mode, *options: Hashable):
         if not callable(function):
             raise TypeError(f"expected a function to transform, not {type(function).__name__}")
         if mode not in get_args(Mode):
             raise ValueError(f"mode must be 'auto', 'native' or 'eager', not {mode!r}")
         functools.update_wrapper(self, function, updated=())
-        self._function, self._mode = function, mode
-        self._history, self._lock = History(), threading.RLock()
-        self._entry: Callee = self._compile_and_call
-        self._versions = 0
+        self._function, self._recipe = function, (kind, function, mode, *options)
+        self._versions = _shared_versions(kind, _code_of(function), mode, *options)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._entry(*args, **kwargs)
+        return self._versions.entry(self._function, *args, **kwargs)
 
     def __get__(self, instance: Any, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -63,63 +156,4 @@ class Compiled:
         for part in name.split("."):
             found = getattr(found, part, None)
         # As a decorator, this object has taken the name by which its function would be pickled.
-        return (
-            name if found is self else (type(self), (self._function, self._mode, *self._options()))
-        )
-
-    def _options(self) -> tuple[Any, ...]:
-        return ()
-
-    def _program(self, args: tuple[Any, ...], kwargs: dict[str, Any], history: History) -> Program:
-        raise NotImplementedError
-
-    def _fall_back(self, error: CannotCompileError) -> Callee:
-        """What to run in place of compiled code."""
-        raise error
-
-    def _compile_and_call(self, /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            with self._lock:
-                entry = self._add_version(self._general_program(args, kwargs))
-        except CannotCompileError as error:
-            entry = functools.partial(self._call_instead, CannotCompileError(*error.args))
-        return entry(*args, **kwargs)
-
-    def _call_instead(self, error: CannotCompileError, /, *args: Any, **kwargs: Any) -> Any:
-        return self._fall_back(error)(*args, **kwargs)
-
-    def _general_program(self, args: tuple[Any, ...], kwargs: dict[str, Any]) -> Program:
-        try:
-            return self._program(args, kwargs, self._history)
-        except CannotCompileError:
-            if not self._history.varying:
-                raise
-        # Something that was seen to vary has to be known after all.
-        return self._program(args, kwargs, History())
-
-    def _add_version(self, program: Program) -> Callee:
-        recover = program.recover  # The version must not keep the example's arrays alive.
-
-        def on_failure(failed: ops.Failed) -> Callee:
-            error = failed.failure.make(*failed.details)
-            if isinstance(error, CannotCompileError):
-                return self._fall_back(error)
-            if again := recover(failed.failure):
-                return again
-            raise with_user_frames(error, failed.position)
-
-        if self._versions >= MOST_VERSIONS:
-            self._entry, self._versions = self._compile_and_call, 0
-        loops = pipeline.to_loops(program.function, program.zero_wins)
-        self._entry = cpu.make_entry(
-            cpu.emit_kernel(loops),
-            program.staged.interface,
-            program.staged.function.body.params,
-            program.function.body.yields,
-            program.result,
-            on_miss=self._entry,
-            on_failure=on_failure,
-            releases_gil=pipeline.is_long(loops),
-        )
-        self._versions += 1
-        return self._entry
+        return name if found is self else (type(self), self._recipe)

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import copy
 import operator
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,6 +15,7 @@ from plaingrad import derive, ir, ops
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.interface import Built, Result, Source, constant
 from plaingrad.ir import Function, Rewriter, Value
+from plaingrad.library.registry import PROXIES
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import NUMBERS, dtype_of, is_weak, python_type, shape_of, value_of
 from plaingrad.stage import Call, History, Staged, stage
@@ -19,7 +23,7 @@ from plaingrad.stage.forms import force
 from plaingrad.stage.heap import DEAD
 from plaingrad.stage.outside import part_source
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.compiled import Callee, Compiled, Mode, Program
+from plaingrad.transforms.compiled import Callee, Mode, Program, Transformed, Versions
 from plaingrad.transforms.isolation import copy_region, isolate, translated
 from plaingrad.transforms.results import Results, item_of, rebuilder
 
@@ -33,36 +37,32 @@ def grad(f: Callee, argnums: Argnums = 0, has_aux: bool = False, *, mode: Mode =
 
     With `has_aux`, `f` returns a pair `(value, aux)`, and the result is `(gradient, aux)`.
     """
-    return Gradient(f, mode, argnums, has_aux, False)
+    return _gradient(f, argnums, has_aux, mode, with_value=False)
 
 
 def value_and_grad(
     f: Callee, argnums: Argnums = 0, has_aux: bool = False, *, mode: Mode = "auto"
 ) -> Callee:
     """Like `grad`, giving `(value, gradient)`, or `((value, aux), gradient)` with `has_aux`."""
-    return Gradient(f, mode, argnums, has_aux, True)
+    return _gradient(f, argnums, has_aux, mode, with_value=True)
 
 
-class Gradient(Compiled):
+def _gradient(f: Callee, argnums: Argnums, has_aux: bool, mode: Mode, with_value: bool) -> Callee:
+    if mode == "eager":
+        raise CannotCompileError("gradients have no eager mode yet", "Use mode='native'.")
+    is_single = not isinstance(argnums, Sequence)
+    positions = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
+    return Transformed(_GradientVersions, f, mode, positions, is_single, bool(has_aux), with_value)
+
+
+class _GradientVersions(Versions):
     def __init__(
-        self, function: Callee, mode: Mode, argnums: Argnums, has_aux: bool, with_value: bool
-    ):
-        super().__init__(function, mode)
-        if mode == "eager":
-            raise CannotCompileError("gradients have no eager mode yet", "Use mode='native'.")
-        self._is_single = not isinstance(argnums, Sequence)
-        self._argnums = [
-            operator.index(k) for k in (argnums if isinstance(argnums, Sequence) else [argnums])
-        ]
+        self, mode: Mode, argnums: tuple[int, ...], is_single: bool, has_aux: bool, with_value: bool
+    ) -> None:
+        super().__init__(mode)
+        self._argnums, self._is_single = argnums, is_single
         self._has_aux, self._with_value = has_aux, with_value
-        self._zero_wins = False
-
-    def _options(self) -> tuple[Any, ...]:
-        return (
-            self._argnums[0] if self._is_single else self._argnums,
-            self._has_aux,
-            self._with_value,
-        )
+        self._has_met_nan = False
 
     def _positions(self, args: tuple[Any, ...]) -> list[int]:
         for k in self._argnums:
@@ -80,10 +80,11 @@ class Gradient(Compiled):
                 )
         return [k % len(args) for k in self._argnums]
 
-    def _program(self, args: tuple[Any, ...], kwargs: dict[str, Any], history: History) -> Program:
-        positions = self._positions(args)
-        staged = stage(Call(self._function, args, kwargs, positions), history, self._finish)
-        function, leaves = _with_gradient(staged, self._zero_wins)
+    def program(self, request: Call, history: History) -> Program:
+        args, positions = request.args, self._positions(request.args)
+        staged = stage(replace(request, variables=positions), history, self._finish)
+        zero_wins = self._has_met_nan or staged.has_effects
+        function, leaves = _with_gradient(staged, zero_wins)
         gradients = [_like(args[k], Source("argument", k), leaves) for k in positions]
         gradient = gradients[0] if self._is_single else Built(gradients)
         value, *aux = staged.plan
@@ -91,15 +92,18 @@ class Gradient(Compiled):
             result: Result = Built([Built([value, *aux]) if aux else value, gradient])
         else:
             result = Built([gradient, *aux]) if aux else gradient
-        return Program(staged, pipeline.simplify(function), result, self._zero_wins, self._recover)
+        return Program(
+            staged, pipeline.simplify(function), result, zero_wins, not staged.has_effects
+        )
 
-    def _recover(self, failure: ops.Failure) -> Callee | None:
+    def recover(self, failure: ops.Failure) -> Callee | None:
         if failure is not FOUND_NAN:
             return None
-        self._zero_wins = True
-        return self._compile_and_call
+        self._has_met_nan = True
+        return self.compile_and_call
 
     def _finish(self, staged: Staged) -> tuple[list[Value], list[Result]]:
+        ir.current().position = staged.returned_at
         results, returned, aux = Results(staged.outside, is_isolated=True), force(staged.result), []
         if returned is DEAD:
             returned = 0.0
@@ -170,8 +174,8 @@ def _prepare_arrays(staged: Staged, outer: Rewriter) -> dict[Source, ops.Region]
             seen = translated(array.seen.region, outer)
             size = ops.packed(seen.shape, seen.dtype.itemsize)[1]
             if array.seen.region != array.actual:
-                outer.new[array.seen.region.buffer] = copy = ops.alloc(size)
-                copy_region(translated(array.actual, outer), seen._replace(buffer=copy))
+                outer.new[array.seen.region.buffer] = dense = ops.alloc(size)
+                copy_region(translated(array.actual, outer), seen._replace(buffer=dense))
             shadows[array.input.source] = seen._replace(buffer=ops.alloc(size, zeroed=True))
     return shadows
 
@@ -186,8 +190,21 @@ def _require_no_nan(slope: Array | Value) -> None:
         _require_no_nan(value_of(slope))
 
 
+def _copy_with(names: list[str], original: Any, *parts: Any) -> Any:
+    """The gradient of a sparse matrix is one with the same pattern."""
+    if not parts:
+        return None
+    twin = copy.deepcopy(original)
+    vars(twin).update(zip(names, parts, strict=True))
+    return twin
+
+
 def _like(thing: Any, source: Source, leaves: dict[Source, Result]) -> Result:
     """The gradient has the structure of the argument, with None for what has no derivative."""
+    if type(thing) in PROXIES:
+        sources = {x for leaf in leaves for x in leaf.ancestry() if x.parent == source}
+        parts = {x.key: _like(getattr(thing, x.key), x, leaves) for x in sources}
+        return Built([source, *parts.values()], partial(_copy_with, list(parts)))
     structure = rebuilder(thing)
     if structure is None:
         return leaves.get(source, constant(None))

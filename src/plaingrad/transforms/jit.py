@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
+import operator
 import warnings
-from typing import Any
 
 from plaingrad import ops
 from plaingrad.errors import CannotCompileError, FallbackWarning
@@ -12,42 +12,52 @@ from plaingrad.ir import Value
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.heap import DEAD
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.compiled import Callee, Compiled, Mode, Program
+from plaingrad.transforms.compiled import Callee, Mode, Program, Transformed, Versions
 from plaingrad.transforms.isolation import isolate
 from plaingrad.transforms.results import Results
 
 
 def jit(f: Callee, *, mode: Mode = "auto") -> Callee:
     """`f`, compiled. Its writes to its arguments happen, as in Python."""
-    return Jitted(f, mode)
+    return Jitted(_JitVersions, f, mode)
 
 
-class Jitted(Compiled):
+class Jitted(Transformed):
     _plaingrad_jit = True  # inside another transform, it is just its function
 
-    def __init__(self, function: Callee, mode: Mode) -> None:
-        super().__init__(function, mode)
-        self._has_warned = False
+
+class _JitVersions(Versions):
+    def __init__(self, mode: Mode) -> None:
+        super().__init__(mode)
         if mode == "eager":
-            self._entry = function
+            self.entry = operator.call
 
-    def _program(self, args: tuple[Any, ...], kwargs: dict[str, Any], history: History) -> Program:
-        staged = stage(Call(self._function, args, kwargs), history, _finish)
-        failures = [n.attrs["failure"] for n in staged.function.body.walk() if n.op is ops.CHECK]
+    def program(self, request: Call, history: History) -> Program:
+        staged = stage(request, history, _finish)
         changes_objects = bool(staged.outside.heap.outside_changes)
+        if changes_objects and staged.has_effects:
+            raise CannotCompileError(
+                "cannot compile a function that both changes the caller's objects and prints or "
+                "draws random numbers",
+                position=staged.outside.heap.first_outside_change,
+            )
         # Where Python may have to take over, the call must be able to start afresh.
-        is_atomic = any(changes_objects or failure.gives_up for failure in failures)
+        failures = [n.attrs["failure"] for n in staged.function.body.walk() if n.op is ops.CHECK]
+        may_hand_over = changes_objects or any(failure.gives_up for failure in failures)
+        is_atomic = may_hand_over and not staged.has_effects
         function = isolate(staged, copy_back=True) if is_atomic else staged.function
-        again = self._function if is_atomic else None
-        return Program(staged, pipeline.simplify(function), staged.plan, recover=lambda _: again)
+        return Program(staged, pipeline.simplify(function), staged.plan, is_repeatable=is_atomic)
 
-    def _fall_back(self, error: CannotCompileError) -> Callee:
-        if self._mode == "native":
+    def recover(self, failure: ops.Failure) -> Callee:
+        """Python makes the writes that come before the error, and then raises it."""
+        return operator.call
+
+    def fall_back(self, error: CannotCompileError) -> Callee:
+        if self.mode == "native":
             raise error
-        if not self._has_warned:
-            self._has_warned = True
-            warnings.warn(f"running in Python: {error}", FallbackWarning, stacklevel=4)
-        return self._function
+        self.entry = operator.call
+        warnings.warn(f"running in Python: {error}", FallbackWarning, stacklevel=5)
+        return operator.call
 
 
 def _finish(staged: Staged) -> tuple[list[Value], Result]:

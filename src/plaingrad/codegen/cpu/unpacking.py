@@ -10,7 +10,15 @@ from plaingrad import ir
 from plaingrad.codegen.cpu import cpython
 from plaingrad.codegen.cpu.cpython import BODY, PythonCode
 from plaingrad.codegen.text import scalar_type
-from plaingrad.interface import MISSING, ArrayInput, Guard, Interface, NumberInput, Source
+from plaingrad.interface import (
+    MISSING,
+    AddressInput,
+    ArrayInput,
+    Guard,
+    Interface,
+    NumberInput,
+    Source,
+)
 from plaingrad.ir import Dim, Value
 
 
@@ -32,7 +40,7 @@ class Unpacker:
 
     def unpack(self) -> None:
         code, interface = self.code, self.interface
-        self.expect("eq", "i64", "%count", interface.arguments)
+        self.expect("eq", "i64", "%count", 1 + interface.arguments)
         self.expect("ne" if interface.keywords else "eq", "ptr", "%names", "null")
         if interface.keywords:
             self._expect_equal("%names", interface.keywords)
@@ -42,6 +50,9 @@ class Unpacker:
                 self._guard(step, thing)
             elif isinstance(step, NumberInput):
                 self._number(step, thing)
+            elif isinstance(step, AddressInput):
+                address = code.let(f"ptrtoint ptr {code.hold(code.shared(thing))} to i64")
+                self.inputs[step.param] = [address]
             else:
                 # Other threads may drop theirs while the kernel runs.
                 self._array(step, code.hold(code.shared(thing)))
@@ -55,13 +66,15 @@ class Unpacker:
         code, step, key = self.code, source.step, source.key
         if step == "constant":
             return code.constant(key)
+        if step == "callee":
+            return code.load("ptr", "%arguments")
         if source.parent is None:
             place = (
                 key
                 if step == "argument"
                 else self.interface.arguments + self.interface.keywords.index(key)
             )
-            return code.load("ptr", "%arguments", 8 * place)
+            return code.load("ptr", "%arguments", 8 * (1 + place))
         parent = self.fetch(source.parent)
         if step == "index":
             found = code.api("ptr", "PySequence_GetItem", parent, f"i64 {key}")

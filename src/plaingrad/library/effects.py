@@ -1,0 +1,85 @@
+"""Calls into Python that happen exactly when, and as often as, the program says."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.errors import NotDifferentiableError
+from plaingrad.ir import ArrayType, DType, Shape, Type, Value
+from plaingrad.library.tracers import Array, Scalar
+from plaingrad.library.values import value_of
+
+
+class Effect(ops.Foreign):
+    """`effect[run, dtype, rank](*operands, *shape)` gives `run(*operands)`, if it has a dtype."""
+
+    has_effects = True
+
+    def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
+        shape = ir.as_shape(operands[len(operands) - attrs["rank"] :])
+        return [] if attrs["dtype"] is None else [ArrayType(attrs["dtype"], shape)]
+
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        found = attrs["run"](*operands[: len(operands) - attrs["rank"]])
+        return [] if attrs["dtype"] is None else [found]
+
+    def jvp(self, *args: Any, **attrs: Any) -> ops.Tangent:
+        raise NotDifferentiableError(
+            "cannot differentiate a random draw with respect to this parameter",
+            "Draw from a fixed distribution, and transform the draw.",
+        )
+
+
+EFFECT = Effect("effect")
+
+
+class Deferred:
+    """A call of a pure Python function, such as `format`, on values known only at run time."""
+
+    def __init__(self, function: Callable[..., Any], args: Sequence[Any], kwargs: Any = ()) -> None:
+        self.function = function
+        self.tracers: list[Scalar | Array] = []
+        self.arguments = self._template((tuple(args), dict(kwargs)))
+
+    def _template(self, thing: Any) -> Any:
+        """Containers are copied, since they may change before the call is made."""
+        if isinstance(thing, Scalar | Array | Deferred):
+            found = thing.tracers if isinstance(thing, Deferred) else [thing]
+            self.tracers += found
+        return _mapped(self._template, thing)
+
+    def __call__(self, *contents: Any) -> Any:
+        pairs = zip(self.tracers, contents, strict=True)
+        return self._run({id(tracer): _as_python_has_it(tracer, x) for tracer, x in pairs})
+
+    def _run(self, known: dict[int, Any]) -> Any:
+        def filled(thing: Any) -> Any:
+            if isinstance(thing, Deferred):
+                return thing._run(known)
+            return known[id(thing)] if id(thing) in known else _mapped(filled, thing)
+
+        args, kwargs = filled(self.arguments)
+        return self.function(*args, **kwargs)
+
+
+def _mapped(change: Callable[[Any], Any], thing: Any) -> Any:
+    if isinstance(thing, tuple):
+        return tuple.__new__(type(thing), map(change, thing))
+    if isinstance(thing, dict):
+        return {key: change(item) for key, item in thing.items()}
+    return list(map(change, thing)) if isinstance(thing, list) else thing
+
+
+def _as_python_has_it(tracer: Scalar | Array, contents: Any) -> Any:
+    if isinstance(tracer, Array):
+        return np.array(contents)
+    return contents.item() if tracer.weak else contents
+
+
+def perform(call: Deferred, dtype: DType | None = None, shape: Shape = ()) -> Sequence[Value]:
+    operands = [value_of(tracer) for tracer in call.tracers]
+    return EFFECT.emit(*operands, *shape, run=call, dtype=dtype, rank=len(shape))

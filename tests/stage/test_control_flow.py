@@ -1,0 +1,282 @@
+"""Branches and loops on run-time values mean what they mean in Python."""
+
+import itertools
+import math
+
+import numpy as np
+import pytest
+from agreement import assert_agrees, forget_compiled_code, vectors
+
+import plaingrad as pg
+
+PROGRAMS = []
+
+
+def program(function):
+    PROGRAMS.append(function)
+    return function
+
+
+@program
+def returns_from_every_depth(x):
+    if x[0] > 0.5:
+        return x[0] ** 2
+    for i in range(len(x)):
+        for j in range(i):
+            if x[i] * x[j] < -0.6:
+                return x[i] * np.sin(x[j])
+        if x[i] > 1.2:
+            break
+    else:
+        return x.sum() ** 2
+    return x[i] ** 3
+
+
+@program
+def continue_and_break_in_nested_loops(x):
+    total = 0
+    for i, a in enumerate(x):
+        if a < -1:
+            continue
+        for b in x[i:]:
+            if b > 1:
+                break
+            if b < 0:
+                continue
+            total += a * b
+        else:
+            total *= 0.9
+            continue
+        total += a
+    return total
+
+
+@program
+def break_in_the_else_of_an_inner_loop(x):
+    total = x[0]
+    for a in x:
+        for b in x:
+            if b > a + 0.5:
+                break
+        else:
+            total *= a
+            break
+        total += a * b
+    return total
+
+
+@program
+def none_until_something_is_found(x):
+    best, where = None, None
+    for i, value in enumerate(x):
+        if value > -5 and (best is None or value**2 < best):
+            best, where = value**2, i
+    return x[0] if best is None else best * x[where - 1]
+
+
+@program
+def variable_first_bound_inside_the_loop(x):
+    for value in x:
+        if value > -5:
+            last = np.array([value, value**2])
+    return last.prod()
+
+
+@program
+def zero_becomes_an_array(x):
+    total = 0
+    for k in range(len(x) - 1):
+        total = total + x[k : k + 2] * k
+    return np.sum(total**2)
+
+
+@program
+def array_shrinks_from_trip_to_trip(x):
+    while len(x) > 1:
+        x = np.tanh(x[1:] + 0.5 * x[:-1])
+    return x[0]
+
+
+@program
+def walrus_and_chained_comparison(x):
+    i = total = 0
+    while i < len(x) and -2 < (value := x[i]) < 1.5:
+        total, i = total + value * i, i + 1
+    return total + x[0]
+
+
+@program
+def tuples_are_carried(x):
+    state = (0.0, (1.0, x[0]))
+    for value in x:
+        total, (a, b) = state
+        state = (total + a * b, (b, np.sin(a + value)) if value > 0 else (a, b))
+    return state[0]
+
+
+@program
+def alias_survives_a_loop_that_rebinds(x):
+    current = first = x[:3].copy()
+    for value in x:
+        current[0] += value**2
+        if value > 0.3:
+            current = current * 2
+    return (first * current).sum()
+
+
+@program
+def two_names_for_one_carried_array(x):
+    a = b = x[:2] * 1.0
+    for value in x:
+        a[0] += value
+        a = b = a * b[::-1] * 0.1 + 1
+    return a[0] + 2 * b[1]
+
+
+@program
+def dict_and_list_updated_in_a_loop(x):
+    sums, pair = {"up": 0.0, "down": 1.0}, [0.0, 0.0]
+    for i, value in enumerate(x):
+        if value > 0:
+            sums["up"] += value**2
+        else:
+            sums["down"] *= value
+        pair[i % 2] += value * sums["up"]
+    return sums["down"] + pair[0] * pair[1]
+
+
+@program
+def run_time_choice_among_arrays(x):
+    parts = [x[:2], x[1:3] ** 2, np.ones(2)]
+    return sum(parts[int(abs(value) * 7) % 3] @ x[2:4] for value in x)
+
+
+def squares(x):
+    for value in x:
+        if value > 1.3:
+            return
+        yield value**2
+
+
+@program
+def generator_stops_when_its_consumer_does(x):
+    total = x[0]
+    for k, square in enumerate(squares(x)):
+        total += k * square
+        if total > 2:
+            break
+    return total + any(value > 1 for value in x) + next((v for v in x if v < -0.5), 0.0)
+
+
+@program
+def builtins_over_run_time_values(x):
+    nearest = min(range(len(x)), key=lambda i: abs(x[i] - 0.3))
+    return max(x) * x[nearest] + math.prod(map(math.cos, x)) + sum(filter(lambda v: v > 0, x))
+
+
+@program
+def endless_iterators(x):
+    halvings = itertools.takewhile(lambda k: abs(x[0]) / 2**k > 0.01, itertools.count())
+    steps = itertools.islice(itertools.pairwise(itertools.accumulate(x)), 1, None, 2)
+    return sum(x[1] ** 2 / (1 + k) for k in halvings) + sum(a * b for a, b in steps)
+
+
+@program
+def list_grows_in_a_branch(x):
+    kept = [0]
+    for value in x:
+        if value > 0:
+            kept.append(value * kept[-1] + value)
+    kept[0] = x[0]
+    return np.sum(np.array(kept) ** 2) + sum(kept[1:]) / len(kept) + kept.pop()
+
+
+@program
+def list_of_arrays_grows_in_a_loop(x):
+    state, path = x[:3].copy(), []
+    for _ in range(40):
+        state += 0.1 * np.sin(state[::-1])
+        path.append(state.copy())
+    return np.array(path)[::7].std() + path[20] @ path[-1]
+
+
+@program
+def comprehension_of_pairs(x):
+    pairs = [(a, a * b) for a in x for b in x if a > b]
+    return sum(p * q for p, q in pairs) + np.mean(pairs)
+
+
+@program
+def match_statement(x):
+    total = 0.0
+    for i, value in enumerate(x):
+        match (i % 3, value):
+            case (0, v) if v > 0:
+                total += v**2
+            case (1 | 2, v):
+                total = total * 0.5 + np.sin(v)
+    return total
+
+
+@pytest.mark.parametrize("function", PROGRAMS)
+def test_agrees_with_python_at_any_length(function):
+    assert_agrees(function, *vectors(6, 6, 9, 5, 7, 8, 9, 7))
+
+
+def test_list_that_aliases_a_changing_array_is_right():
+    def f(x):
+        state, path = x.copy(), []
+        for _ in range(20):
+            state *= 0.9
+            path.append(state)
+        return np.sum(np.array(path) ** 2)
+
+    assert_agrees(f, *vectors(3))
+
+
+def test_variable_that_no_trip_bound_raises_as_in_python():
+    def f(x):
+        for value in x:
+            if value > 0:
+                last = value
+        return last
+
+    compiled = pg.grad(f)
+    assert compiled(np.array([1.0, 2.0, -1.0, -1.0, -1.0])).tolist() == [0, 1, 0, 0, 0]
+    with pytest.raises(UnboundLocalError, match="last"):
+        compiled(-np.ones(5))
+
+
+def test_a_loop_stays_a_loop(passes):
+    def f(x, steps):
+        history = []
+        for _ in range(steps):
+            x = math.sin(x)
+            history.append(x)
+        return sum(history)
+
+    sizes = []
+    for steps in 100, 1_000_000:
+        forget_compiled_code()
+        pg.grad(f)(1.0, steps)
+        sizes.append(len(list(passes[-1].body.walk())))
+    assert sizes[0] == sizes[1]
+
+
+def test_an_arm_that_would_raise_does_no_harm_until_it_is_taken():
+    def f(x):
+        return sum(value * value if value > -9 else x[99] for value in x)
+
+    assert_agrees(f, *vectors(6))
+    with pytest.raises(IndexError):
+        pg.grad(f)(np.full(6, -10.0))
+
+
+def test_a_loop_with_no_trips_allocates_nothing():
+    def f(x, sizes):
+        total = x[0]
+        for i in range(sizes[0]):
+            total += np.sum(np.sin(np.full((sizes[1], 20), 1.0) * np.arange(20)) * x[i])
+        return total
+
+    assert_agrees(f, *[(np.ones(2), np.array([0, rows])) for rows in (-3, 2**45)])
