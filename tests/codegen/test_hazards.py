@@ -68,8 +68,9 @@ def test_writes_before_an_error_happen_and_none_after_it():
     assert_array_equal(y, np.arange(32) < 13)
 
 
-def test_a_long_sum_of_float32_keeps_its_digits():
-    x = np.full(10**6, 0.1, np.float32)
+@pytest.mark.parametrize("dtype", [np.float32, np.complex64])
+def test_a_long_sum_in_single_precision_keeps_its_digits(dtype):
+    x = np.full(10**6, 0.1, dtype)
     assert_allclose(pg.jit(lambda x: x.sum(), mode="native")(x), x.sum(), rtol=1e-6)
 
 

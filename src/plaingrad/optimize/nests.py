@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Sequence
 from typing import Any
 
+import numpy as np
+
 from plaingrad import ir, ops
 from plaingrad.ir import Dim, Shape, Value
 from plaingrad.ops import Region
@@ -12,7 +14,7 @@ from plaingrad.optimize import fusion
 from plaingrad.optimize.fusion import Index, Lazy, Leaf
 
 LONGEST_UNROLLED = 3
-# Longer sums of float32 are made in float64, since they lack NumPy's pairwise order.
+# Longer sums are made in double precision, since they lack NumPy's pairwise order.
 LONGEST_SINGLE_SUM = 4096
 SMALLEST_BLAS_PRODUCT = 1000
 TYPICAL_LENGTH = 256
@@ -100,10 +102,8 @@ def scatter(op: ops.Access, region: Region, offsets: Lazy, x: Lazy | Region) -> 
 
 def total(op: ops.Elementwise, x: Lazy, axes: Sequence[Axis], index: Index) -> Value:
     size = ir.static_size(tuple(count for _, count in axes))
-    is_long = (
-        op is ops.add and x.dtype == ir.FLOAT32 and (size is None or size > LONGEST_SINGLE_SUM)
-    )
-    dtype = ir.FLOAT64 if is_long else x.dtype
+    is_long = op is ops.add and (size is None or size > LONGEST_SINGLE_SUM)
+    dtype = np.result_type(x.dtype, ir.FLOAT64) if is_long and ir.is_inexact(x.dtype) else x.dtype
 
     def body(index: Index, so_far: Value) -> list[Value]:
         return [op(so_far, ops.convert(x.at(index, {}), dtype=dtype))]
