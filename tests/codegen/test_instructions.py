@@ -1,6 +1,7 @@
 """The machine code of each elementwise primitive against its meaning in NumPy, on special values.
 
-The elementary functions that have routines of their own are in test_routines.py.
+The elementary functions that have routines of their own are in test_routines.py, and the special
+functions are tested with the library.
 """
 
 import inspect
@@ -13,6 +14,7 @@ from numpy.testing import assert_allclose
 
 from plaingrad import ir, ops
 from plaingrad.codegen.routines import expand_real
+from plaingrad.ops.special.declaration import Special
 
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
 each_dtype = pytest.mark.parametrize("dtype", sorted(ir.DTYPES, key=str), ids=str)
@@ -49,6 +51,7 @@ def has_routine(op, dtype):
 
 def primitives(dtype):
     found = [op for op in ir.Op.named.values() if isinstance(op, ops.Elementwise)]
+    found = [op for op in found if not isinstance(op, Special)]
     found = [op for op in found if dtype.kind in op.kinds and op not in TAKE_A_DTYPE]
     found = [op for op in found if op is not ops.product_overflows or dtype == ir.INT64]
     return COMPLEX if dtype.kind == "c" else [op for op in found if not has_routine(op, dtype)]

@@ -1,23 +1,32 @@
 """Each elementwise primitive's derivative, in both modes, against finite differences."""
 
+from functools import partial
+
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 
 from plaingrad import derive, ir, ops
 from plaingrad.eager import interpret
+from plaingrad.ops.special.declaration import Special
 
 ELEMENTWISE = [op for op in ir.Op.named.values() if isinstance(op, ops.Elementwise)]
-CASES = [
-    pytest.param(op, point, id=f"{op}{sample}")
-    for op in ELEMENTWISE
-    for sample in op.samples
-    if (point := np.array(sample)).dtype.kind in op.kinds
-]
 
 
-def paired(op, point):
-    function = ir.build("f", [ir.ArrayType(point.dtype)] * len(point), lambda *xs: [op(*xs)])
+def cases():
+    """A special function has no derivative in its leading operands, such as an order."""
+    for op in ELEMENTWISE:
+        count = len(op.fixed) if isinstance(op, Special) else 0
+        for sample in op.samples:
+            if (point := np.array(sample[count:])).dtype.kind in op.kinds:
+                yield pytest.param(op, sample[:count], point, id=f"{op}{sample}")
+
+
+CASES = list(cases())
+
+
+def paired(f, point):
+    function = ir.build("f", [ir.ArrayType(point.dtype)] * len(point), lambda *xs: [f(*xs)])
     return ir.verify(derive.jvp(function, range(len(point)), [0]))
 
 
@@ -31,21 +40,23 @@ def difference(f, point, way):
     return (f(point + 1e-6 * way) - f(point - 1e-6 * way)) / 2e-6
 
 
-def test_each_smooth_primitive_has_samples():
-    assert {op for op in ELEMENTWISE if op.is_smooth and not op.samples} == {ops.where, ops.convert}
+def test_each_primitive_with_partials_has_samples():
+    """Or shares its partials with one that has."""
+    sampled = {op.partials for op in ELEMENTWISE if op.samples}
+    assert not [op for op in ELEMENTWISE if op.partials and op.partials not in sampled]
 
 
-@pytest.mark.parametrize(("op", "point"), CASES)
-def test_partials_match_finite_differences(op, point):
-    function = paired(op, point)
+@pytest.mark.parametrize(("op", "fixed", "point"), CASES)
+def test_partials_match_finite_differences(op, fixed, point):
+    function = paired(partial(op, *fixed), point)
     for way in directions(point):
-        expected = difference(lambda at: op.evaluate(*at), point, way)
+        expected = difference(lambda at: op.evaluate(*fixed, *at), point, way)
         assert_allclose(interpret(function, *point, *way)[1], expected, rtol=1e-7, atol=1e-8)
 
 
-@pytest.mark.parametrize(("op", "point"), CASES)
-def test_transpose_is_the_adjoint(op, point):
-    function = paired(op, point)
+@pytest.mark.parametrize(("op", "fixed", "point"), CASES)
+def test_transpose_is_the_adjoint(op, fixed, point):
+    function = paired(partial(op, *fixed), point)
     parts = derive.split(function, len(point), 1)
     value, *residuals = interpret(parts.primal, *point)
     u = 0.7 - 1.9j if np.iscomplexobj(value) else 0.75
@@ -55,9 +66,11 @@ def test_transpose_is_the_adjoint(op, point):
         assert_allclose(np.vdot(pulled, way).real, np.vdot(u, pushed).real, rtol=1e-13)
 
 
-@pytest.mark.parametrize(("op", "point"), [x for x in CASES if 1e-9 < abs(x.values[1][0]) < 1e9])
-def test_partials_can_be_differentiated(op, point):
-    once = paired(op, point)
+@pytest.mark.parametrize(
+    ("op", "fixed", "point"), [x for x in CASES if 1e-9 < abs(x.values[2][0]) < 1e9]
+)
+def test_partials_can_be_differentiated(op, fixed, point):
+    once = paired(partial(op, *fixed), point)
     twice = derive.jvp(once, range(len(point)), [1])
     u = sum(k * way for k, way in enumerate(directions(point), 1))
     for way in directions(point):
