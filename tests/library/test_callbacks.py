@@ -13,7 +13,7 @@ def by_index(a):
     total = 0.0
     for (i, j), x in np.ndenumerate(a):
         total += (i - j) * x
-    for index in np.ndindex(len(a), (a[0] < 9).sum()):
+    for index in np.ndindex(a.shape):
         a[index] *= total + index[0]
     return a
 
@@ -53,7 +53,7 @@ test_rows = table(
                     np.fromiter((x[k] for k in range(2)), float),
                 ),
             ),
-            normal(-4),
+            normal(4),
         ),
     ]
 )

@@ -31,7 +31,13 @@ test_rows = table(
                     np.array(x, ndmin=3),
                 ),
                 (np.array([[s, 1], [x[0], True]]), np.asarray(x, complex), np.array([s, 2], int)),
-                (np.ascontiguousarray(x[::2]), np.asfortranarray(x), x.copy(), np.copy(s)),
+                (
+                    np.ascontiguousarray(x[::2]),
+                    np.asfortranarray(x),
+                    x.copy(),
+                    np.copy(s),
+                    np.require(x[::-1], None, "C"),
+                ),
             ),
             normal(4),
             1.5,
@@ -70,7 +76,13 @@ test_rows = table(
         row(
             lambda a: (
                 (np.eye(len(a)), np.eye(2, len(a), 1, int), np.identity(2), np.tri(len(a), k=-1)),
-                (np.tril(a), np.triu(a, 1), np.triu(a[0]), np.diag(a), np.diag(a[:, 0], -1)),
+                (
+                    np.tril(a),
+                    np.triu(a, 1),
+                    np.triu(a[0]),
+                    np.diag(a, 2 - len(a)),
+                    np.diag(a[:, 0], -1),
+                ),
             ),
             normal(-3, 4),
         ),

@@ -38,6 +38,7 @@ test_rows = table(
                     math.gcd(n[0], -n[1], 8),
                     math.lcm(n[0], n[1]),
                     math.lcm(n[2], 0),
+                    n.item(2).bit_length(),
                     math.factorial(n[1]),
                 ),
                 (

@@ -7,11 +7,12 @@ def through_flat(a, v):
         view.flat[1::3] = v
         view.flat[-1] *= view.flat[2]
         view.flat[[0, 4]] += 1
-    return a, a.flat[1:4], a.T.flat[[[1], [-2]]], a.T.flat.copy()
+    return a, a.flat[1:4], a.T.flat[[[1], [-2]]], a.T.flat.copy(), np.sum(a.flat)
 
 
 def places(a, v, mask):
     b, c, d = a.copy(), a.T.copy(), a.copy()
+    d.flat = v
     np.place(a, mask, v)
     np.putmask(b, mask, v)
     c.T.put([0, -1, 2], v)

@@ -47,7 +47,7 @@ test_rows = table(
                 np.geomspace(-x[0], -x, 4, axis=1),
                 np.geomspace(x[0], 9, 1),
             ),
-            uniform(0.5, 2, -2),
+            uniform(0.5, 2, 2),
         ),
     ]
 )

@@ -21,7 +21,7 @@ test_rows = table(
             lambda a: (
                 (sliding_window_view(a, (2, 2)), sliding_window_view(a, len(a) - 1, 0).max(-1)),
                 (as_strided(a, (len(a), 2), (a.strides[0], 16)), np.broadcast_arrays(a, a[0], 1)),
-                (np.broadcast_shapes(a.shape, (2, 1, 1)), a.device),
+                (np.broadcast_shapes(a.shape, (2, 1, 1)), np.broadcast(a, 1).size, a.device),
             ),
             normal(-3, 3),
         ),

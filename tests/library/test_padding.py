@@ -7,13 +7,14 @@ test_rows = table(
             lambda a: (
                 np.pad(a, 1),
                 np.pad(a, ((0, len(a)), (2, 1)), constant_values=((1, a[0, 0]), (3, 4))),
+                np.pad(a[:1, :1], [[1], [2]], "reflect"),
                 np.pad(a, (1, 2), "edge"),
             ),
             normal(-2, 3),
         ),
         row(
-            lambda a: [np.pad(a, [[1], [7]], mode) for mode in ("wrap", "reflect", "symmetric")],
-            normal(1, -3),
+            lambda a: [np.pad(a, [[1, 7]], mode) for mode in ("wrap", "reflect", "symmetric")],
+            normal(-3),
         ),
         row(
             lambda v: [

@@ -23,7 +23,7 @@ test_rows = table(
                 np.unwrap(4 * x, 2, 0, period=3),
                 np.real_if_close(x + 1e-20j),
             ),
-            normal(-3, 4),
+            normal(3, 4),
         ),
         row(
             lambda n: (np.unwrap(n, period=4), np.unwrap(n, period=5)),

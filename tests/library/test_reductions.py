@@ -51,6 +51,7 @@ test_rows = table(
                 a.var(),
                 a.std(0, ddof=1),
                 np.var(z),
+                np.std(a, mean=0, correction=1),
                 (a > 0).std(),
                 a.mean(dtype=complex),
             ),

@@ -73,7 +73,7 @@ def in_place(x, n):
 
 test_rows = table(
     [
-        each("analytic", ANALYTIC, uniform(0.1, 0.9, -3)),
+        each("analytic", ANALYTIC, uniform(0.1, 0.9, 3)),
         each("analytic complex", (*ANALYTIC, np.arccosh), complex_normal(3)),
         each("analytic single", ANALYTIC, np.float32([0.2, 0.7]), gradient=False),
         each("analytic special", (*ANALYTIC, np.arccosh), SPECIAL, gradient=False),
@@ -84,6 +84,11 @@ test_rows = table(
         each("unary int8", (*UNARY, *ROUNDING, np.invert), extremes(np.int8)),
         each("unary uint32", (*UNARY, *ROUNDING, np.invert), extremes(np.uint32)),
         each("unary bool", (np.absolute, np.invert, np.isnan, np.square, np.floor), flags(5)),
+        row(
+            lambda z: (np.sign(z), (z == 0) ** 2),
+            np.array([0, np.inf + 1j, complex(2, -np.inf)]),
+            gradient=False,
+        ),
         row(np.reciprocal, np.int8([-128, -2, -1, 1, 5])),
         each("binary", RING + ORDER + DIVISION + REAL_BINARY, uniform(0.5, 2, 2, 1), normal(3)),
         each(

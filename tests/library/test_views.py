@@ -82,6 +82,16 @@ test_rows = table(
             integers(-9, 9, 4, dtype=np.int32),
         ),
         row(lambda x: x.view(np.int64) >> 52, normal(3)),
+        row(
+            lambda n: (
+                np.packbits(n > 99),
+                np.packbits(n & 1, 0, "little"),
+                np.unpackbits(n),
+                np.unpackbits(n, 1, 27),
+            ),
+            integers(0, 255, -2, 3, dtype=np.uint8),
+        ),
+        row(lambda s: (np.squeeze(s), np.transpose(s)), 0.5),
     ]
 )
 

@@ -197,6 +197,8 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
         kept = as_array(np.delete(np.arange(length), obj))
     else:
         stays = ones(length, BOOL)
+        if isinstance(obj, Array) and obj.dtype == BOOL:
+            require(obj.size == length, ValueError, "a mask for delete must match the axis")
         stays[list(obj) if isinstance(obj, tuple) else obj] = False
         kept = flatnonzero(stays)
     rest = take(a, kept, axis)

@@ -8,11 +8,16 @@ from typing import Any
 
 import numpy as np
 
+from plaingrad.library.broadcasting import joint_ranks
+from plaingrad.library.indexing import copy_of
 from plaingrad.library.registry import Replacement, implements, stands_for, unsupported
 from plaingrad.library.tracers import Array
 
 # Staged code may not ask for the type of an iterator.
 _is_array = Replacement("isinstance", lambda thing: isinstance(thing, Array))
+_laid_out_like = Replacement(
+    "numpy.vectorize", lambda a, others: copy_of(a, joint_ranks(others, a.ndim))
+)
 
 
 def _indices(shape: Any, chosen: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]:
@@ -141,7 +146,7 @@ def _on_each(function: Any, otypes: Any, excluded: Any, /, *args: Any, **kwargs:
     for k in range(size):
         for result, found in zip(results, call([x[k].item() for x in columns]), strict=True):
             result[k] = found
-    shaped = [result.reshape(shape) for result in results]
+    shaped = [_laid_out_like(result.reshape(shape), arrays) for result in results]
     return shaped[0] if len(shaped) == 1 else tuple(shaped)
 
 

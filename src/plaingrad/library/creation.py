@@ -68,7 +68,7 @@ def _make(fill: Any, shape: Any, dtype: Any = None, order: str = "C") -> Array:
 
 
 def _make_like(
-    fill: Any, a: Any, dtype: Any = None, order: str = "K", *, shape: Any = None
+    fill: Any, a: Any, dtype: Any = None, order: str = "K", subok: bool = True, shape: Any = None
 ) -> Array:
     a = as_array(a)
     dims = a.region.shape if shape is None else dims_of(shape)
@@ -92,14 +92,25 @@ def full(shape: Any, fill_value: Any, dtype: Any = None, order: str = "C") -> Ar
 
 @implements(np.full_like)
 def full_like(
-    a: Any, fill_value: Any, dtype: Any = None, order: str = "K", *, shape: Any = None
+    a: Any,
+    fill_value: Any,
+    dtype: Any = None,
+    order: str = "K",
+    subok: bool = True,
+    shape: Any = None,
 ) -> Array:
     return _make_like(fill_value, a, dtype, order, shape=shape)
 
 
 @implements(np.array)
 def array(
-    object: Any, dtype: Any = None, *, copy: bool | None = True, order: Any = "K", ndmin: int = 0
+    object: Any,
+    dtype: Any = None,
+    *,
+    copy: bool | None = True,
+    order: Any = "K",
+    subok: bool = False,
+    ndmin: int = 0,
 ) -> Array:
     dtype = None if dtype is None else supported(dtype)
     if dtype is not None and dtype.names and not isinstance(object, Array):
@@ -133,6 +144,15 @@ def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
 @implements(np.asfortranarray)
 def asfortranarray(a: Any, dtype: Any = None) -> Array:
     return array(a, dtype, copy=None, order="F", ndmin=1)
+
+
+@implements(np.require)
+def require(a: Any, dtype: Any = None, requirements: Any = None) -> Array:
+    # Arrays here are always aligned, and never of a subclass.
+    wanted = {flag[0].upper() for flag in requirements or ()} - {"A", "E"}
+    if wanted - {"C", "F"} or len(wanted) > 1:
+        raise unsupported(f"np.require of {requirements}")
+    return asarray(a, dtype, wanted.pop() if wanted else None)
 
 
 @implements(np.copy)
@@ -273,7 +293,7 @@ def triu(m: Any, k: Any = 0) -> Any:
 
 
 @implements(np.diag)
-def diag(v: Any, k: int = 0) -> Array:
+def diag(v: Any, k: Any = 0) -> Array:
     v = as_array(v)
     if v.ndim == 2:
         return views.diagonal(v, k)

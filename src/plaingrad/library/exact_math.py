@@ -15,7 +15,7 @@ from plaingrad.ir import COMPLEX128, FLOAT64, INT64, DType, Value
 from plaingrad.library import bit_kernels
 from plaingrad.library.kernels import is_finite, is_infinite
 from plaingrad.library.operators import keep_within_64_bits
-from plaingrad.library.registry import Replacement, implements
+from plaingrad.library.registry import Replacement, implements, method
 from plaingrad.library.scalar_math import number
 from plaingrad.library.values import as_array, as_index, cast, integer, require, scalar, value_of
 from plaingrad.ops.exact_sum import EXACT_SUM
@@ -119,6 +119,14 @@ def isqrt(n: Any, /) -> Any:
     # The rounded root is the answer, or one too many.
     root = cast(ops.sqrt(cast(value, FLOAT64)), INT64)
     return _python(ops.where(root * root > value, root - 1, root))
+
+
+@method("bit_length")
+def bit_length(n: Any) -> Any:
+    smeared = value_of(abs(n))
+    for shift in 1, 2, 4, 8, 16, 32:
+        smeared = smeared | smeared >> shift
+    return _python(cast(bit_kernels.count_ones(smeared), INT64))
 
 
 @implements(math.factorial)

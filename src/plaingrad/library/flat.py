@@ -95,6 +95,10 @@ class FlatIterator(Proxy):
     def copy(self) -> Array:
         return views.flatten(self.base)
 
+    def as_array(self) -> Array:
+        """Even `np.array` gives a view of a contiguous base, in some versions of NumPy."""
+        return views.reshape(views.undecided_copy(self.base), -1)
+
     def __len__(self) -> int:
         return len(self.copy())
 

@@ -109,6 +109,10 @@ def vstack(tup: Any, *, dtype: Any = None) -> Any:
     return concatenate([_at_least(2, [x]) for x in tup], dtype=dtype)
 
 
+if hasattr(np, "row_stack"):  # NumPy has deprecated it
+    implements(np.row_stack)(vstack)
+
+
 @implements(np.hstack)
 def hstack(tup: Any, *, dtype: Any = None) -> Any:
     if isinstance(tup, Array):

@@ -149,9 +149,14 @@ def truncated_remainder(x: Value, y: Value) -> Value:
 @kernel(np.sign)
 def sign(x: Value) -> Value:
     if x.dtype.kind == "c":
-        radius = ops.absolute(x)
+        radius, parts = ops.absolute(x), (ops.real(x), ops.imag(x))
         radius = ops.where(ops.equal(radius, 0), 1, radius)
-        return ops.make_complex(ops.real(x) / radius, ops.imag(x) / radius)
+        # One infinite part outweighs the other, but two leave the direction open.
+        is_axial = is_infinite(parts[0]) ^ is_infinite(parts[1])
+        axial = [ops.where(is_infinite(part), sign(part), 0) for part in parts]
+        return ops.where(
+            is_axial, ops.make_complex(*axial), ops.make_complex(*[part / radius for part in parts])
+        )
     unit = cast(x > 0, x.dtype) - cast(x < 0, x.dtype)
     return ops.where(ops.is_nan(x), ops.stop_gradient(x), unit) if x.dtype.kind == "f" else unit
 

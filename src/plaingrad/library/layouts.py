@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, NoReturn
 
 import numpy as np
 from numpy.lib import stride_tricks
@@ -45,6 +45,21 @@ def rollaxis(a: Any, axis: Any, start: int = 0) -> Array:
 @implements(np.broadcast_shapes)
 def broadcast_shapes(*args: Any) -> tuple[Any, ...]:
     return tuple(map(integer, broadcasting.broadcast_shapes(*map(dims_of, args))))
+
+
+@implements(np.broadcast)
+class Broadcast(Proxy):
+    """Only its shape: it cannot be iterated."""
+
+    python_type = np.broadcast
+
+    def __init__(self, *arrays: Any) -> None:
+        dims = broadcasting.broadcast_shapes(*map(shape_of, arrays))
+        self.shape, self.size = tuple(map(integer, dims)), integer(product(dims))
+        self.ndim = self.nd = len(dims)
+
+    def __iter__(self) -> NoReturn:
+        raise unsupported("a loop over np.broadcast", "Use np.broadcast_arrays.")
 
 
 @implements(np.broadcast_arrays)

@@ -72,6 +72,13 @@ def operate(function: Any, *operands: Any) -> Any:
     is_sequence = [isinstance(x, list | tuple) for x in operands]
     if function is operator.mul and any(is_sequence) and Array not in map(type, operands):
         raise unsupported("a sequence times a NumPy scalar")
+    if (
+        function is operator.pow
+        and isinstance(operands[0], Array)
+        and type(operands[1]) is int
+        and operands[1] == 2
+    ):
+        return FUNCTIONS[np.square](operands[0])  # which keeps booleans narrow
     return FUNCTIONS[UFUNCS[function]](*operands)
 
 

@@ -248,11 +248,16 @@ def var(
     keepdims: bool = False,
     *,
     where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
 ) -> Any:
     a = as_array(a)
-    squares = squared_magnitude(a - mean(a, axis, dtype, keepdims=True, where=where))
+    if correction is not None and ddof:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
+    centre = np.mean(a, axis, dtype, keepdims=True, where=where) if mean is None else mean
+    squares = squared_magnitude(a - centre)
     total = reduce(np.add, squares, axis, dtype, keepdims=keepdims, where=where)
-    freedom = _count(a, axis, keepdims, where) - ddof
+    freedom = _count(a, axis, keepdims, where) - (ddof if correction is None else correction)
     return _divide(total, freedom * (freedom > 0), out)
 
 
@@ -267,8 +272,13 @@ def std(
     keepdims: bool = False,
     *,
     where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
 ) -> Any:
-    return apply(np.sqrt, var(a, axis, dtype, None, ddof, keepdims, where=where), out=out)
+    variance = var(
+        a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction
+    )
+    return apply(np.sqrt, variance, out=out)
 
 
 @implements(np.count_nonzero)

@@ -236,6 +236,8 @@ def as_array(x: Any, dtype: DType | None = None) -> Array:
         return x
     if isinstance(x, Scalar):
         return new_array(value_of(x, dtype))
+    if python_type(x) is np.flatiter:
+        return x.as_array()  # type: ignore[no-any-return]
     leaves = list(_leaves(x))
     if not any(isinstance(leaf, Tracer) for leaf in leaves):
         if not all(type(leaf) is np.ndarray or isinstance(leaf, NUMBERS) for leaf in leaves):

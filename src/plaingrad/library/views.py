@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.ir import Dim, DType, Shape
+from plaingrad.ir import Dim, Shape
 from plaingrad.library import stand_ins
 from plaingrad.library.broadcasting import (
     c_or_unknown,
@@ -23,6 +23,7 @@ from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     allocate,
     as_array,
+    as_index,
     axes_of,
     axis_of,
     c_ranks,
@@ -30,13 +31,11 @@ from plaingrad.library.values import (
     dtype_of,
     integer,
     is_weak,
-    known_index,
     operand,
     product,
     scalar,
     shape_of,
     shape_text,
-    supported,
     value_of,
 )
 
@@ -77,7 +76,7 @@ def rearranged(a: Array, axes: Sequence[int | None]) -> Array:
 
 @implements(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Any:
-    a = operand(a)
+    a = as_array(a) if is_weak(a) else operand(a)
     if not isinstance(a, Array):
         return a
     order = range(a.ndim)[::-1] if axes is None else axes_of(axes, a.ndim)
@@ -124,7 +123,7 @@ def expand_dims(a: Any, axis: Any) -> Array:
 @implements(np.squeeze)
 @method("squeeze")
 def squeeze(a: Any, axis: Any = None) -> Any:
-    a = operand(a)
+    a = as_array(a) if is_weak(a) else operand(a)
     if not isinstance(a, Array):
         return a
     dims = a.region.shape
@@ -163,8 +162,9 @@ def flip(m: Any, axis: Any = None) -> Any:
 def diagonal_view(a: Array, offset: Any = 0, axis1: Any = 0, axis2: Any = 1) -> Array:
     if a.ndim < 2:
         raise ValueError("diag requires an array of at least two dimensions")
-    a, k = moveaxis(a, (axis1, axis2), (-2, -1)), known_index(offset, "a diagonal's offset")
-    region = getitem(a, (..., slice(max(-k, 0), None), slice(max(k, 0), None))).region
+    a, k = moveaxis(a, (axis1, axis2), (-2, -1)), as_index(offset)
+    corner = [slice(integer(ops.maximum(start, 0)), None) for start in (-k, k)]
+    region = getitem(a, (..., *corner)).region
     length, stride = ops.minimum(*region.shape[-2:]), region.strides[-2] + region.strides[-1]
     shape, strides = (*region.shape[:-2], length), (*region.strides[:-2], stride)
     region = region._replace(shape=ir.as_shape(shape), strides=ir.as_shape(strides))
@@ -327,54 +327,3 @@ def real(val: Any) -> Any:
 @attribute("imag")
 def imag(val: Any) -> Any:
     return _part(val, imaginary=True)
-
-
-def _floats(dtype: DType, start: int = 0) -> Iterator[tuple[int, int]]:
-    """The offset and width of each real floating-point number in one element."""
-    if dtype.fields:
-        for inner, offset, *_ in dtype.fields.values():
-            yield from _floats(inner, start + offset)
-    elif dtype.shape:
-        for offset in range(0, dtype.itemsize, dtype.base.itemsize):
-            yield from _floats(dtype.base, start + offset)
-    elif ir.is_inexact(dtype):
-        width = ir.real_dtype(dtype).itemsize
-        yield from ((start + offset, width) for offset in range(0, dtype.itemsize, width))
-
-
-def _keeps_floats(old: DType, new: DType) -> bool:
-    period = int(np.lcm(old.itemsize, new.itemsize))
-    before, after = (
-        {slot for start in range(0, period, dtype.itemsize) for slot in _floats(dtype, start)}
-        for dtype in (old, new)
-    )
-    return before == after
-
-
-@method("view")
-def view(a: Any, dtype: Any = None) -> Any:
-    if not isinstance(a, Array):
-        return getitem(view(as_array(a), dtype), ())
-    dtype = a.dtype if dtype is None or dtype is np.ndarray else supported(dtype)
-    region, old, new = a.region._replace(dtype=dtype), a.dtype.itemsize, dtype.itemsize
-    if dtype.kind == "b" and a.dtype.kind != "b":
-        raise unsupported("a view of other bytes as booleans")
-    if not _keeps_floats(a.dtype, dtype):
-        ops.PUN.emit(region.buffer)
-    if old != new:
-        if not a.ndim:
-            raise ValueError(
-                "Changing the dtype of a 0d array is only supported if the itemsize is unchanged"
-            )
-        if a.ranks is None:
-            raise unsupported("a view as another dtype where the layout is known only at run time")
-        length, stride = region.shape[-1], region.strides[-1]
-        message = "To change to a dtype of a different size, the last axis must be contiguous"
-        ops.check(ops.equal(stride, old) | ops.less_equal(length, 1), ValueError, message)
-        message = "the new dtype's size must divide the total size in bytes of the last axis"
-        ops.check(ops.equal(ops.remainder(length * old, new), 0), ValueError, message)
-        region = region._replace(
-            shape=(*region.shape[:-1], ir.as_dim(length * old // new)),
-            strides=(*region.strides[:-1], new),
-        )
-    return Array(region, a.ranks, a.writeable)
