@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import linecache
+import sys
+from types import FrameType
 
 from plaingrad.ir import Position, current_position
 
@@ -30,6 +32,17 @@ class NotDifferentiableError(Error):
 
 class FallbackWarning(UserWarning):
     """The function could not be compiled, so it runs more slowly in Python."""
+
+
+def user_position() -> Position | None:
+    """The innermost line that Python is running outside plaingrad and NumPy."""
+    frame: FrameType | None = sys._getframe()
+    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in (
+        "plaingrad",
+        "numpy",
+    ):
+        frame = frame.f_back
+    return frame and Position(frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno)
 
 
 def _excerpt(position: Position) -> str:

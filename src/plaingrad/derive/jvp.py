@@ -19,6 +19,14 @@ def jvp(function: Function, wrt: Sequence[int], outputs: Sequence[int]) -> Funct
     return _Differentiator(function, wrt, outputs).run(function)
 
 
+def pun_error() -> NotDifferentiableError:
+    return NotDifferentiableError(
+        "cannot differentiate through this view, which reads the bits of floating-point "
+        "numbers as another kind of number",
+        "Use astype to convert the values instead.",
+    )
+
+
 class _Differentiator(Rewriter):
     def __init__(self, function: Function, wrt: Sequence[int], outputs: Sequence[int]) -> None:
         super().__init__()
@@ -60,11 +68,7 @@ class _Differentiator(Rewriter):
             return
         op, operands = node.op, self.each(node.operands)
         if op is ops.PUN:
-            raise NotDifferentiableError(
-                "cannot differentiate through this view, which reads the bits of floating-point "
-                "numbers as another kind of number",
-                "Use astype to convert the values instead.",
-            )
+            raise pun_error()
         if op is ops.ALLOC:
             self.tangents[node.result] = ops.alloc(operands[0], True, node.attrs["grows"])
         elif op is ops.EXTEND:

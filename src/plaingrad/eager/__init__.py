@@ -1,4 +1,4 @@
-"""Running without machine code."""
+"""Running without machine code: the IR's interpreter, and the tier where CPython runs it all."""
 
 from plaingrad.eager.interpreter import interpret
 

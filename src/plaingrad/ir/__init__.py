@@ -1,6 +1,6 @@
 """The intermediate representation. It knows nothing of Python, NumPy's library or derivatives."""
 
-from plaingrad.ir.builder import build, building, current, current_position, rewrite
+from plaingrad.ir.builder import Builder, build, building, current, current_position, rewrite, using
 from plaingrad.ir.control import (
     CALL,
     FOREVER,
@@ -80,6 +80,7 @@ __all__ = [
     "ArrayType",
     "Block",
     "BufferType",
+    "Builder",
     "Carry",
     "Const",
     "DType",
@@ -123,5 +124,6 @@ __all__ = [
     "show",
     "static_shape",
     "static_size",
+    "using",
     "verify",
 ]

@@ -16,6 +16,8 @@ LARGEST_FOLDED = 64
 
 
 class Builder:
+    is_eager = False  # whether it computes as it goes, so that every condition is known
+
     def __init__(self) -> None:
         self.block = Block()
         self.position: Position | None = None
@@ -112,10 +114,15 @@ def current_position() -> Position | None:
 @contextmanager
 def building(name: str) -> Iterator[Function]:
     """Send all that is emitted to the body of a new function."""
-    builder = Builder()
+    with using(Builder()) as builder:
+        yield Function(name, builder.block)
+
+
+@contextmanager
+def using(builder: Builder) -> Iterator[Builder]:
     token = _builder.set(builder)
     try:
-        yield Function(name, builder.block)
+        yield builder
     finally:
         _builder.reset(token)
 

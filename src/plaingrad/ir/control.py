@@ -104,6 +104,12 @@ def loop(
     **attrs: Any,
 ) -> list[Value]:
     """`step(index, *carried)` gives `(go, *carried)`. The results are `(trips, *carried)`."""
+    if current().is_eager:
+        trips, carried = 0, list(initial)
+        while go is TRUE and (as_value(limit) > trips) is TRUE:
+            go, *carried = step(as_value(trips), *carried)
+            trips += 1
+        return [as_value(trips), *carried]
     body = new_body(limit)
     for value in initial:
         body.add_param(value.type)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
@@ -96,8 +97,8 @@ class Const(Value):
         self.data = data
 
 
+MOST_SHARED = 200_000
 _scalars: dict[tuple[DType, bytes], Const] = {}
-_indices: dict[int, Const] = {}
 
 
 def const(data: Any, dtype: DType | None = None) -> Const:
@@ -107,6 +108,8 @@ def const(data: Any, dtype: DType | None = None) -> Const:
         return Const(array)
     key = array.dtype, array.tobytes()
     if key not in _scalars:
+        if len(_scalars) > MOST_SHARED:
+            return Const(array[()])
         _scalars[key] = Const(array[()])
     return _scalars[key]
 
@@ -114,9 +117,12 @@ def const(data: Any, dtype: DType | None = None) -> Const:
 def as_value(dim: Dim) -> Value:
     if isinstance(dim, Value):
         return dim
-    if dim not in _indices:
-        _indices[dim] = const(dim, INT64)
-    return _indices[dim]
+    return _index(dim)
+
+
+@lru_cache(maxsize=MOST_SHARED)
+def _index(number: int) -> Const:
+    return const(number, INT64)
 
 
 def as_dim(value: Dim) -> Dim:

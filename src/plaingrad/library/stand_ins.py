@@ -9,7 +9,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable
 
-from plaingrad.ir import Value
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import Position, Value
 from plaingrad.ops import Note
 
 # `stand_in[site, is_copy](buffer)`: the buffer is the copy made at `site`, or one of its sources.
@@ -29,3 +30,12 @@ class UndecidedView:
     """The site of a copy for which there is no alternative."""
 
     name = "undecided"
+
+
+def undecided_view_error(position: Position | None) -> CannotCompileError:
+    return CannotCompileError(
+        "cannot compile this: whether NumPy gives a view or a copy here is known only at run "
+        "time, and one of the two arrays is written later",
+        "Call .copy() first if you want a copy.",
+        position,
+    )

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator
+from contextvars import ContextVar
 from functools import partial
-from typing import Any, NoReturn, TypeAlias
+from typing import Any, TypeAlias
 
 import numpy as np
 
@@ -36,6 +37,41 @@ def _pair(function: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     return _forward(function), lambda self, other: FUNCTIONS[function](other, self)
 
 
+class Tier:
+    """What happens where the library cannot go on with tracers. While staging, it is refused."""
+
+    def reveal(self, use: Callable[..., Any], tracer: Tracer, args: Any, kwargs: Any) -> Any:
+        """`use(value, *args, **kwargs)`, for the value that the tracer stands for."""
+        raise CannotCompileError(
+            f"cannot compile this: it needs the value of a run-time {tracer.python_type.__name__}",
+            "Keys of dicts, and the arguments of functions that we lack, must be constants.",
+        )
+
+    def call(self, function: Any, args: Any, kwargs: Any) -> Any:
+        replacement = replacement_for(function)
+        if replacement is None or replacement.staged:
+            raise unsupported(name_of(function))
+        return replacement(*args, **kwargs)
+
+    def missing_member(self, tracer: Tracer, name: str) -> Any:
+        raise unsupported(f"{tracer.python_type.__name__}.{name}")
+
+    def adopt(self, array: np.ndarray[Any, Any]) -> Array | None:
+        """The tracer for a real array, or None if it is simply a constant."""
+        return None
+
+
+TIER: ContextVar[Tier] = ContextVar("tier", default=Tier())  # noqa: B039
+
+
+def _known(use: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda self, *args, **kwargs: TIER.get().reveal(use, self, args, kwargs)
+
+
+def reduce_for_pickle(value: Any, protocol: int) -> Any:
+    return value.__reduce_ex__(protocol)
+
+
 class Tracer:
     __slots__ = ()
 
@@ -50,18 +86,15 @@ class Tracer:
         return member(self, name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
-        return _call(ufunc if how == "__call__" else getattr(ufunc, how), args, kwargs)
+        return TIER.get().call(ufunc if how == "__call__" else getattr(ufunc, how), args, kwargs)
 
     def __array_function__(self, function: Any, types: Any, args: Any, kwargs: Any) -> Any:
-        return _call(function, args, kwargs)
+        return TIER.get().call(function, args, kwargs)
 
-    def _needed_now(self, *args: Any, **kwargs: Any) -> NoReturn:
-        raise CannotCompileError(
-            "this needs a value while compiling that is known only at run time",
-        )
-
-    __bool__ = __int__ = __float__ = __complex__ = __index__ = __array__ = _needed_now
-    __hash__ = __str__ = __repr__ = __format__ = __reduce_ex__ = _needed_now
+    __bool__, __int__, __index__ = _known(bool), _known(int), _known(operator.index)
+    __float__, __complex__, __array__ = _known(float), _known(complex), _known(np.asarray)
+    __str__, __repr__, __format__ = _known(str), _known(repr), _known(format)
+    __hash__, __reduce_ex__ = _known(hash), _known(reduce_for_pickle)
 
     __add__, __radd__ = _pair(operator.add)
     __sub__, __rsub__ = _pair(operator.sub)
@@ -83,6 +116,12 @@ class Tracer:
     __neg__, __pos__ = _forward(operator.neg), _forward(operator.pos)
     __invert__, __abs__ = _forward(operator.invert), _forward(operator.abs)
     __getitem__, __setitem__ = _forward(operator.getitem), _forward(operator.setitem)
+
+    def __copy__(self) -> Any:
+        return FUNCTIONS[np.copy](self) if self.python_type is np.ndarray else self
+
+    def __deepcopy__(self, memo: Any) -> Any:
+        return self.__copy__()
 
     def __iter__(self) -> Iterator[Any]:
         raise TypeError(f"'{self.python_type.__name__}' object is not iterable")
@@ -163,11 +202,4 @@ def member(tracer: Tracer, name: str) -> Any:
         return ATTRIBUTES[name](tracer)
     if name in METHODS:
         return partial(METHODS[name], tracer)
-    raise unsupported(f"{kind.__name__}.{name}")
-
-
-def _call(function: Any, args: Any, kwargs: Any) -> Any:
-    replacement = replacement_for(function)
-    if replacement is None or replacement.staged:
-        raise unsupported(name_of(function))
-    return replacement(*args, **kwargs)
+    return TIER.get().missing_member(tracer, name)

@@ -10,7 +10,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, DTYPES, INT64, Const, Dim, DType, Shape, Value
 from plaingrad.library.registry import Proxy, unsupported
-from plaingrad.library.tracers import Array, Ranks, Scalar, Tracer
+from plaingrad.library.tracers import TIER, Array, Ranks, Scalar, Tracer
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 NUMBERS = (int, float, complex, np.number, np.bool_, Scalar)
@@ -111,7 +111,7 @@ def value_of(x: Any, dtype: DType | None = None) -> Value:
         value = ops.read(x.region)
     elif isinstance(x, Scalar):
         value = x.value
-    elif type(x) is int and dtype in (None, INT64) and not -(2**63) <= x < 2**63:
+    elif type(x) is int and (dtype is None or dtype == INT64) and not -(2**63) <= x < 2**63:
         raise unsupported("an integer of more than 64 bits beside run-time values")
     elif type(x) in PYTHON_NUMBERS:
         return ir.const(x, dtype_of(x) if dtype is None else supported(dtype))
@@ -238,6 +238,8 @@ def as_array(x: Any, dtype: DType | None = None) -> Array:
         return new_array(value_of(x, dtype))
     if python_type(x) is np.flatiter:
         return x.as_array()  # type: ignore[no-any-return]
+    if type(x) is np.ndarray and (adopted := TIER.get().adopt(x)) is not None:
+        return adopted
     leaves = list(_leaves(x))
     if not any(isinstance(leaf, Tracer) for leaf in leaves):
         if not all(type(leaf) is np.ndarray or isinstance(leaf, NUMBERS) for leaf in leaves):

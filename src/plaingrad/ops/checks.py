@@ -65,6 +65,8 @@ def assume(holds: Value) -> None:
 
 def check(holds: Value | bool, kind: type[Exception], message: str, *details: Dim) -> None:
     """Raise `kind(message.format(*details))` unless `holds`: now, if that is known already."""
+    if holds is True or holds is TRUE:
+        return
     flag, details = as_flag(holds), as_shape(details)
     failure = Failure(lambda *values: kind(message.format(*values)), kind.__name__)
     if flag is FALSE and all(isinstance(detail, int) for detail in details):
@@ -74,6 +76,8 @@ def check(holds: Value | bool, kind: type[Exception], message: str, *details: Di
 
 def give_up_unless(holds: Value, cause: str, advice: str = "") -> None:
     """Mark a case in which compiled code cannot do what Python does."""
+    if holds is TRUE:
+        return
     position = current().position
     failure = Failure(lambda: CannotCompileError(cause, advice, position), "give_up", gives_up=True)
     check_that(holds, failure)

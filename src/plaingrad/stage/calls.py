@@ -14,8 +14,6 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
 
-import numpy as np
-
 from plaingrad import ops
 from plaingrad.interface import constant
 from plaingrad.library import creation, values
@@ -204,8 +202,6 @@ def _replace(instance: Any, /, **changes: Any) -> Any:
 
 
 def _copy(thing: Any) -> Any:
-    if isinstance(thing, Tracer):
-        return creation.copy(thing) if thing.python_type is np.ndarray else thing
     if not is_plain_instance(thing):
         return thing if isinstance(thing, Closure) else call_native(copy.copy, [thing], {})
     if objects.special(thing, "__copy__"):

@@ -14,6 +14,7 @@ from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Dim, Value
 from plaingrad.library import values
 from plaingrad.library.broadcasting import same
+from plaingrad.library.flat import FlatIterator
 from plaingrad.library.indexing import element, steps
 from plaingrad.library.operators import keep_within_64_bits
 from plaingrad.library.registry import unsupported
@@ -85,6 +86,8 @@ def items_of(thing: Any) -> Items:
         if max(abs(thing.start), abs(thing.stop)) >= 2**61:
             return Items(len(thing), thing.__getitem__, False)  # type: ignore[arg-type]
         return Items(len(thing), lambda i: integer(thing.start + i * thing.step), True)
+    if isinstance(thing, FlatIterator):
+        return Items(thing.count, thing.item_at, True)
     if isinstance(thing, Record):
         return items_of([thing[name] for name in thing.dtype.names or ()])
     if isinstance(thing, Array) and thing.ndim:

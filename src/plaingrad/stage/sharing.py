@@ -10,9 +10,9 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from plaingrad.analysis import Buffers, is_handle
-from plaingrad.errors import CannotCompileError, NotDifferentiableError
+from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import Function, Node, Position, Value
-from plaingrad.library.stand_ins import STAND_IN, UndecidedView
+from plaingrad.library.stand_ins import STAND_IN, UndecidedView, undecided_view_error
 from plaingrad.stage.arrays import Imported, Sharing, overlap
 from plaingrad.stage.outside import Outside
 
@@ -38,12 +38,7 @@ def betrayed_stand_ins(function: Function, buffers: Buffers) -> set[Hashable]:
             break
     undecided = [site for site in betrayed if isinstance(site, UndecidedView)]
     if undecided and len(undecided) == len(betrayed):
-        raise CannotCompileError(
-            "cannot compile this: whether NumPy gives a view or a copy here is known only at run "
-            "time, and one of the two arrays is written later",
-            "Call .copy() first if you want a copy.",
-            sites[undecided[0]][0].position,
-        )
+        raise undecided_view_error(sites[undecided[0]][0].position)
     return betrayed.difference(undecided)
 
 

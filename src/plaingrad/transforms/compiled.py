@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import sys
 import threading
+import warnings
 from collections.abc import Callable, Hashable
 from dataclasses import dataclass
 from types import FunctionType, MethodType
@@ -12,7 +13,7 @@ from typing import Any, Literal, get_args
 
 from plaingrad import ops
 from plaingrad.codegen import cpu
-from plaingrad.errors import CannotCompileError
+from plaingrad.errors import CannotCompileError, FallbackWarning, user_position
 from plaingrad.interface import Result
 from plaingrad.ir import Function
 from plaingrad.stage import Call, History, Staged
@@ -23,6 +24,7 @@ Mode = Literal["auto", "native", "eager"]
 Callee = Callable[..., Any]
 MOST_VERSIONS, MOST_FUNCTIONS = 64, 512
 MOST_TRIES = 4
+_WARNED: dict[Any, Any] = {}  # lets the warnings module show each place once
 
 
 @dataclass
@@ -46,7 +48,9 @@ class Versions:
 
     def __init__(self, mode: Mode) -> None:
         self.mode = mode
-        self.entry: Callee = self.compile_and_call
+        self.entry: Callee = self.uncompiled if mode == "eager" else self.compile_and_call
+        self.has_warned = False
+        self._refusals: dict[tuple[type, ...], CannotCompileError] = {}  # by the arguments' types
         self._history, self._lock = History(), threading.RLock()
         self._count = 0
         self._tries = threading.local()
@@ -54,9 +58,18 @@ class Versions:
     def program(self, request: Call, history: History) -> Program:
         raise NotImplementedError
 
+    def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
     def fall_back(self, error: CannotCompileError) -> Callee:
-        """What to run in place of compiled code."""
-        raise error
+        if self.mode == "native":
+            raise error
+        if not self.has_warned:
+            self.has_warned, caller = True, user_position()
+            place = (caller.file, caller.line) if caller else ("", 0)
+            message = f"running in Python, which is far slower: {error}"
+            warnings.warn_explicit(message, FallbackWarning, *place, registry=_WARNED)
+        return self.uncompiled
 
     def recover(self, failure: ops.Failure) -> Callee | None:
         """What makes a repeatable call again after a failed check, if it is not just to raise."""
@@ -70,14 +83,17 @@ class Versions:
             self._tries.count = tries - 1
 
     def _compile(self, request: Call, tries: int) -> Callee:
+        kinds = tuple(map(type, request.args))
+        if kinds in self._refusals and self.mode == "auto":
+            return self.fall_back(self._refusals[kinds])
         try:
             if tries > MOST_TRIES:
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
             with self._lock:
                 return self._add_version(self._general_program(request))
         except CannotCompileError as error:
-            refusal = CannotCompileError(*error.args)  # without the compiler's own frames
-        return self.fall_back(refusal)
+            self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames
+        return self.fall_back(CannotCompileError(*self._refusals[kinds].args))
 
     def _general_program(self, request: Call) -> Program:
         try:
@@ -93,7 +109,7 @@ class Versions:
 
         def on_failure(failed: ops.Failed) -> Callee:
             error = failed.failure.make(*failed.details)
-            if is_repeatable and isinstance(error, CannotCompileError):
+            if isinstance(error, CannotCompileError) and is_repeatable:
                 return self.fall_back(error)
             if is_repeatable and (again := self.recover(failed.failure)):
                 return again
@@ -143,6 +159,7 @@ class Transformed:
         functools.update_wrapper(self, function, updated=())
         self._function, self._recipe = function, (kind, function, mode, *options)
         self._versions = _shared_versions(kind, _code_of(function), mode, *options)
+        self._versions.has_warned = False
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         return self._versions.entry(self._function, *args, **kwargs)

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad import derive, ir, ops
-from plaingrad.errors import CannotCompileError, NotDifferentiableError
+from plaingrad.errors import NotDifferentiableError
 from plaingrad.interface import Built, Result, Source, constant
 from plaingrad.ir import Function, Rewriter, Value
 from plaingrad.library.registry import PROXIES
@@ -24,6 +24,7 @@ from plaingrad.stage.heap import DEAD
 from plaingrad.stage.outside import part_source
 from plaingrad.transforms import pipeline
 from plaingrad.transforms.compiled import Callee, Mode, Program, Transformed, Versions
+from plaingrad.transforms.eager_gradient import eager_gradient
 from plaingrad.transforms.isolation import copy_region, isolate, translated
 from plaingrad.transforms.results import Results, item_of, rebuilder
 
@@ -48,8 +49,6 @@ def value_and_grad(
 
 
 def _gradient(f: Callee, argnums: Argnums, has_aux: bool, mode: Mode, with_value: bool) -> Callee:
-    if mode == "eager":
-        raise CannotCompileError("gradients have no eager mode yet", "Use mode='native'.")
     is_single = not isinstance(argnums, Sequence)
     positions = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
     return Transformed(_GradientVersions, f, mode, positions, is_single, bool(has_aux), with_value)
@@ -86,12 +85,7 @@ class _GradientVersions(Versions):
         zero_wins = self._has_met_nan or staged.has_effects
         function, leaves = _with_gradient(staged, zero_wins)
         gradients = [_like(args[k], Source("argument", k), leaves) for k in positions]
-        gradient = gradients[0] if self._is_single else Built(gradients)
-        value, *aux = staged.plan
-        if self._with_value:
-            result: Result = Built([Built([value, *aux]) if aux else value, gradient])
-        else:
-            result = Built([gradient, *aux]) if aux else gradient
+        result = self._answer(staged.plan, gradients, Built)
         return Program(
             staged, pipeline.simplify(function), result, zero_wins, not staged.has_effects
         )
@@ -102,18 +96,33 @@ class _GradientVersions(Versions):
         self._has_met_nan = True
         return self.compile_and_call
 
+    def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        positions = self._positions(args)
+        outputs, gradients = eager_gradient(function, args, kwargs, positions, self._separate)
+        return self._answer(outputs, [gradients[k] for k in positions], tuple)
+
+    def _answer(self, outputs: list[Any], gradients: list[Any], pack: Callee) -> Any:
+        """What the caller gets, from the value, the aux if there is one, and the gradients."""
+        gradient = gradients[0] if self._is_single else pack(gradients)
+        if self._with_value:
+            return pack([pack(outputs) if self._has_aux else outputs[0], gradient])
+        return pack([gradient, outputs[1]]) if self._has_aux else gradient
+
+    def _separate(self, returned: Any) -> list[Any]:
+        if self._has_aux and not (isinstance(returned, tuple | list) and len(returned) == 2):
+            raise TypeError("with has_aux=True, the function must return a pair (value, aux)")
+        value, *aux = returned if self._has_aux else [returned]
+        _require_real_scalar(force(value))
+        return [force(value), *aux]
+
     def _finish(self, staged: Staged) -> tuple[list[Value], list[Result]]:
         ir.current().position = staged.returned_at
-        results, returned, aux = Results(staged.outside, is_isolated=True), force(staged.result), []
-        if returned is DEAD:
-            returned = 0.0
-        elif self._has_aux:
-            if not isinstance(returned, tuple | list) or len(returned) != 2:
-                raise TypeError("with has_aux=True, the function must return a pair (value, aux)")
-            returned, *aux = force(returned[0]), returned[1]
-        _require_real_scalar(returned)
-        value = value_of(returned)
-        plan: list[Result] = [results.number(value, is_weak(returned)), *map(results.plan, aux)]
+        results = Results(staged.outside, is_isolated=True)
+        if staged.result is DEAD:
+            value, *aux = [0.0, None][: 1 + self._has_aux]
+        else:
+            value, *aux = self._separate(force(staged.result))
+        plan = [results.number(value_of(value), is_weak(value)), *map(results.plan, aux)]
         return results.values, plan
 
 

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import operator
-import warnings
+from typing import Any
 
 from plaingrad import ops
-from plaingrad.errors import CannotCompileError, FallbackWarning
+from plaingrad.errors import CannotCompileError
 from plaingrad.interface import Result, constant
 from plaingrad.ir import Value
 from plaingrad.stage import Call, History, Staged, stage
@@ -27,10 +26,8 @@ class Jitted(Transformed):
 
 
 class _JitVersions(Versions):
-    def __init__(self, mode: Mode) -> None:
-        super().__init__(mode)
-        if mode == "eager":
-            self.entry = operator.call
+    def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
 
     def program(self, request: Call, history: History) -> Program:
         staged = stage(request, history, _finish)
@@ -50,14 +47,7 @@ class _JitVersions(Versions):
 
     def recover(self, failure: ops.Failure) -> Callee:
         """Python makes the writes that come before the error, and then raises it."""
-        return operator.call
-
-    def fall_back(self, error: CannotCompileError) -> Callee:
-        if self.mode == "native":
-            raise error
-        self.entry = operator.call
-        warnings.warn(f"running in Python: {error}", FallbackWarning, stacklevel=5)
-        return operator.call
+        return self.uncompiled
 
 
 def _finish(staged: Staged) -> tuple[list[Value], Result]:
