@@ -10,19 +10,13 @@ import pytest
 
 import plaingrad as pg
 from acceptance.cases import CASES
-from acceptance.checks import check_jit, check_value_and_grad
+from acceptance.checks import check_draw, check_jit, check_value_and_grad
 
 # A program's tests fail as soon as it compiles: then take it off this list.
 NOT_YET_COMPILED = [
-    "known_pitfalls_python.python_integer_beyond_64_bits",
-    "numpy_library.compiled_library_called_on_constants_in_a_loop",
     "numpy_library.constant_sparse_matrix_times_vector",
     "numpy_library.log_densities_from_scipy_stats",
-    "python_language.formula_given_as_text_to_eval",
-    "python_language.generator_driven_by_send",
     "python_language.recursion_to_a_run_time_depth",
-    "python_language.shortest_paths_by_heapq_and_run_time_keys",
-    "python_language.try_except_around_numeric_work",
 ]
 
 for file in sorted(Path(__file__).with_name("programs").glob("*.py")):
@@ -43,6 +37,7 @@ def expected_outcome(case):
 
 
 @each_program
+@pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
 def test_value_and_grad(case):
     differentiated = pg.value_and_grad(case.function, argnums=case.wrt, mode=mode_of(case))
     with expected_outcome(case):
@@ -53,9 +48,15 @@ def test_value_and_grad(case):
 @pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
 def test_jit(case):
     compiled = pg.jit(case.function, mode=mode_of(case))
-    # In mode "auto", jit refuses nothing: what it cannot compile runs in Python.
-    with expected_outcome(case) if case.native else nullcontext():
+    with expected_outcome(case):
         check_jit(case, compiled)
+
+
+@each_program
+def test_eager(case):
+    if case.name in NOT_YET_COMPILED and case.name.startswith("numpy_library."):
+        pytest.skip("the library lacks a function that it uses")
+    check_draw(case, pg.value_and_grad(case.function, argnums=case.wrt, mode="eager"), seed=0)
 
 
 def test_only_real_programs_are_excused_and_no_founding_one():

@@ -57,7 +57,9 @@ def _key(node: ast.expr) -> ast.expr:
         return ast.copy_location(ast.Tuple(list(map(_key, node.elts)), ast.Load()), node)
     if not isinstance(node, ast.Slice):
         return node
-    return _hook("slice", node, *[x or ast.Constant(None) for x in (node.lower, node.upper, node.step)])
+    return _hook(
+        "slice", node, *[x or ast.Constant(None) for x in (node.lower, node.upper, node.step)]
+    )
 
 
 class _Rewriter(ast.NodeTransformer):

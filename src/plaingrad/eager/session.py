@@ -167,8 +167,16 @@ class Session(Tier):
     def item(self, container: Any, key: Any) -> Any:
         if type(container) in PROXIES:
             is_plain = not any(map(is_active, _leaves(key)))
-            return self.call(operator.getitem, (container, key), {}) if is_plain else self._proxy(container)[key]
-        method = getattr(type(container), "__getitem__", None) if is_python_class(type(container)) else None
+            return (
+                self.call(operator.getitem, (container, key), {})
+                if is_plain
+                else self._proxy(container)[key]
+            )
+        method = (
+            getattr(type(container), "__getitem__", None)
+            if is_python_class(type(container))
+            else None
+        )
         return self.load(self.callee(method)(container, key) if method else container[key])
 
     def _get(self, thing: Any, name: str, *default: Any) -> Any:

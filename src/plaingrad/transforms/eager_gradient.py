@@ -121,8 +121,8 @@ def eager_gradient(
         TIER.reset(token)
         session.journal.undo()
         written = session.arrays.restore()
-    if session.refusal:
-        raise session.refusal
+        if session.refusal:
+            raise session.refusal from None
     variables.require_unshared(written, session.arrays.outside)
     slopes = iter(variables.slopes(result))
     outputs[0] = outputs[0][()] if isinstance(outputs[0], np.ndarray) else outputs[0]
