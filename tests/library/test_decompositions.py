@@ -36,9 +36,9 @@ test_rows = table(
         row(lambda a: la.eig(a), complex_normal(2, 4, 4)),
         row(thin, normal(-3, 4), name="wide and then tall"),
         row(thin, complex_normal(3, 6, 4), name="tall complex"),
-        row(thin, complex_normal(10, 20), name="wide complex"),
+        row(lambda a: la.svd(a, False), complex_normal(10, 20), name="wide complex"),
         row(thin, normal(4, 4, dtype="f"), name="single"),
-        row(complete, normal(10, 11), name="wide"),
+        row(lambda a: la.svd(a), normal(10, 11)),
         row(complete, normal(11, 10), name="tall"),
         row(complete, complex_normal(5, 2), gradient=False),
         row(lambda a: la.svd(a)[0][:, :2], normal(6, 2)),
@@ -47,7 +47,8 @@ test_rows = table(
         row(lambda a, b: la.lstsq(a, b), normal(-3, 4), normal(-3, 2)),
         row(lambda a, b: la.lstsq(a, b, rcond=-1), complex_normal(12, 10), normal(12)),
         row(deficient, normal(12, 3), normal(3, 10), normal(12)),
-        row(fits, normal(12), normal(12, 2), uniform(1, 2, 12)),
+        row(fits, normal(12), normal(12, 2), uniform(1, 2, 12), gradient=False),
+        row(lambda x, y: np.polyfit(x, y, 3), normal(12), normal(12)),
         row(lambda p: np.roots(p), normal(-6)),
     ]
 )

@@ -34,6 +34,7 @@ test_rows = table(
         row(everything, normal(0, 0), normal(0), name="empty"),
         row(lambda a, b: (la.solve(a.T, b), la.det(a)), normal(4, 4), normal(4)),
         row(lambda a: (la.inv(a), la.det(a)), np.array([[0, 2], [3, 1]])),
+        row(lambda a: (la.slogdet(a), la.det(a)), np.outer([1, 2, 4], [0, 1, 2.0]), gradient=False),
         row(in_a_loop, normal(-3, 5, 5), normal(5)),
         row(lambda a: [la.matrix_power(a, n) for n in (0, 1, 5, -2)], normal(2, 3, 3)),
         row(lambda a: la.matrix_power(a, 3), integers(-3, 3, 3, 3)),

@@ -18,7 +18,14 @@ test_rows = table(
             lambda x: (la.vector_norm(x, axis=(0, 2), ord=3), la.matrix_norm(x, keepdims=True)),
             normal(2, 3, 4, dtype="f"),
         ),
+        row(
+            lambda x, orders: [la.norm(x, p) for p in orders],
+            normal(10),
+            np.array([0, 1.5, np.inf, -np.inf]),
+            gradient=False,
+        ),
         row(lambda x: [la.cond(x, p) for p in (None, -2, 1)], normal(2, 3, 3)),
+        row(lambda x, p: la.norm(x, p), normal(10), 2.5),
         row(lambda x: (la.cond(x), la.cond(x, 1)), np.zeros((2, 2)), gradient=False),
     ]
 )

@@ -39,7 +39,7 @@ test_rows = table(
     [
         row(layouts, normal(3, 2), normal(2, 3), name="tiny"),
         row(layouts, normal(70, 50), normal(50, 60), name="large"),
-        row(lambda a, b: (a @ b, b.T @ a.T), normal(-40, -50), normal(-50, -30)),
+        row(lambda a, b: (b.T @ a.T, a[::2, 1:] @ b[1:, ::-1]), normal(-40, -50), normal(-50, -30)),
         row(lambda a, b: (a @ b.T, a.conj().T @ a), complex_normal(40, 50), normal(45, 50)),
         row(lambda a: (a / 8) @ (a.T / 8), normal(40, 50, dtype="f")),
         row(lambda a, b: (a @ b, b[0] @ a.mT[1]), normal(2, 1, 40, 40), normal(3, 40, 40)),

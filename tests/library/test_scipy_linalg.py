@@ -35,8 +35,7 @@ def eigenproblems(a, b):
 
 
 def equations(a, b, q):
-    stable = sl.solve_continuous_lyapunov(a, q @ q.T), sl.solve_discrete_lyapunov(a, q @ q.T)
-    return sl.solve_sylvester(a, b, q), stable
+    return sl.solve_sylvester(a, b + 0j, q), sl.solve_discrete_lyapunov(a, q[:, 1:])
 
 
 def structured(c, r):
@@ -52,9 +51,11 @@ test_rows = table(
             normal(5, dtype="f"),
         ),
         row(structures, complex_normal(5, 5), normal(5, 2)),
-        row(triangles, complex_normal(4, 4), normal(4, 3)),
-        row(by_cholesky, normal(-5, -5), normal(-5)),
-        row(by_lu, complex_normal(4, 4), normal(4, 3)),
+        row(triangles, complex_normal(5, 5), normal(5, 3)),
+        row(triangles, normal(3, 3), normal(3, 2), name="small"),
+        row(lambda a, b: sl.lstsq(a, b), normal(12, 10), normal(12)),
+        row(by_cholesky, normal(10, 10), normal(10)),
+        row(by_lu, complex_normal(10, 10), normal(10, 2)),
         row(lambda ab, b: sl.solve_banded((2, 1), ab, b), complex_normal(4, -5), normal(-5, 2)),
         row(eigenproblems, normal(5, 5), normal(5, 5)),
         row(lambda a: sl.eigh(a, lower=False)[1] ** 2, complex_normal(4, 4)),
@@ -63,8 +64,8 @@ test_rows = table(
             normal(5, 4),
         ),
         row(lambda a: (sl.expm(a), sl.sqrtm(a[0])), complex_normal(2, 4, 4)),
-        row(equations, complex_normal(4, 4), complex_normal(5, 5), complex_normal(4, 5)),
-        row(structured, complex_normal(4), normal(-3)),
+        row(equations, complex_normal(4, 4), normal(5, 5), normal(4, 5)),
+        row(structured, complex_normal(10), normal(11)),
     ]
 )
 

@@ -8,9 +8,12 @@ from typing import TypeAlias
 
 from plaingrad import ir, ops
 from plaingrad.ir import DType, Value
+from plaingrad.library.kernels import sign
 from plaingrad.library.values import cast
 
 LARGEST_SIDE, MOST_COLUMNS = 4, 8
+# Beside the rest of its row. Second derivatives through a weaker one lose digits as they cancel.
+WEAKEST_PIVOT = 1e-4
 Rows: TypeAlias = list[list[Value]]
 
 
@@ -54,27 +57,40 @@ def _eliminate(rows: Rows) -> tuple[Rows, Value]:
             top = [ops.where(swaps, y, x) for x, y in zip(top, row, strict=True)]
             is_odd ^= swaps
         upper.append(top)
+        # Below a zero pivot there are only zeros, and nothing to subtract.
+        pivot = ops.where(ops.equal(top[0], 0), 1, top[0])
         rows = [
-            [x - row[0] / top[0] * y for x, y in zip(row[1:], top[1:], strict=True)] for row in rest
+            [x - row[0] / pivot * y for x, y in zip(row[1:], top[1:], strict=True)] for row in rest
         ]
     return upper, is_odd
 
 
 def _has_pivots(upper: Rows) -> Value:
-    flags = [ir.TRUE, *[~ops.equal(row[0], 0) for row in upper]]
-    return functools.reduce(ops.bitwise_and, flags)
+    return functools.reduce(ops.bitwise_and, [~ops.equal(row[0], 0) for row in upper])
 
 
-def solve(a: Value, b: Value) -> tuple[Value, Value]:
-    """The solution, and whether the matrix is regular."""
-    upper, _ = _eliminate([left + right for left, right in zip(_rows(a), _rows(b), strict=True)])
+def _substitute_back(upper: Rows) -> Rows:
     solved: Rows = []
     for pivot, *row in reversed(upper):
         rest = row[len(solved) :]
         for factor, known in zip(row, solved, strict=False):
             rest = [x - factor * y for x, y in zip(rest, known, strict=True)]
         solved.insert(0, [x / pivot for x in rest])
-    return _matrix(solved, b.dtype), _has_pivots(upper)
+    return solved
+
+
+def solve(a: Value, b: Value) -> tuple[Value, Value]:
+    """The solution, and whether the matrix is regular."""
+    upper, _ = _eliminate([left + right for left, right in zip(_rows(a), _rows(b), strict=True)])
+    return _matrix(_substitute_back(upper), b.dtype), _has_pivots(upper)
+
+
+def solve_triangular(a: Value, b: Value, lower: bool) -> Value:
+    """A lower triangle is an upper one with its rows and columns reversed."""
+    way = -1 if lower else 1
+    pairs = list(zip(_rows(a), _rows(b), strict=True))[::way]
+    upper = [left[::way][k:] + right for k, (left, right) in enumerate(pairs)]
+    return _matrix(_substitute_back(upper)[::way], b.dtype)
 
 
 def _expand(rows: Rows) -> Value:
@@ -90,13 +106,28 @@ def determinant(a: Value) -> Value:
     rows = _rows(a)
     upper, is_odd = _eliminate(rows)
     product = functools.reduce(ops.multiply, [row[0] for row in upper])
-    # Expansion is less accurate, but has the right slope where elimination divides by zero.
-    (found,) = ir.branch(
-        _has_pivots(upper[:-1]),
-        lambda: [ops.where(is_odd, 0 - product, product)],
-        lambda: [_expand(rows)],
-    )
+    value = ops.where(is_odd, 0 - product, product)
+
+    def with_slopes_by_minors() -> list[Value]:
+        """Expansion is less accurate, but its derivatives do not divide by a pivot."""
+        expanded = _expand(rows)
+        change = expanded - ops.stop_gradient(expanded)
+        return [ops.stop_gradient(value) + ops.where(ops.is_nan(change), 0, change)]
+
+    is_firm: Value = ir.TRUE
+    for pivot, *rest in upper[:-1]:
+        is_firm &= _size(pivot) > WEAKEST_PIVOT * functools.reduce(ops.add, map(_size, rest))
+    (found,) = ir.branch(is_firm, lambda: [value], with_slopes_by_minors)
     return cast(found, a.dtype)
+
+
+def log_determinant(a: Value) -> tuple[Value, Value]:
+    """The sign, and the logarithm of the magnitude."""
+    upper, is_odd = _eliminate(_rows(a))
+    unit = functools.reduce(ops.multiply, [sign(row[0]) for row in upper])
+    logarithm = functools.reduce(ops.add, [ops.log(ops.absolute(row[0])) for row in upper])
+    unit = ops.where(is_odd, 0 - unit, unit)
+    return cast(unit, a.dtype), cast(logarithm, ir.real_dtype(a.dtype))
 
 
 def cholesky(a: Value) -> tuple[Value, Value]:

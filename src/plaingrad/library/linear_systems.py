@@ -107,7 +107,9 @@ def det(a: Any) -> Any:
 @implements(np.linalg.slogdet)
 def slogdet(a: Any) -> Any:
     a = square(a)
-    parts = determinants.log_determinant.emit(contents(a))
+    x = contents(a)
+    is_small = elimination.is_small(x)
+    parts = (elimination.log_determinant if is_small else determinants.log_determinant.emit)(x)
     return SlogdetResult(*[result(part, batch_ranks(a)) for part in parts])
 
 

@@ -12,10 +12,10 @@ from plaingrad.library.creation import asarray
 from plaingrad.library.decompositions import svdvals
 from plaingrad.library.linear_systems import contents, inexact_type, square, stacked
 from plaingrad.library.reductions import squared_magnitude
-from plaingrad.library.registry import implements, unsupported
+from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.ufuncs import choose
-from plaingrad.library.values import as_array, axes_of, new_array, product
+from plaingrad.library.values import as_array, axes_of, new_array, product, scalar, value_of
 from plaingrad.ops import matrices, solves
 
 
@@ -24,7 +24,7 @@ def _of_vectors(x: Array, order: Any, axes: tuple[int, ...], keepdims: bool) -> 
     if isinstance(order, str):
         raise ValueError(f"Invalid norm order '{order}' for vectors")
     if isinstance(order, Tracer):
-        raise unsupported("a norm whose order is known only at run time")
+        return _of_run_time_order(x, order, axes, keepdims)
     if order is None or order == 2:
         return np.sqrt(squared_magnitude(x).sum(**options))
     size = abs(as_array(x))
@@ -33,6 +33,15 @@ def _of_vectors(x: Array, order: Any, axes: tuple[int, ...], keepdims: bool) -> 
     if order == 0:
         return (size != 0).astype(size.dtype).sum(**options)
     return (size ** float(order)).sum(**options) ** (1 / float(order))
+
+
+def _of_run_time_order(x: Array, order: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
+    size, options = abs(as_array(x)), {"axis": axes, "keepdims": keepdims}
+    power = scalar(value_of(order, size.dtype))
+    found = (size**power).sum(**options) ** (1 / power)
+    found = choose(power == np.inf, size.max(**options, initial=0), found)
+    found = choose(power == -np.inf, size.min(**options, initial=np.inf), found)
+    return choose(power == 0, _of_vectors(x, 0, axes, keepdims), found)
 
 
 def _of_matrices(x: Array, order: Any, axes: tuple[int, ...], keepdims: bool) -> Any:

@@ -12,7 +12,7 @@ from numpy.linalg import LinAlgError
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
-from plaingrad.library import linear_systems
+from plaingrad.library import elimination, linear_systems
 from plaingrad.library.broadcasting import same, value_as
 from plaingrad.library.creation import asarray
 from plaingrad.library.decompositions import require_finite
@@ -59,6 +59,8 @@ def _substitute(triangle: Value, b: Value, lower: bool, trans: Any = 0) -> Value
     if trans not in (0, "N"):
         flip = matrices.transposed if trans in (1, "T") else matrices.adjoint
         triangle, lower = flip(triangle), not lower
+    if elimination.is_small(triangle, b.shape[-1]):
+        return elimination.solve_triangular(triangle, b, lower)
     return solves.solve(triangle, b, form="lower" if lower else "upper", zero_wins=False)
 
 

@@ -14,7 +14,7 @@ from plaingrad.library.broadcasting import same, value_as
 from plaingrad.library.linear_systems import contents, inexact_type, lower_factor, stacked, system
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.linalg.solvers import checked, inv, matrix, single
-from plaingrad.library.values import new_array, result, scalar, value_of
+from plaingrad.library.values import integer, new_array, result, scalar, value_of
 from plaingrad.ops import matrices, matrix_functions, solves
 from plaingrad.ops.decompositions import eigh as eigh_primitive
 
@@ -136,6 +136,27 @@ def pinv(a: Any, *, atol: Any = None, rtol: Any = None, check_finite: bool = Tru
     are_valid = value_of((atol >= 0) & (rtol >= 0))
     ops.check(are_valid, ValueError, "atol and rtol values must be positive.")
     return result(decompositions.truncated_inverse(contents(a), rtol, atol)[0], None)
+
+
+@implements(scipy.linalg.lstsq)
+def lstsq(
+    a: Any,
+    b: Any,
+    cond: Any = None,
+    overwrite_a: Any = False,
+    overwrite_b: Any = False,
+    check_finite: bool = True,
+) -> tuple[Any, ...]:
+    a, b = single(checked(a, check_finite)), checked(b, check_finite)
+    ops.check(same(a.region.shape[0], b.region.shape[0]), ValueError, "Shape mismatch")
+    cond = float(np.finfo(inexact_type(a, b)).eps) if cond is None else cond
+    x, residuals, rank, s = decompositions.lstsq(a, b, cond)
+    if b.ndim == 1:
+        # The residual of one vector is a number if there is one, and otherwise an empty array.
+        cause = "scipy.linalg.lstsq met a system that is not tall and of full rank"
+        ops.give_up_unless(ops.equal(residuals.region.shape[0], 1), cause, "Use np.linalg.lstsq.")
+        residuals = residuals.sum()
+    return *_in_any_layout(x), residuals, integer(value_of(rank, ir.INT64)), s
 
 
 @implements(scipy.linalg.norm)
