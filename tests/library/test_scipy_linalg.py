@@ -84,5 +84,6 @@ test_refusals = refusal_table(
         (lambda a: sl.qr(a, pivoting=True), "pivoting"),
         (lambda a: sl.eigh(a, subset_by_index=[0, 1]), "subset_by_index"),
         (lambda a: sl.lu_factor(a[:2]), "not square"),
+        (lambda a: sl.solve_sylvester(a, a, a * 1j), "real coefficient"),
     ]
 )

@@ -194,6 +194,9 @@ def solve_sylvester(a: Any, b: Any, q: Any) -> Any:
     a, b, q = single(matrix(a, True)), single(matrix(b, True)), single(checked(q))
     (m, n), dtype = q.region.shape, inexact_type(a, b, q)
     for side, other in (m, a), (n, b):
+        if dtype.kind == "c" and other.dtype.kind != "c":
+            what = "a complex matrix equation with a real coefficient, which SciPy solves wrongly"
+            raise unsupported(what, "Convert the coefficients with astype(complex).")
         ops.check(same(side, other.region.shape[0]), ValueError, "the shapes do not agree")
     operands = value_as(a, (m, m), dtype), value_as(b, (n, n), dtype), value_of(q, dtype)
     return result(matrix_functions.sylvester(*operands), None)
