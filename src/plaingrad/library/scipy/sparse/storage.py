@@ -1,0 +1,166 @@
+"""How the entries of a sparse matrix are laid out. Entries at one place add up.
+
+The arrays are the user's and may hold anything, so each index is checked where it is used.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from typing import Any, Self
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.ir import INT64
+from plaingrad.library import creation
+from plaingrad.library.tracers import Array
+from plaingrad.library.values import as_index, integer, value_of
+
+# It gets the row, the column and the value of an entry, and emits the body of a loop.
+Visit = Callable[[Any, Any, Any], None]
+
+
+def require(holds: Any, message: str, kind: type[Exception] = ValueError) -> None:
+    """Of a flag, or of all the flags in an array."""
+    ops.check(~ops.any_of(~value_of(holds)), kind, message)
+
+
+def require_within(index: Any, length: Any) -> None:
+    require((index >= 0) & (index < length), "an index of a sparse matrix is outside its shape")
+
+
+def _for_each(start: Any, stop: Any, body: Callable[[Any], None]) -> None:
+    first = as_index(start)
+
+    def step(k: ir.Value) -> list[ir.Value]:
+        body(integer(k + first))
+        return []
+
+    ir.repeat(ir.as_dim(ops.maximum(ops.subtract(as_index(stop), first), 0)), [], step)
+
+
+def _index_at(indices: Array, k: Any) -> Any:
+    return integer(as_index(indices[k]))
+
+
+@dataclass(frozen=True, eq=False)
+class Storage:
+    shape: tuple[Any, Any]
+    data: Array
+
+    def visit(self, visit: Visit) -> None:
+        raise NotImplementedError
+
+    def transposed(self) -> Storage:
+        raise NotImplementedError
+
+    def with_data(self, data: Array) -> Self:
+        """It shares no indices with this one."""
+        arrays = {name: x for name, x in vars(self).items() if isinstance(x, Array)}
+        copies: dict[str, Any] = {name: x.copy() for name, x in arrays.items() if name != "data"}
+        return replace(self, data=data, **copies)
+
+    def coordinates(self) -> Coordinates:
+        """A copy whose indices are checked, and of int64."""
+        count, filled = creation.zeros((), INT64), creation.zeros((), INT64)
+
+        def tally(*entry: Any) -> None:
+            count[()] += 1
+
+        def keep(*entry: Any) -> None:
+            for array, part in zip((row, col, data), entry, strict=True):
+                array[filled[()]] = part
+            filled[()] += 1
+
+        self.visit(tally)
+        row, col, data = (creation.empty(count[()], t) for t in (INT64, INT64, self.data.dtype))
+        self.visit(keep)
+        return Coordinates(self.shape, data, row, col)
+
+
+@dataclass(frozen=True, eq=False)
+class Coordinates(Storage):
+    row: Array
+    col: Array
+
+    def visit(self, visit: Visit) -> None:
+        def entry(k: Any) -> None:
+            i, j = _index_at(self.row, k), _index_at(self.col, k)
+            require_within(i, self.shape[0])
+            require_within(j, self.shape[1])
+            visit(i, j, self.data[k])
+
+        _for_each(0, self.data.shape[0], entry)
+
+    def transposed(self) -> Storage:
+        return Coordinates(self.shape[::-1], self.data, self.col, self.row)
+
+    def validate(self) -> None:
+        for indices, length in zip((self.row, self.col), self.shape, strict=True):
+            message = "all index and data arrays must have the same length"
+            require(indices.shape[0] == self.data.shape[0], message)
+            require_within(indices, length)
+
+    def coordinates(self) -> Coordinates:
+        self.validate()
+        row, col = (x[: self.data.shape[0]].astype(INT64) for x in (self.row, self.col))
+        return Coordinates(self.shape, self.data.copy(), row, col)
+
+    def times(self, other: Coordinates) -> Coordinates:
+        """The matrix product: one entry for each pair that meets. Indices must be checked."""
+        order = np.argsort(other.row, kind="stable")
+        sizes = np.bincount(other.row, minlength=other.shape[0])
+        starts, partners = np.cumsum(sizes) - sizes, sizes[self.col]
+        ends, pairs = np.cumsum(partners), creation.arange(partners.sum())
+        mine = np.searchsorted(ends, pairs, side="right")
+        theirs = order[pairs + (starts[self.col] - (ends - partners))[mine]]
+        data, shape = self.data[mine] * other.data[theirs], (self.shape[0], other.shape[1])
+        return Coordinates(shape, data, self.row[mine], other.col[theirs])
+
+
+@dataclass(frozen=True, eq=False)
+class Compressed(Storage):
+    indices: Array
+    indptr: Array
+    by_rows: bool
+
+    def visit(self, visit: Visit) -> None:
+        lines, width = self.shape if self.by_rows else self.shape[::-1]
+
+        def line(major: Any) -> None:
+            def entry(k: Any) -> None:
+                minor = _index_at(self.indices, k)
+                require_within(minor, width)
+                i, j = (major, minor) if self.by_rows else (minor, major)
+                visit(i, j, self.data[k])
+
+            start, stop = _index_at(self.indptr, major), _index_at(self.indptr, major + 1)
+            message = "indptr must be a non-decreasing sequence of positions in the data"
+            require((start >= 0) & (start <= stop) & (stop <= self.data.shape[0]), message)
+            _for_each(start, stop, entry)
+
+        _for_each(0, lines, line)
+
+    def transposed(self) -> Storage:
+        return replace(self, shape=self.shape[::-1], by_rows=not self.by_rows)
+
+
+@dataclass(frozen=True, eq=False)
+class Diagonals(Storage):
+    """`data[d, j]` stands in column j, on the diagonal `offsets[d]`."""
+
+    offsets: Array
+
+    def visit(self, visit: Visit) -> None:
+        rows, columns = self.shape
+
+        def diagonal(d: Any) -> None:
+            offset = np.clip(self.offsets[d].astype(INT64), -rows, columns)
+            stop = np.minimum(np.minimum(rows + offset, columns), self.data.shape[1])
+            _for_each(np.maximum(offset, 0), stop, lambda j: visit(j - offset, j, self.data[d, j]))
+
+        _for_each(0, self.offsets.shape[0], diagonal)
+
+    def transposed(self) -> Storage:
+        return self.coordinates().transposed()
