@@ -14,8 +14,6 @@ from acceptance.checks import check_draw, check_jit, check_value_and_grad
 
 # A program's tests fail as soon as it compiles: then take it off this list.
 NOT_YET_COMPILED = [
-    "numpy_library.constant_sparse_matrix_times_vector",
-    "numpy_library.log_densities_from_scipy_stats",
     "python_language.recursion_to_a_run_time_depth",
 ]
 

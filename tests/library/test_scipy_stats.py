@@ -92,6 +92,23 @@ def of_other_types(x, n):
     return stats.norm.pdf(x), stats.expon.logpdf([1, 2], scale=n), stats.norm.ppf(0.975) * n
 
 
+mvn = stats.multivariate_normal
+FIXED = mvn([0.5, 1.0], [[2.0, 0.3], [0.3, 1.0]])
+
+
+def correlated(x, mean, noise):
+    cov = 3 * np.eye(len(mean)) + noise  # of which only the lower triangle counts
+    return mvn.logpdf(x, mean, cov), mvn(cov=cov).pdf(x[0])
+
+
+def uncorrelated(x, v):
+    return mvn.logpdf(x, v, v), mvn.logpdf(x[0, 0], 0.5, v[0]), FIXED.logpdf(x)
+
+
+def on_a_simplex(x, alpha):
+    return stats.dirichlet.logpdf(x, alpha), stats.dirichlet(alpha[1:]).pdf(x[:, 0] / x[:, 0].sum())
+
+
 CONTINUOUS = [name for name in FAMILIES if not is_discrete(name)]
 test_rows = table(
     [
@@ -101,6 +118,9 @@ test_rows = table(
         row(tails, normal(-4), 1.5),
         row(quantiles, uniform(0, 1, 5), 1.5),
         row(frozen, normal(2, 3), normal(3), 1.5),
+        row(correlated, normal(-4, -3), normal(-3), uniform(-0.5, 0.5, -3, -3)),
+        row(uncorrelated, normal(3, 4, 2), uniform(1, 2, 2)),
+        row(on_a_simplex, uniform(0.1, 0.4, 2, 4), uniform(0.5, 3, 3)),
         row(of_other_types, normal(3, dtype=np.float32), integers(1, 4, 2)),
         row(lambda s: stats.norm.logpdf(1.0, scale=s), np.array([-1.0, 0.0]), gradient=False),
         row(lambda x: stats.t.logpdf(x, np.inf), normal(3)),
@@ -136,6 +156,10 @@ def test_the_shape_of_an_incomplete_gamma_has_no_slope():
         (lambda x: stats.norm.rvs(x), pg.CannotCompileError, "rvs"),
         (lambda x: stats.skewnorm.cdf(x, 1), pg.CannotCompileError, "skewnorm.cdf"),
         (lambda x: stats.levy.logpdf(x), pg.CannotCompileError, "levy"),
+        (lambda x: mvn.logpdf([0, x], [0, 0], [1e-12, x]), np.linalg.LinAlgError, "definite"),
+        (lambda x: mvn.logpdf([0, x], [0, 0], [0, x], True), pg.CannotCompileError, "singular"),
+        (lambda x: mvn.logpdf(0, 0, -x), ValueError, "semidefinite"),
+        (lambda x: stats.dirichlet.logpdf([0.1, 0.2], [x, x]), ValueError, "simplex"),
         (lambda x: stats.gamma.logpdf(x), TypeError, "'a'"),
         (lambda x: stats.poisson.logpdf(x, 1), AttributeError, "logpdf"),
     ],

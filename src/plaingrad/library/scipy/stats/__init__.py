@@ -1,5 +1,5 @@
 """`scipy.stats`: densities and distribution functions. Importing a module registers it."""
 
-from plaingrad.library.scipy.stats import continuous, discrete
+from plaingrad.library.scipy.stats import continuous, discrete, multivariate
 
-__all__ = ["continuous", "discrete"]
+__all__ = ["continuous", "discrete", "multivariate"]

@@ -1,0 +1,167 @@
+"""The multivariate normal and the Dirichlet distribution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+import numpy as np
+from scipy import special as sp
+from scipy import stats
+
+from plaingrad import ops
+from plaingrad.ir import FLOAT64
+from plaingrad.library import creation, views
+from plaingrad.library.registry import Proxy, stands_for, unsupported
+from plaingrad.library.tracers import Array
+from plaingrad.library.ufuncs import elementwise
+from plaingrad.library.values import value_of
+
+# SciPy takes a covariance to be singular if its eigenvalues span more than this.
+SINGULAR_RATIO = 1e6 * np.finfo(float).eps
+SINGULAR = "cannot compile a multivariate normal whose covariance is singular"
+
+
+def _require(holds: Any, message: str, kind: type[Exception] = ValueError) -> None:
+    ops.check(~ops.any_of(~value_of(holds)), kind, message)
+
+
+def _squeezed(found: Any) -> Any:
+    found = views.squeeze(found)
+    return found if found.ndim else found[()]
+
+
+class Covariance(Proxy):
+    """`whiten` takes rows of deviations to rows that have the identity for their covariance."""
+
+    python_type = type(stats.multivariate_normal().cov_object)
+
+    def __init__(self, whiten: Callable[[Any], Any], log_determinant: Any) -> None:
+        self.whiten, self.log_pdet = whiten, log_determinant
+
+
+@stands_for(Covariance.python_type)
+def factored_outside(thing: Any, part: Callable[[str], Any]) -> Covariance:
+    # Its public matrix is the caller's, which may have changed since it was factored.
+    whitening = part("_LP")
+    ops.give_up_unless(value_of(part("_rank") == whitening.shape[0]), SINGULAR)
+    return Covariance(lambda rows: rows @ whitening, part("_log_pdet"))
+
+
+def _factored(matrix: Array, allow_singular: bool) -> Covariance:
+    _require(np.isfinite(matrix), "array must not contain infs or NaNs")
+    spectrum = np.linalg.eigvalsh(elementwise(ops.stop_gradient, [matrix], [None]))
+    least, floor = spectrum[0], SINGULAR_RATIO * abs(spectrum).max()
+    _require(least >= -floor, "The input matrix must be symmetric positive semidefinite.")
+    if allow_singular:
+        ops.give_up_unless(value_of(least > floor), SINGULAR)
+    else:
+        message = "When `allow_singular is False`, the input matrix must be positive definite."
+        _require(least > floor, message, np.linalg.LinAlgError)
+    lower = np.linalg.cholesky(matrix)
+    log_determinant = 2 * np.log(views.diagonal(lower)).sum()
+    return Covariance(lambda rows: np.linalg.solve(lower, rows.T).T, log_determinant)
+
+
+class FrozenNormal(Proxy):
+    python_type = type(stats.multivariate_normal())
+
+    def __init__(self, mean: Array, covariance: Covariance) -> None:
+        self.mean, self._covariance = mean, covariance
+
+    def logpdf(self, x: Any) -> Any:
+        x, dim = creation.array(x, FLOAT64, copy=None, ndmin=1), self.mean.shape[0]
+        if x.ndim == 1:
+            if not isinstance(dim, int):
+                cause = "a multivariate normal of one variable reads a vector as many points"
+                ops.give_up_unless(value_of(dim != 1), cause)
+            x = x[:, None] if isinstance(dim, int) and dim == 1 else x[None]
+        deviations = x - self.mean
+        white = self._covariance.whiten(deviations.reshape(-1, deviations.shape[-1]))
+        distances = (white * white).sum(-1).reshape(deviations.shape[:-1])
+        return _squeezed(-0.5 * (dim * np.log(2 * np.pi) + self._covariance.log_pdet + distances))
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(self.logpdf(x))
+
+
+@stands_for(FrozenNormal.python_type)
+def frozen_outside(thing: Any, part: Callable[[str], Any]) -> FrozenNormal:
+    covariance = part("cov_object")
+    if not isinstance(covariance, Covariance):
+        raise unsupported(f"a multivariate normal with a {type(thing.cov_object).__name__}")
+    return FrozenNormal(part("mean"), covariance)
+
+
+class Normal(Proxy):
+    python_type = type(stats.multivariate_normal)
+
+    def __call__(
+        self, mean: Any = None, cov: Any = 1, allow_singular: bool = False
+    ) -> FrozenNormal:
+        cov = creation.asarray(1.0 if cov is None else cov, FLOAT64)
+        if mean is None:
+            mean = creation.zeros(cov.shape[0] if cov.ndim > 1 else 1)
+        mean = creation.asarray(mean, FLOAT64)
+        dim = mean.size
+        if isinstance(dim, int) and dim == 1:
+            mean, cov = mean.reshape(1), cov.reshape(1, 1)
+        _require(mean.ndim == 1, "Array 'mean' must be a vector.")
+        _require(cov.ndim <= 2, "Array 'cov' must be at most two-dimensional.")
+        if cov.ndim < 2:
+            cov = creation.diag(cov) if cov.ndim else cov * creation.eye(dim)
+        _require((cov.shape[0] == dim) & (cov.shape[1] == dim), "'cov' does not fit 'mean'")
+        return FrozenNormal(mean, _factored(cov, allow_singular))
+
+    def logpdf(self, x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+        return self(mean, cov, allow_singular).logpdf(x)
+
+    def pdf(self, x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
+        return self(mean, cov, allow_singular).pdf(x)
+
+
+class FrozenDirichlet(Proxy):
+    python_type = type(stats.dirichlet([1.0, 1.0]))
+
+    def __init__(self, alpha: Any) -> None:
+        self.alpha = creation.asarray(alpha)
+        _require(~(self.alpha <= 0), "All parameters must be greater than 0")
+        _require(self.alpha.ndim == 1, "Parameter vector 'a' must be one dimensional")
+
+    def logpdf(self, x: Any) -> Any:
+        """The components run along the first axis, and the last may be left out."""
+        alpha, given = self.alpha, creation.asarray(x)
+        if given.ndim not in (1, 2):
+            raise unsupported(f"a Dirichlet density at points with {given.ndim} axes")
+        missing = alpha.shape[0] - given.shape[0]
+        _require((missing == 0) | (missing == 1), "Vector 'x' does not fit the parameter vector")
+        x = creation.empty((alpha.shape[0], *given.shape[1:]), np.result_type(given.dtype, 1.0))
+        x[-1] = 1 - given.sum(0)
+        x[: given.shape[0]] = given
+        _require(~((x < 0) | (x > 1)), "Each entry in 'x' must be between zero and one.")
+        message = "Each entry in 'x' must be greater than zero if its alpha is less than one."
+        _require(~((x.T == 0) & (alpha < 1)), message)
+        _require(~(abs(x.sum(0) - 1) > 1e-9), "The input vector 'x' must lie within the simplex.")
+        constant = sp.gammaln(alpha.sum()) - sp.gammaln(alpha).sum()
+        return _squeezed(constant + sp.xlogy(alpha - 1, x.T).sum(-1))
+
+    def pdf(self, x: Any) -> Any:
+        return np.exp(self.logpdf(x))
+
+
+class Dirichlet(Proxy):
+    python_type = type(stats.dirichlet)
+
+    def __call__(self, alpha: Any) -> FrozenDirichlet:
+        return FrozenDirichlet(alpha)
+
+    def logpdf(self, x: Any, alpha: Any) -> Any:
+        return self(alpha).logpdf(x)
+
+    def pdf(self, x: Any, alpha: Any) -> Any:
+        return self(alpha).pdf(x)
+
+
+stands_for(Normal.python_type)(lambda thing, part: Normal())
+stands_for(Dirichlet.python_type)(lambda thing, part: Dirichlet())
+stands_for(FrozenDirichlet.python_type)(lambda thing, part: FrozenDirichlet(part("alpha")))
