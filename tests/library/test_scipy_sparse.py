@@ -92,7 +92,7 @@ test_rows = table(
         row(old_style, normal(4), 1.5),
         row(compressed, normal(6), normal(3)),
         row(from_coordinates, normal(-7), integers(0, 4, -7), normal(-4)),
-        row(banded, normal(-5)),
+        row(banded, normal(5)),
         row(sparse_product, normal(3)),
         row(solved, uniform(1, 2, 6), normal(3, 2)),
         row(solved, complex_normal(6), complex_normal(3, 2), name="solved_complex"),

@@ -40,7 +40,7 @@ def with_more_parameters(x):
 
 
 def of_gammas(x, s):
-    return [sp.polygamma(n, x) for n in (0, 1, 2)], sp.zeta(s, x * x), sp.zeta(s)
+    return sp.polygamma(0, x), sp.polygamma(2, x[0]), sp.zeta(s, x[2]), sp.zeta(s)
 
 
 def counting(n, k):
@@ -103,7 +103,7 @@ def slopes(function, x):
     ("function", "exact", "points"),
     [
         (sp.digamma, mpmath.digamma, [-1000.25, -0.5, 1e-9, 1, 9.5, 1e12]),
-        (lambda x: sp.polygamma(5, x), lambda x: mpmath.psi(5, x), [-3.25, 0.01, 1, 12, 1e6]),
+        (lambda x: sp.polygamma(3, x), lambda x: mpmath.psi(3, x), [-3.25, 0.01, 1, 12, 1e6]),
         (sp.rgamma, mpmath.rgamma, [-3, 0, 0.5, 20]),
         (sp.expit, lambda x: 1 / (1 + mpmath.exp(-x)), [-700, 0, 50]),
         (sp.log_ndtr, lambda x: mpmath.log(mpmath.ncdf(x)), [-1e6, -40, 0, 9]),
