@@ -78,6 +78,13 @@ def diffusion(k):
     return u
 
 
+def scaled_in_place(x):
+    matrix = alias = SQUARE.copy()
+    matrix *= x[0]
+    matrix.data[:3] += x
+    return alias @ x
+
+
 def of_other_types(x, n):
     single = SQUARE.astype(np.float32)
     return single @ x, (single / 2) @ x, (single * 2.0) @ n, (1j * SQUARE).conj() @ x
@@ -93,6 +100,7 @@ test_rows = table(
         row(compressed, normal(6), normal(3)),
         row(from_coordinates, normal(-7), integers(0, 4, -7), normal(-4)),
         row(banded, normal(5)),
+        row(scaled_in_place, normal(3)),
         row(sparse_product, normal(3)),
         row(solved, uniform(1, 2, 6), normal(3, 2)),
         row(solved, complex_normal(6), complex_normal(3, 2), name="solved_complex"),

@@ -139,6 +139,15 @@ def test_points_outside_the_support_leave_the_gradient_alone():
     assert_array_equal(with_outside[1], [0, without[1][0]])
 
 
+def test_a_mass_has_its_slope_at_the_end_of_a_parameters_range():
+    def means(p):
+        k = np.arange(6)
+        masses = stats.poisson.pmf(k, p[0]) + stats.binom.pmf(k, 4, p[1])
+        return k @ (masses + stats.bernoulli.pmf(k, p[2]) + stats.geom.pmf(k, p[3]))
+
+    assert_allclose(pg.grad(means, mode="native")(np.array([0.0, 1, 0, 1])), [1, 4, 1, -1])
+
+
 def test_a_frozen_distribution_does_not_go_stale():
     compiled = pg.jit(lambda prior, x: prior.logpdf(x), mode="native")
     for prior in stats.norm(1.0, 2.0), stats.norm(0.5, 3.0), stats.cauchy(0.5, 3.0), stats.norm():

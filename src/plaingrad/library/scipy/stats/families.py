@@ -56,6 +56,9 @@ class Family:
     isf: Formula | None = None
     logcdf: Formula | None = None
     logsf: Formula | None = None
+    # The mass, where it is zero but grows linearly as a parameter leaves the end of its range. The
+    # exponential of its logarithm has no slope there. Gives pairs of a condition and a mass.
+    vanishing: Formula = lambda *args: ()
     is_valid: Formula = all_positive
     is_open: bool = False  # whether the ends of the support are outside it
 
@@ -108,7 +111,10 @@ class Member:
         return self._if_valid(z, choose(is_outside, -np.inf, inside))
 
     def pdf(self, x: Any) -> Any:
-        return np.exp(self.logpdf(x))
+        found = np.exp(self.logpdf(x))
+        for holds, mass in self.family.vanishing(self._standard(x), *self.shapes):
+            found = choose(holds & (found == 0), mass, found)
+        return found
 
     logpmf, pmf = logpdf, pdf
 
