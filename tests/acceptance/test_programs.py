@@ -52,8 +52,6 @@ def test_jit(case):
 
 @each_program
 def test_eager(case):
-    if case.name in NOT_YET_COMPILED and case.name.startswith("numpy_library."):
-        pytest.skip("the library lacks a function that it uses")
     check_draw(case, pg.value_and_grad(case.function, argnums=case.wrt, mode="eager"), seed=0)
 
 

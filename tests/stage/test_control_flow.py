@@ -1,5 +1,7 @@
 """Branches and loops on run-time values mean what they mean in Python."""
 
+import copy
+import dataclasses
 import itertools
 import math
 
@@ -218,6 +220,101 @@ def match_statement(x):
     return total
 
 
+@dataclasses.dataclass
+class Particle:
+    pos: np.ndarray
+    m: float
+
+
+@program
+def function_chosen_at_run_time(x):
+    s = 0
+    for v in x:
+        f = np.sin if v > 0 else np.cos
+        s += f(v)
+    return s
+
+
+@program
+def string_changes_from_trip_to_trip(x):
+    mode = "a"
+    s = 0.0
+    for v in x:
+        if mode == "a":
+            s += v
+            mode = "b"
+        else:
+            s *= v
+            mode = "a"
+    return s
+
+
+@program
+def nested_lists_updated_by_run_time_index(x):
+    n = len(x)
+    T = [[0.0] * 3 for _ in range(3)]
+    for i in range(n):
+        for j in range(3):
+            T[i % 3][j] += x[i] * j
+    return sum(map(sum, T)) ** 2
+
+
+@program
+def objects_chosen_by_run_time_index_are_changed(x):
+    ps = [Particle(x[i : i + 2].copy(), 1 + i) for i in range(4)]
+    for _ in range(10):
+        for i in range(len(ps)):
+            for j in range(i + 1, len(ps)):
+                d = ps[i].pos - ps[j].pos
+                ps[i].pos += 0.01 * d / ps[i].m
+                ps[j].pos = ps[j].pos - 0.01 * d
+    return sum(q.pos @ q.pos for q in ps)
+
+
+@program
+def dict_from_an_early_return_is_changed(x):
+    def stats(v):
+        if v[0] > 0:
+            return {"m": v.mean(), "s": v.std()}
+        return {"m": v[0], "s": 1.0}
+
+    r = stats(x)
+    r["z"] = r["m"] / r["s"]
+    return r["z"]
+
+
+@program
+def deep_copy(x):
+    s = {"a": x.copy(), "l": [x[0]]}
+    t = copy.deepcopy(s)
+    t["a"] *= 2
+    return (t["a"] * s["a"]).sum()
+
+
+@program
+def history_decides_when_to_stop(x):
+    h = []
+    e = 1.0
+    while e > 1e-3:
+        e *= 0.5 + 0.1 * np.tanh(x[0])
+        h.append(e)
+        if len(h) > 2 and abs(h[-1] - h[-2]) < 1e-2:
+            break
+    return np.log(h).sum() + max(h) + h[::-1][0] + np.concatenate([h, x])[1]
+
+
+@program
+def function_defined_in_a_loop(x):
+    s = 0
+    for i in range(len(x)):
+
+        def g(t):
+            return t * x[i]  # noqa: B023
+
+        s += g(s + 1)
+    return s
+
+
 @pytest.mark.parametrize("function", PROGRAMS)
 def test_agrees_with_python_at_any_length(function):
     assert_agrees(function, *vectors(6, 6, 9, 5, 7, 8, 9, 7))
@@ -280,3 +377,10 @@ def test_a_loop_with_no_trips_allocates_nothing():
         return total
 
     assert_agrees(f, *[(np.ones(2), np.array([0, rows])) for rows in (-3, 2**45)])
+
+
+def test_loop_over_flat():
+    def f(x):
+        return sum(k * value**2 for k, value in enumerate(np.outer(x, x[:2]).T.flat))
+
+    assert_agrees(f, *vectors(3, 5))

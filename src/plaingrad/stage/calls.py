@@ -28,11 +28,11 @@ from plaingrad.library.registry import (
 )
 from plaingrad.library.sorting import sorted_order
 from plaingrad.library.tracers import Tracer
-from plaingrad.stage import iteration, messages, objects
+from plaingrad.stage import flow, iteration, messages, objects
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import force
+from plaingrad.stage.forms import Choice, force
 from plaingrad.stage.frames import Closure, Generator, OneShot
-from plaingrad.stage.heap import Attribute, Contents, attribute_names
+from plaingrad.stage.heap import DICTS, Attribute, Contents, attribute_names
 from plaingrad.stage.instances import blank, is_named_tuple, is_plain_class, is_plain_instance
 from plaingrad.stage.iteration import Cursor, Range, items_of, to_list
 from plaingrad.stage.lists import growing
@@ -48,6 +48,8 @@ FINITE_ITERTOOLS = (
 
 
 def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if type(function) is Choice:
+        return flow.among(function, lambda option: call(option, args, kwargs))
     if isinstance(function, Closure):
         return function(*args, **kwargs)
     if isinstance(function.__self__ if isinstance(function, MethodType) else function, Proxy):
@@ -102,9 +104,16 @@ def _call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any
     )
 
 
+def _with_arrays_for_long_lists(thing: Any) -> Any:
+    if long := growing(thing):
+        return long.as_array()
+    is_nest = type(thing) in (list, tuple) and any(growing(x) for x in thing)
+    return type(thing)(_with_arrays_for_long_lists(x) for x in thing) if is_nest else thing
+
+
 def _call_replacement(replacement: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
     if not replacement.staged:
-        args = [long.as_array() if (long := growing(x)) else x for x in args]
+        args = list(map(_with_arrays_for_long_lists, args))
         return adopt(replacement(*args, **kwargs))
     replacement.require_supported(args, kwargs)
     return staging().outside.library_function(replacement.function)(*args, **kwargs)
@@ -213,6 +222,22 @@ def _copy(thing: Any) -> Any:
     return twin
 
 
+def _deep_copy(thing: Any, done: dict[int, Any]) -> Any:
+    thing = force(thing)
+    if isinstance(thing, tuple):
+        return tuple.__new__(type(thing), [_deep_copy(item, done) for item in thing])
+    if isinstance(thing, Opaque | Proxy) or objects.special(thing, "__deepcopy__"):
+        raise unsupported(f"a deep copy of a {_type(thing).__name__}")
+    if id(thing) not in done:
+        twin = done[id(thing)] = _copy(thing)
+        if isinstance(twin, list | dict):
+            for key in range(len(twin)) if isinstance(twin, list) else twin:
+                twin[key] = _deep_copy(twin[key], done)
+        for name in attribute_names(twin) if is_plain_instance(twin) else ():
+            Attribute(twin, name).put(_deep_copy(Attribute(twin, name).get(), done))
+    return done[id(thing)]
+
+
 def _range(*bounds: Any) -> Any:
     indices = [values.as_index(bound) for bound in bounds]
     if all(isinstance(index, int) for index in indices):
@@ -287,7 +312,7 @@ def _count_items(items: Any, count: Any) -> Any:
 
 def _collect(kind: Callable[..., Any]) -> Callable[..., Any]:
     def collect(source: Any = (), /, **options: Any) -> Any:
-        keeps_form = kind is dict and isinstance(source, dict)
+        keeps_form = kind in DICTS and isinstance(source, dict)
         return call_native(kind, [source if keeps_form else to_list(source)], options)
 
     return collect
@@ -315,7 +340,7 @@ def _conversion(function: Any, name: str) -> Callable[..., Any]:
 
 SPECIAL: dict[Any, Callable[..., Any]] = {
     **{function: functools.partial(objects.operate, function) for function in [*UFUNCS, *IN_PLACE]},
-    **{kind: _collect(kind) for kind in (tuple, set, dict)},
+    **{kind: _collect(kind) for kind in (tuple, set, *DICTS)},
     **{function: functools.partial(messages.text, function) for function in (str, repr, format)},
     list: lambda items=(), /: iteration.gather(items),
     print: functools.partial(messages.say, print),
@@ -345,4 +370,5 @@ SPECIAL: dict[Any, Callable[..., Any]] = {
     super: _super,
     dataclasses.replace: _replace,
     copy.copy: _copy,
+    copy.deepcopy: lambda thing: _deep_copy(thing, {}),
 }

@@ -33,6 +33,7 @@ class Staging:
     heap: Heap
     outside: Outside
     run: Callable[[Frame], Any]  # interprets the body of a frame
+    collapse: Callable[[Any], Any]  # makes one object of the options of a choice
     lessons: Lessons
     frames: list[Frame] = field(default_factory=list)
     lists: list[Any] = field(default_factory=list)  # those of run-time length

@@ -14,7 +14,7 @@ from plaingrad.library.registry import unsupported
 from plaingrad.stage import flow, objects
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import heap
-from plaingrad.stage.forms import force
+from plaingrad.stage.forms import force, present
 from plaingrad.stage.frames import Frame, Nested
 from plaingrad.stage.heap import UNBOUND
 from plaingrad.stage.iteration import to_list
@@ -133,10 +133,13 @@ class Expressions:
         return value
 
     def on_Attribute(self, node: ast.Attribute) -> Any:
-        return objects.get_attribute(self.evaluate(node.value), node.attr)
+        return flow.among(
+            self.evaluate_lazily(node.value), lambda x: objects.get_attribute(x, node.attr)
+        )
 
     def on_Subscript(self, node: ast.Subscript) -> Any:
-        return objects.get_item(self.evaluate(node.value), self.key(node.slice))
+        container, key = self.evaluate_lazily(node.value), self.key(node.slice)
+        return flow.among(container, lambda x: objects.get_item(x, key))
 
     def key(self, node: ast.expr) -> Any:
         key = self.evaluate(node)
@@ -203,11 +206,19 @@ class Expressions:
         elif isinstance(op, ast.In | ast.NotIn):
             flag = objects.contains(force(right), force(left))
         else:
-            return objects.operate(operator_for(op), force(left), force(right))
+            return flow.among(left, lambda x: objects.operate(operator_for(op), x, force(right)))
         return as_bool(negated(flag) if isinstance(op, ast.IsNot | ast.NotIn) else flag)
 
     def on_Call(self, node: ast.Call) -> Any:
-        function, args = self.evaluate(node.func), self.each(node.args)
+        if not isinstance(node.func, ast.Attribute):
+            return self._call(present(self.evaluate_lazily(node.func)), node)
+        owner, name = self.evaluate_lazily(node.func.value), node.func.attr
+        return flow.among(
+            owner, lambda x: self._call(present(objects.get_attribute(x, name)), node)
+        )
+
+    def _call(self, function: Any, node: ast.Call) -> Any:
+        args = self.each(node.args)
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
             name, value = keyword.arg, keyword.value

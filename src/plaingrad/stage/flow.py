@@ -19,6 +19,7 @@ from plaingrad.ir import Block, Const, Dim, Value
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import (
     NOBODY,
+    Choice,
     Clash,
     Fixed,
     Form,
@@ -28,6 +29,7 @@ from plaingrad.stage.forms import (
     form_of,
     join,
     opened,
+    present,
 )
 from plaingrad.stage.heap import DEAD, Changes, Contents, Slot
 from plaingrad.stage.lists import growing, start_growing
@@ -115,9 +117,9 @@ def choose(
     condition: Value | bool,
     then: Callable[[], Any],
     otherwise: Callable[[], Any] = lambda: None,
-    allows_absent_number: bool = False,
+    **options: Any,
 ) -> Any:
-    """`then() if condition else otherwise()`."""
+    """`then() if condition else otherwise()`. The options are those of `Merge`."""
     if not isinstance(condition, Value) or isinstance(condition, Const):
         holds = condition.data if isinstance(condition, Const) else condition
         return then() if holds else otherwise()
@@ -129,7 +131,7 @@ def choose(
     first = _Path(ir.new_arm(), partial(arm, condition, then))
     second = _Path(ir.new_arm(), partial(arm, ~condition, otherwise))
     paths, builder = (first, second), ir.current()
-    merge = Merge(builder.block, first.changes.start, allows_absent_number=allows_absent_number)
+    merge = Merge(builder.block, first.changes.start, **options)
     forms: dict[Slot, Form] = {}
     for slot in {**first.changes.old, **second.changes.old, _ANSWER: None}:
         merge.site = builder.position, slot.key
@@ -138,7 +140,7 @@ def choose(
             forms[slot] = join(one, other, merge)
         except Clash as clash:
             if _lengthen(slot, [path.value(slot) for path in paths]):
-                return choose(condition, then, otherwise, allows_absent_number)
+                return choose(condition, then, otherwise, **options)
             error = _refusal(slot, clash, CannotCompileError)
             if not slot.is_variable:
                 raise error from None
@@ -150,6 +152,26 @@ def choose(
     if first.aborted and second.aborted:
         raise Abort
     return _assemble(forms, results, merge)
+
+
+def among(choice: Any, act: Callable[[Any], Any], **options: Any) -> Any:
+    """`act(choice)`, for what may be one of several objects."""
+    choice = present(choice)
+    if type(choice) is not Choice:
+        return act(choice)
+
+    def between(low: int, high: int) -> Any:
+        middle = (low + high) // 2
+        if low == middle:
+            return act(choice.options[low])
+        halves = partial(between, low, middle), partial(between, middle, high)
+        return choose(choice.index < middle, *halves, **options)
+
+    return between(0, len(choice.options))
+
+
+def collapse(choice: Choice) -> Any:
+    return among(choice, lambda option: option, collapses=True)
 
 
 def _take_apart(forms: dict[Slot, Form], value: Callable[[Slot], Any], merge: Merge) -> list[Value]:

@@ -21,6 +21,7 @@ from plaingrad.library.broadcasting import joint_ranks
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Ranks, Scalar
 from plaingrad.library.values import (
+    NUMBERS,
     PYTHON_NUMBERS,
     cast,
     dtype_of,
@@ -33,7 +34,17 @@ from plaingrad.library.values import (
 )
 from plaingrad.library.views import is_contiguous
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.heap import DEAD, UNBOUND, Attribute, Contents, Key, Snapshot, attribute_names
+from plaingrad.stage.heap import (
+    CONTAINERS,
+    DEAD,
+    UNBOUND,
+    Attribute,
+    Contents,
+    Key,
+    Marker,
+    Snapshot,
+    attribute_names,
+)
 from plaingrad.stage.instances import blank, is_plain_instance
 
 # Arrays up to this size are cheap to hand on by value, whatever is done with them.
@@ -60,7 +71,25 @@ class Optional:
     __bool__ = __eq__ = __hash__ = __repr__ = _undecided
 
 
+class Choice:
+    """`options[index]`, where the options are objects that must keep their identities, such as
+    functions or what may be changed. Whatever is done to it is done to each under a branch."""
+
+    def __init__(self, index: Value, options: tuple[Any, ...]) -> None:
+        self.index, self.options = index, options
+
+    def _undecided(self, *args: Any) -> NoReturn:
+        raise unsupported("this use of an object that is chosen at run time")
+
+    __bool__ = __eq__ = __hash__ = __repr__ = __len__ = __iter__ = _undecided
+
+
 def force(value: Any) -> Any:
+    value = present(value)
+    return staging().collapse(value) if type(value) is Choice else value
+
+
+def present(value: Any) -> Any:
     while type(value) is Optional:
         cause = f"a value is used that is {value.absent!r} on the path that was taken"
         ops.give_up_unless(value.present, cause)
@@ -78,6 +107,7 @@ class Merge:
     opened: list[Any] = field(default_factory=list)  # the mutable objects that were taken apart
     allows_absent_number: bool = False
     is_shared: bool = False  # whether what is assembled is sure to have other names
+    collapses: bool = False  # whether objects are merged into one, and not chosen among
     may_move: bool = True  # whether each source gives just one copy
 
     def is_new(self, thing: Any) -> bool:
@@ -274,7 +304,7 @@ class Group(Form):
             return tuple.__new__(self.kind, items)
         if self.kind is slice:
             return slice(*items)
-        if self.kind in (list, dict, set):
+        if self.kind in CONTAINERS:
             thing: Any = self.kind()
             Contents(thing).put(Snapshot(items))
         else:
@@ -299,7 +329,7 @@ def parts_of(value: Any) -> Any:
         return value
     if isinstance(value, slice):
         return value.start, value.stop, value.step
-    if type(value) in (list, dict, set):
+    if type(value) in CONTAINERS:
         return Contents(value).get()
     return [Attribute(value, name).get() for name in _names(value)]
 
@@ -333,7 +363,43 @@ class Maybe(Form):
         return Optional(next(parts), self.absent.value, self.form.assemble(parts, merge))
 
 
+@dataclass(frozen=True)
+class OneOf(Form):
+    options: tuple[Fixed, ...]
+
+    @property
+    def description(self) -> str:
+        return self.options[0].description
+
+    def types(self) -> list[ir.Type]:
+        return [ir.INDEX]
+
+    def parts(self, value: Any, merge: Merge) -> list[Value]:
+        if type(value) is not Choice:
+            return [ir.as_value(self.options.index(Fixed(value)))]
+        index = ir.as_value(0)
+        for k, option in enumerate(value.options):
+            index = ops.where(ops.equal(value.index, k), *self.parts(option, merge), index)
+        return [index]
+
+    def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
+        return Choice(next(parts), tuple(option.value for option in self.options))
+
+
 NOBODY = Fixed(DEAD)
+
+
+def keeps_identity(value: Any) -> bool:
+    is_merged_by_value = isinstance(value, (*NUMBERS, Array, tuple, slice, Optional, Key, Marker))
+    return not is_merged_by_value and not any(value is absent for absent in ABSENT)
+
+
+def _options(form: Form) -> tuple[Fixed, ...]:
+    if isinstance(form, Fixed) and type(form.value) is Choice:
+        return tuple(map(Fixed, form.value.options))
+    if isinstance(form, Fixed) and keeps_identity(form.value):
+        return (form,)
+    return form.options if isinstance(form, OneOf) else ()
 
 
 def is_same(a: Any, b: Any) -> bool:
@@ -358,6 +424,8 @@ def _is_visible(value: Any, merge: Merge) -> bool:
         return all(map(merge.outer.sees, _layout(value)))
     if type(value) is Optional:
         return merge.outer.sees(value.present) and _is_visible(value.value, merge)
+    if type(value) is Choice:
+        return merge.outer.sees(value.index) and _is_visible(value.options, merge)
     if isinstance(value, MethodType):
         return _is_visible(value.__self__, merge)
     if isinstance(value, partial):
@@ -391,13 +459,13 @@ def opened(value: Any, merge: Merge) -> Form:
             is_fresh=bool(buffer.made_by(ops.ALLOC)) and not merge.outer.sees(buffer),
             may_copy=not value.dtype.names and merge.site not in staging().lessons.by_reference,
         )
+    if type(value) is Choice:
+        if not _is_visible(value.options, merge):
+            raise Clash("one of several objects made there", "something else")
+        return OneOf(tuple(map(Fixed, value.options)))
     if type(value) is Optional:
         return Maybe(Fixed(value.absent), form_of(value.value, merge))
-    if (
-        isinstance(value, tuple | slice)
-        or type(value) in (list, dict, set)
-        or is_plain_instance(value)
-    ):
+    if isinstance(value, tuple | slice) or type(value) in CONTAINERS or is_plain_instance(value):
         return Group(type(value), _names(value), tuple(form_of(x, merge) for x in parts_of(value)))
     return Fixed(value)
 
@@ -411,6 +479,8 @@ def join(a: Form, b: Form, merge: Merge) -> Form:
         return a
     if a == NOBODY:
         return b
+    if _options(a) and _options(b) and not merge.collapses:
+        return OneOf((*_options(a), *[x for x in _options(b) if x not in _options(a)]))
     wide_a, wide_b = (opened(x.value, merge) if isinstance(x, Fixed) else x for x in (a, b))
     for one, wide_one, other, wide_other in (a, wide_a, b, wide_b), (b, wide_b, a, wide_a):
         if isinstance(wide_one, Maybe):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections import OrderedDict
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -10,6 +11,9 @@ from typing import Any
 
 from plaingrad.ir import Position, current_position
 from plaingrad.library.registry import unsupported
+
+DICTS = (dict, OrderedDict)
+CONTAINERS = (list, set, *DICTS)
 
 
 class Marker:

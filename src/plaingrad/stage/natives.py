@@ -14,7 +14,7 @@ from plaingrad.library.registry import Proxy, name_of, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import new_array, supported
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.heap import Attribute, attribute_names
+from plaingrad.stage.heap import CONTAINERS, Attribute, attribute_names
 from plaingrad.stage.instances import is_plain_instance
 from plaingrad.stage.lists import growing
 
@@ -105,7 +105,7 @@ def adopt(found: Any, maker: str = "this") -> Any:
         items = [adopt(item, maker) for item in found]
         is_changed = any(new is not old for new, old in zip(items, found, strict=True))
         return tuple.__new__(type(found), items) if is_changed else found
-    if heap().birth(found) is None and type(found) in (list, dict, set):
+    if heap().birth(found) is None and type(found) in CONTAINERS:
         heap().adopt(found)
         if isinstance(found, list):
             found[:] = [adopt(item, maker) for item in found]

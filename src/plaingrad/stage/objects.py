@@ -21,7 +21,7 @@ from plaingrad.library.registry import FUNCTIONS, PROXIES, Proxy, load_extension
 from plaingrad.library.tracers import Array, Scalar, Tracer, member
 from plaingrad.stage import flow
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Optional, force
+from plaingrad.stage.forms import Choice, Optional, force, present
 from plaingrad.stage.frames import Closure, OneShot, Variable
 from plaingrad.stage.heap import DEAD, UNBOUND, Attribute, Contents, is_slot_descriptor
 from plaingrad.stage.instances import is_plain_instance, is_python_class, is_trusted
@@ -163,6 +163,8 @@ def store_attribute(thing: Any, name: str, value: Any) -> None:
 
 
 def truth(thing: Any) -> Value | bool:
+    if type(thing) is Choice:
+        return truth(flow.among(thing, lambda option: as_bool(truth(option))))
     if type(thing) is Optional:
         found = flow.choose(
             thing.present, lambda: as_bool(truth(thing.value)), lambda: bool(thing.absent)
@@ -187,12 +189,15 @@ def negated(flag: Value | bool) -> Value | bool:
 
 
 def identical(a: Any, b: Any) -> Value | bool:
+    if type(a) is Choice or type(b) is Choice:
+        choice, other = (a, b) if type(a) is Choice else (b, a)
+        return truth(flow.among(choice, lambda option: as_bool(identical(option, other))))
     if type(b) is Optional:
         a, b = b, a
     if type(a) is Optional:
         if b is a.absent:
             return ~a.present
-        return identical(force(a), force(b)) if b is not None else identical(a.value, b)
+        return identical(present(a), present(b)) if b is not None else identical(a.value, b)
     if a is b:
         return True
     for one, other in (a, b), (b, a):
@@ -232,6 +237,8 @@ def operate(function: Any, *operands: Any) -> Any:
             return found
     if name in ("add", "mod") and isinstance(first, str | Text):
         return text(function, *operands)
+    for opaque in [x for x in operands if isinstance(x, Opaque)]:
+        opaque.refuse()
     if any(isinstance(x, Proxy) for x in operands):
         return call_native(function, operands, {})
     if name in ("eq", "ne") and type(first) is type(last) and isinstance(first, tuple | list):
@@ -252,8 +259,6 @@ def _operate_on_tracers(function: Any, name: str, operands: tuple[Any, ...]) -> 
     found = FUNCTIONS[function](*operands)
     if found is not NotImplemented:
         return found
-    for opaque in [x for x in operands if isinstance(x, Opaque)]:
-        opaque.refuse()
     if any(
         isinstance(x, str | Text) or is_python_class(type(x)) for x in operands
     ) and name not in ("eq", "ne"):
@@ -323,14 +328,7 @@ def pick(items: Any, index: ir.Dim) -> Any:
         return values.scalar(ops.read(table.region.element([at])), values.is_weak(items[0]))
     if len(items) > MOST_ALTERNATIVES or not items:
         raise unsupported("a run-time index into a long list", "Keep the items in an array.")
-
-    def among(low: int, high: int) -> Any:
-        middle = (low + high) // 2
-        if low == middle:
-            return items[low]
-        return flow.choose(at < middle, partial(among, low, middle), partial(among, middle, high))
-
-    return among(0, len(items))
+    return flow.among(Choice(at, tuple(items)), lambda item: item)
 
 
 def set_item(container: Any, key: Any, value: Any) -> None:

@@ -36,7 +36,14 @@ from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
 from plaingrad.stage.arrays import ArrayImporter, History, Sharing
 from plaingrad.stage.frames import Closure, Scope, Variable
-from plaingrad.stage.heap import UNBOUND, Attribute, Heap, attribute_names, is_slot_descriptor
+from plaingrad.stage.heap import (
+    DICTS,
+    UNBOUND,
+    Attribute,
+    Heap,
+    attribute_names,
+    is_slot_descriptor,
+)
 from plaingrad.stage.instances import (
     blank,
     is_named_tuple,
@@ -61,6 +68,9 @@ class Opaque:
         raise unsupported(f"the use of a {type(self.thing).__module__}.{type(self.thing).__name__}")
 
     __bool__ = __eq__ = __hash__ = __repr__ = __iter__ = __call__ = __array__ = refuse
+    __len__ = __contains__ = __getitem__ = __setitem__ = __delitem__ = __float__ = __index__ = (
+        refuse
+    )
 
 
 @dataclass
@@ -153,8 +163,8 @@ class Outside:
         elif kind is list:
             mirror = remember([])
             mirror.extend(items())
-        elif kind is dict and all(map(_is_key, thing)):
-            mirror = remember({})
+        elif kind in DICTS and all(map(_is_key, thing)):
+            mirror = remember(kind())
             self.guard("keys", source, list(thing))
             for key, value in thing.items():
                 mirror[key] = self.mirror(source.then("key", key), value, is_variable)

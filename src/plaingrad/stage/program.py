@@ -61,9 +61,12 @@ def stage(request: Call, history: History, finish: Finish) -> Staged:
     try:
         return _stage_until_settled(request, history, finish, lessons)
     except CannotCompileError:
-        if not lessons.item_forms:
-            raise
-    return _stage_until_settled(request, history, finish, Lessons(prefers_unrolling=True))
+        if lessons.item_forms:
+            with suppress(CannotCompileError):
+                return _stage_until_settled(
+                    request, history, finish, Lessons(prefers_unrolling=True)
+                )
+        raise
 
 
 def _stage_until_settled(
@@ -93,7 +96,7 @@ def _stage_once(
     with ir.building(getattr(request.function, "__name__", "function")) as function:
         ir.current().position = _definition(request.function)
         outside = Outside(interface, heap, history, sharing)
-        state = Staging(heap, outside, statements.run, lessons)
+        state = Staging(heap, outside, statements.run, flow.collapse, lessons)
         token = STAGING.set(state)
         try:
             args = [

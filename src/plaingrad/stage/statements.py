@@ -81,31 +81,40 @@ class Statements(Expressions):
                 self.locate(statement)
                 self.if_running(partial(self.block, statements[k:]))
                 break
+            if isinstance(statement, ast.If) and isinstance(statement.body[-1], ast.Return):
+                # What follows is the other arm, which saves a flag and a second merge.
+                self.execute(statement, statements[k + 1 :])
+                break
             self.execute(statement)
         if statements:
             self.frame.live = self.frame.body.liveness.after[statements[-1]]
 
-    def execute(self, node: ast.stmt) -> None:
+    def execute(self, node: ast.stmt, *rest: Sequence[ast.stmt]) -> None:
         self.frame.live = self.frame.body.liveness.during[node]
         self.locate(node)
         visit = getattr(self, f"on_{type(node).__name__}", None)
         if visit is None:
             raise unsupported(f"a `{type(node).__name__.lower()}` statement")
         with flow.raising_later():
-            visit(node)
+            visit(node, *rest)
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             heap().set(self.frame.variable(target.id), value)
-        elif isinstance(target, ast.Attribute):
-            objects.set_attribute(self.evaluate(target.value), target.attr, value)
-        elif isinstance(target, ast.Subscript):
-            container, key = self.evaluate(target.value), self.key(target.slice)
-            self.locate(target)
-            objects.set_item(container, key, value)
+        elif isinstance(target, ast.Attribute | ast.Subscript):
+            self._at(target, lambda get, put: put(value))
         else:
             assert isinstance(target, ast.Tuple | ast.List)
             self._unpack(target.elts, force(value))
+
+    def _at(self, target: ast.Attribute | ast.Subscript, act: Callable[..., None]) -> None:
+        """`act(get, put)`, with the functions that read and write the target."""
+        owner, is_item = self.evaluate_lazily(target.value), isinstance(target, ast.Subscript)
+        key = self.key(target.slice) if isinstance(target, ast.Subscript) else target.attr
+        get = objects.get_item if is_item else objects.get_attribute
+        put = objects.set_item if is_item else objects.set_attribute
+        self.locate(target)
+        flow.among(owner, lambda x: act(partial(get, x, key), partial(put, x, key)))
 
     def _unpack(self, targets: list[ast.expr], value: Any) -> None:
         star = next((k for k, x in enumerate(targets) if isinstance(x, ast.Starred)), None)
@@ -142,13 +151,8 @@ class Statements(Expressions):
         target = node.target
         if isinstance(target, ast.Name):
             self.assign(target, updated(self.on_Name(target)))
-        elif isinstance(target, ast.Attribute):
-            owner = self.evaluate(target.value)
-            new = updated(objects.get_attribute(owner, target.attr))
-            objects.set_attribute(owner, target.attr, new)
         else:
-            container, key = self.evaluate(target.value), self.key(target.slice)
-            objects.set_item(container, key, updated(objects.get_item(container, key)))
+            self._at(target, lambda get, put: put(updated(get())))
 
     def on_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:
@@ -194,12 +198,14 @@ class Statements(Expressions):
     def on_Continue(self, node: ast.Continue) -> None:
         self.jump(CONTINUING)
 
-    def on_If(self, node: ast.If) -> None:
+    def on_If(self, node: ast.If, rest: Sequence[ast.stmt] = ()) -> None:
         def arm(statements: list[ast.stmt]) -> None:
             self.block(statements)
-            self.frame.live = self.frame.body.liveness.after[node]
+            self.frame.live = self.frame.body.liveness.after[rest[-1] if rest else node]
 
-        flow.choose(self.test(node.test), partial(arm, node.body), partial(arm, node.orelse))
+        flow.choose(
+            self.test(node.test), partial(arm, node.body), partial(arm, [*node.orelse, *rest])
+        )
 
     def on_Match(self, node: ast.Match) -> None:
         subject = self.evaluate(node.subject)

@@ -16,8 +16,16 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Record, Scalar
 from plaingrad.library.values import python_type, scalar
 from plaingrad.ops import Region
-from plaingrad.stage.forms import Optional
-from plaingrad.stage.heap import UNBOUND, Attribute, Contents, Slot, Snapshot, attribute_names
+from plaingrad.stage.forms import Choice, Optional
+from plaingrad.stage.heap import (
+    DICTS,
+    UNBOUND,
+    Attribute,
+    Contents,
+    Slot,
+    Snapshot,
+    attribute_names,
+)
 from plaingrad.stage.instances import blank, is_plain_instance
 from plaingrad.stage.natives import is_plain
 from plaingrad.stage.outside import Outside, is_constant
@@ -30,8 +38,8 @@ def rebuilder(thing: Any) -> tuple[list[Any], Callable[..., Any] | None] | None:
         return list(range(len(thing))), None if kind is tuple else partial(_make_tuple, kind)
     if kind is list:
         return list(range(len(thing))), _make_list
-    if kind is dict:
-        return list(thing), partial(_make_dict, list(thing))
+    if kind in DICTS:
+        return list(thing), partial(_make_dict, kind, list(thing))
     if is_plain_instance(thing):
         names = attribute_names(thing)
         return names, partial(_make_instance, kind, names)
@@ -50,8 +58,8 @@ def _make_list(*items: Any) -> list[Any]:
     return list(items)
 
 
-def _make_dict(keys: list[Any], *items: Any) -> dict[Any, Any]:
-    return dict(zip(keys, items, strict=True))
+def _make_dict(kind: Any, keys: list[Any], *items: Any) -> Any:
+    return kind(zip(keys, items, strict=True))
 
 
 def _make_instance(kind: type, names: list[str], *items: Any) -> Any:
@@ -91,6 +99,8 @@ class Results:
             array = creation.copy(thing) if is_copied else thing
             found = self.array(array.region, array.writeable is not False)
             return Built([found], _only_item) if isinstance(thing, Record) else found
+        if type(thing) is Choice:
+            return Built([self.plan(scalar(thing.index)), *map(self.plan, thing.options)], _chosen)
         if type(thing) is Optional:
             parts = [
                 self.plan(scalar(thing.present)),
@@ -125,6 +135,10 @@ def _only_item(array: Any) -> Any:
 
 def _either(present: bool, value: Any, absent: Any) -> Any:
     return value if present else absent
+
+
+def _chosen(index: int, *options: Any) -> Any:
+    return options[index]
 
 
 def _first(result: Any, *others: Any) -> Any:

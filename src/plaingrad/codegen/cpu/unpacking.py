@@ -122,7 +122,7 @@ class Unpacker:
             case "length":
                 self.expect("eq", "i64", code.api("i64", "PyObject_Size", thing), expected)
             case "keys":
-                self._expect_equal(code.new("PyDict_Keys", thing), expected)
+                self._expect_equal(code.new("PySequence_List", thing), expected)
             case "same" | "other":
                 self.expect(
                     "eq" if guard.test == "same" else "ne", "ptr", thing, self.fetch(expected)
