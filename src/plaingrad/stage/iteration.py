@@ -87,7 +87,7 @@ def items_of(thing: Any) -> Items:
             return Items(len(thing), thing.__getitem__, False)  # type: ignore[arg-type]
         return Items(len(thing), lambda i: integer(thing.start + i * thing.step), True)
     if isinstance(thing, FlatIterator):
-        return Items(thing.count, thing.item_at, True)
+        return Items(thing.count, lambda i: thing.item_at(integer(i)), True)
     if isinstance(thing, Record):
         return items_of([thing[name] for name in thing.dtype.names or ()])
     if isinstance(thing, Array) and thing.ndim:
