@@ -1,5 +1,6 @@
 """Branches and loops on run-time values mean what they mean in Python."""
 
+import collections
 import copy
 import dataclasses
 import itertools
@@ -313,6 +314,28 @@ def function_defined_in_a_loop(x):
 
         s += g(s + 1)
     return s
+
+
+@program
+def dicts_with_keys_chosen_at_run_time(x):
+    scores = {"low": x[0], "high": x[1] ** 2, "flat": 0.1}
+    totals, gains = dict.fromkeys(scores, 0.0), {0: 1.0, 1: -2.0}
+    groups = collections.defaultdict(list)
+    for k in range(3):
+        groups[k % 2].append(x[k])
+    best = min(scores, key=scores.get)
+    for i, value in enumerate(x):
+        totals[best] += value * scores[best] * gains[i % 2] * gains.get(i, 0.5)
+    return totals["low"] + 2 * totals["high"] + 3 * totals["flat"] + math.prod(groups[0])
+
+
+@program
+def iterator_advanced_by_hand(x):
+    items = iter(x)
+    total = next(items) * next(items)
+    while total < 0.5 and (value := next(items, None)) is not None:
+        total += value**2
+    return total + sum(np.sin(value) for value in items)
 
 
 @pytest.mark.parametrize("function", PROGRAMS)

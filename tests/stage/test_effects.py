@@ -79,5 +79,6 @@ def test_global_generator_is_not_frozen_in():
 
 
 def test_the_clock_is_not_frozen_in():
-    with pytest.raises(pg.CannotCompileError, match=r"time\.time"):
-        pg.grad(lambda x: x * time.time(), mode="native")(1.0)
+    slope = pg.grad(lambda x: x * time.perf_counter(), mode="native")
+    slope(1.0)
+    assert time.perf_counter() <= slope(1.0) <= time.perf_counter()

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import time
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -10,14 +12,17 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import ArrayType, DType, Shape, Type, Value
+from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array, Scalar
-from plaingrad.library.values import value_of
+from plaingrad.library.values import scalar, value_of
 
 
 class Effect(ops.Foreign):
     """`effect[run, dtype, rank](*operands, *shape)` gives `run(*operands)`, if it has a dtype."""
 
-    has_effects = True
+    def __init__(self, name: str, has_effects: bool) -> None:
+        super().__init__(name)
+        self.has_effects = has_effects
 
     def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
         shape = ir.as_shape(operands[len(operands) - attrs["rank"] :])
@@ -34,7 +39,8 @@ class Effect(ops.Foreign):
         )
 
 
-EFFECT = Effect("effect")
+EFFECT = Effect("effect", has_effects=True)
+READING = Effect("reading", has_effects=False)  # made afresh each time, but only if it is used
 
 
 class Deferred:
@@ -83,3 +89,11 @@ def _as_python_has_it(tracer: Scalar | Array, contents: Any) -> Any:
 def perform(call: Deferred, dtype: DType | None = None, shape: Shape = ()) -> Sequence[Value]:
     operands = [value_of(tracer) for tracer in call.tracers]
     return EFFECT.emit(*operands, *shape, run=call, dtype=dtype, rank=len(shape))
+
+
+def _read_clock(clock: Callable[[], float]) -> Any:
+    return scalar(READING(run=clock, dtype=ir.FLOAT64, rank=0), weak=True)
+
+
+for _clock in time.time, time.perf_counter, time.monotonic, time.process_time:
+    implements(_clock)(partial(_read_clock, _clock))

@@ -7,8 +7,8 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from plaingrad import ir, ops
-from plaingrad.ir import BOOL, INT64, Dim
+from plaingrad import ops
+from plaingrad.ir import BOOL, INT64
 from plaingrad.library import views
 from plaingrad.library.broadcasting import same
 from plaingrad.library.creation import arange, asarray, copyto
@@ -19,6 +19,7 @@ from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import require_writeable
 from plaingrad.library.values import (
     as_array,
+    as_index,
     axis_of,
     dims_of,
     integer,
@@ -87,9 +88,9 @@ class FlatIterator(Proxy):
         array, key = self._locate(key)
         array[key] = value if is_single else cycled(value, array[key].shape, array.dtype)
 
-    def item_at(self, position: Dim) -> Any:
+    def item_at(self, position: Any) -> Any:
         array = self.base if self.base.ndim else self.base[None]
-        index = [ir.as_dim(i) for i in _digits(ir.as_value(position), array.region.shape)]
+        index = [as_index(i) for i in _digits(position, array.shape)]
         return element(Array(array.region.element(index), (), array.writeable))
 
     def copy(self) -> Array:

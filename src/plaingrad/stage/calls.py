@@ -10,6 +10,7 @@ import inspect
 import itertools
 import operator
 import warnings
+from collections import defaultdict
 from collections.abc import Callable
 from types import BuiltinFunctionType, FunctionType, MethodType, MethodWrapperType
 from typing import Any
@@ -79,6 +80,8 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 
 def _call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
+    if isinstance(function, type) and issubclass(function, BaseException):
+        return messages.pending_error(function, *args, **kwargs)
     replacement = replacement_for(function)
     if (
         is_plain((args, kwargs))
@@ -88,8 +91,6 @@ def _call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any
         return call_native(function, args, kwargs)
     if replacement:
         return _call_replacement(replacement, args, kwargs)
-    if isinstance(function, type) and issubclass(function, BaseException):
-        return messages.pending_error(function, *args, **kwargs)
     if _only_holds_its_arguments(function):
         return adopt(function(*args, **kwargs))
     if function in FINITE_ITERTOOLS:
@@ -142,6 +143,8 @@ def _is_container_method(function: Any) -> bool:
 
 def _call_container_method(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     owner, name = method.__self__, method.__name__
+    if isinstance(owner, dict) and name == "get":
+        return objects.look_up(owner, args[0], owner.__getitem__, lambda key: [*args, None][1])
     if is_plain_instance(owner):
         if name == "__setattr__":
             return objects.store_attribute(owner, *args)
@@ -296,6 +299,18 @@ def _enumerate(iterable: Any, start: Any = 0) -> Any:
     return iteration.counted(iterable, start)
 
 
+def _default_dict(factory: Any = None, /) -> Any:
+    if not isinstance(factory, Closure) and factory not in (None, int, float, complex, list, dict):
+        raise unsupported(f"a defaultdict of {name_of(factory)}")
+    return heap().adopt(defaultdict(factory))
+
+
+def _next(iterator: Any, *default: Any) -> Any:
+    if isinstance(iterator, Cursor):
+        return iterator.advance(*default)
+    return staging().outside.library_function(_first_item)(iterator, *default)
+
+
 def _first_item(items: Any, *default: Any) -> Any:
     for item in items:
         return item
@@ -346,7 +361,10 @@ SPECIAL: dict[Any, Callable[..., Any]] = {
     print: functools.partial(messages.say, print),
     warnings.warn: messages.warn,
     functools.wraps: lambda wrapped: Replacement("functools.wraps", lambda wrapper: wrapper),
-    next: lambda *args: staging().outside.library_function(_first_item)(*args),
+    next: _next,
+    vars: lambda thing: objects.get_attribute(thing, "__dict__"),
+    defaultdict: _default_dict,
+    dict.fromkeys: lambda keys, value=None: call_native(dict.fromkeys, [to_list(keys), value], {}),
     **{kind: _conversion(kind, f"__{kind.__name__}__") for kind in (float, int, complex)},
     abs: functools.partial(objects.operate, operator.abs),
     pow: lambda base, exp: objects.operate(operator.pow, base, exp),

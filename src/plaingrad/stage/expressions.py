@@ -142,7 +142,7 @@ class Expressions:
         return flow.among(container, lambda x: objects.get_item(x, key))
 
     def key(self, node: ast.expr) -> Any:
-        key = self.evaluate(node)
+        key = present(self.evaluate_lazily(node))
         return tuple(map(force, key)) if type(key) is tuple else key
 
     def on_Slice(self, node: ast.Slice) -> slice:

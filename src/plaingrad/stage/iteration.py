@@ -66,6 +66,35 @@ class Cursor(OneShot):
     def __init__(self, items: Items) -> None:
         super().__init__()
         self.items = items
+        self.position: Any = 0  # how many items `next` has taken
+
+    def rest(self) -> Items:
+        items, start = self.items, values.as_index(self.position)
+        if start == 0:
+            return items
+        if not items.alike and not isinstance(start, int):
+            raise unsupported(
+                "an iterator over unlike things that has gone a run-time number of steps"
+            )
+        return Items(
+            ir.as_dim(items.count - start), lambda i: items.at(ir.as_dim(start + i)), items.alike
+        )
+
+    def advance(self, *default: Any) -> Any:
+        if self.is_spent is not False:
+            spend(self)
+        rest = self.rest()
+
+        def take() -> Any:
+            heap().set(Attribute(self, "position"), self.position + 1)
+            return rest.at(0)
+
+        def stop() -> Any:
+            if not default:
+                raise StopIteration
+            return default[0]
+
+        return flow.choose(ops.less(0, rest.count), take, stop)
 
 
 def spend(iterator: OneShot) -> None:
@@ -78,7 +107,8 @@ def items_of(thing: Any) -> Items:
     thing = force(thing)
     if isinstance(thing, Cursor):
         spend(thing)
-    if isinstance(thing, Range | Cursor):
+        return thing.rest()
+    if isinstance(thing, Range):
         return thing.items
     if long := growing(thing):
         return Items(values.as_index(long.length), long.get, True, watched=long)

@@ -22,9 +22,24 @@ LARGEST_CONSTANT = 1 << 20
 ATOMS = (int, float, complex, str, bytes, range, type, np.generic, np.dtype, enum.Enum, frozenset)
 
 # The result of a function from these modules depends on its arguments alone...
-PURE_MODULES = ("math", "cmath", "numpy", "scipy.special", "operator", "_operator", "statistics")
+PURE_MODULES = (
+    *("scipy.fft", "scipy.linalg", "scipy.signal"),
+    "math",
+    "cmath",
+    "numpy",
+    "scipy.special",
+    "operator",
+    "_operator",
+    "statistics",
+)
 # ...unless it is one of these.
-IMPURE_MODULES = ("numpy.random", "numpy.testing", "numpy.ctypeslib", "numpy.lib.format")
+IMPURE_MODULES = (
+    *("scipy.fft", "scipy.linalg", "scipy.signal"),
+    "numpy.random",
+    "numpy.testing",
+    "numpy.ctypeslib",
+    "numpy.lib.format",
+)
 IMPURE_PREFIXES = ("load", "save", "from", "genfrom", "set_", "get", "seterr", "setbuf", "show_")
 IMPURE_NAMES = (
     "datetime64",
@@ -63,7 +78,9 @@ def is_pure(function: Any) -> bool:
             return owner.__module__ == "builtins"
         return isinstance(owner, (*ATOMS, np.ufunc)) and function.__name__ not in ("tofile", "dump")
     module, name = getattr(function, "__module__", None) or "", getattr(function, "__name__", "")
-    if module.startswith(IMPURE_MODULES):
+    if module.startswith(IMPURE_MODULES) or (
+        module.startswith("scipy") and isinstance(function, type)
+    ):
         return False
     if module.startswith("numpy") and (name in IMPURE_NAMES or name.startswith(IMPURE_PREFIXES)):
         return False

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import operator
+from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
 from types import ModuleType, SimpleNamespace
@@ -26,7 +27,7 @@ from plaingrad.stage.frames import Closure, OneShot, Variable
 from plaingrad.stage.heap import DEAD, UNBOUND, Attribute, Contents, is_slot_descriptor
 from plaingrad.stage.instances import is_plain_instance, is_python_class, is_trusted
 from plaingrad.stage.lists import growing
-from plaingrad.stage.messages import Text, text
+from plaingrad.stage.messages import Text, pending_error, raise_at_run_time, text
 from plaingrad.stage.natives import adopt, call_native, is_plain
 from plaingrad.stage.outside import Opaque
 
@@ -86,6 +87,11 @@ def get_attribute(thing: Any, name: str) -> Any:
     is_users = is_python_class(kind) and not isinstance(thing, enum.Enum | np.finfo | np.iinfo)
     if not is_users and kind is not SimpleNamespace:
         return adopt(getattr(thing, name))
+    if name == "__dict__" and is_plain_instance(thing):
+        outside.complete(thing)
+        attributes = dict(vars(thing))
+        heap().freeze(attributes)  # It is a copy, so a change to it would be lost.
+        return attributes
     if name == "__dict__" or special(thing, "__getattribute__"):
         raise unsupported(f"{kind.__name__}.{name}, which is not an ordinary attribute")
     shared = outside.class_attribute(kind, name)
@@ -301,6 +307,8 @@ def contains(container: Any, item: Any) -> Value | bool:
 
 
 def get_item(container: Any, key: Any) -> Any:
+    if type(key) is Choice:
+        return flow.among(key, partial(get_item, container))
     if isinstance(container, Tracer):
         return container[key]
     if long := growing(container):
@@ -309,9 +317,39 @@ def get_item(container: Any, key: Any) -> Any:
         return method(key)
     if isinstance(container, list | tuple) and isinstance(key, Tracer):
         return pick(container, values.as_index(key))
-    if isinstance(container, list | tuple | dict) and type(key) in (int, str):
+    if isinstance(container, dict):
+        return look_up(container, key, container.__getitem__, partial(_missing_item, container))
+    if isinstance(container, list | tuple) and type(key) is int:
         return container[key]
     return call_native(operator.getitem, (container, key), {})
+
+
+def look_up(
+    table: dict[Any, Any], key: Any, found: Callable[[Any], Any], missing: Callable[[Any], Any]
+) -> Any:
+    """A key that is known only at run time is compared with each of the table's in turn."""
+
+    def search(keys: list[Any]) -> Any:
+        if not keys:
+            return missing(key)
+        return flow.choose(_equal(keys[0], key), partial(found, keys[0]), partial(search, keys[1:]))
+
+    def known(key: Any) -> Any:
+        return found(key) if call_native(operator.contains, (table, key), {}) else missing(key)
+
+    if isinstance(key, Scalar) and len(table) <= MOST_ALTERNATIVES:
+        return search(list(table))
+    return flow.among(key, known)
+
+
+def _missing_item(table: dict[Any, Any], key: Any) -> Any:
+    if not isinstance(table, defaultdict) or table.default_factory is None:
+        raise_at_run_time(pending_error(KeyError, key))
+    factory = table.default_factory
+    set_item(
+        table, key, factory() if isinstance(factory, Closure) else call_native(factory, (), {})
+    )
+    return table[key]
 
 
 def are_like_numbers(items: Any) -> bool:
@@ -332,7 +370,9 @@ def pick(items: Any, index: ir.Dim) -> Any:
 
 
 def set_item(container: Any, key: Any, value: Any) -> None:
-    if isinstance(container, Tracer):
+    if type(key) is Choice:
+        flow.among(key, lambda option: set_item(container, option, value))
+    elif isinstance(container, Tracer):
         container[key] = force(value)
     elif long := growing(container):
         long.put(long.index(key), force(value))
