@@ -13,9 +13,7 @@ from acceptance.cases import CASES
 from acceptance.checks import check_draw, check_jit, check_value_and_grad
 
 # A program's tests fail as soon as it compiles: then take it off this list.
-NOT_YET_COMPILED = [
-    "python_language.recursion_to_a_run_time_depth",
-]
+NOT_YET_COMPILED = []
 
 for file in sorted(Path(__file__).with_name("programs").glob("*.py")):
     importlib.import_module(f"acceptance.programs.{file.stem}")

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 
 from plaingrad import ops
-from plaingrad.ir import LOOP, Block, Function, Node, Value, flows
+from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Value, flows, recurs
 from plaingrad.ops import Access, Region
 
 
@@ -47,6 +47,11 @@ class Buffers:
                     self._leaders.setdefault(source, source)
                     self._leaders.setdefault(target, target)
                     self._leaders[self.family(target)] = self.family(source)
+            for inner_node in recurs(node) if node.op is RECURSION else ():
+                # A call may write whatever the recursion writes, and so may all that holds it.
+                holder: Node | None = inner_node
+                while holder and holder is not node:
+                    self._written[holder], holder = own, holder.block.owner
             if own:
                 self._written[node] = own
                 written |= own
@@ -101,7 +106,7 @@ class Buffers:
         """What stands later than this may run after `node`, since loops come round again."""
         time, block = self._times[node], node.block
         while block is not scope and block.owner is not None:
-            if block.owner.op is LOOP:
+            if block.owner.op in (LOOP, RECURSION):
                 time = self._times[block.owner]
             block = block.owner.block
         return time

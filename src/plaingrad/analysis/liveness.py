@@ -6,7 +6,7 @@ from collections import defaultdict
 
 from plaingrad import ops
 from plaingrad.analysis.buffers import Buffers
-from plaingrad.ir import IF, LOOP, Function, Node, Value
+from plaingrad.ir import IF, LOOP, RECURSION, Function, Node, Value, recurs
 from plaingrad.ops import Access
 
 
@@ -56,6 +56,10 @@ class Liveness:
                 self._pending += [*node.operands[:2], node.blocks[0].yields[0]]
             else:
                 self._pending += node.operands
+            if node.op is RECURSION:
+                self._pending += node.blocks[0].yields
+                for each in recurs(node):
+                    self._keep(each)
             if node.op is ops.EXCHANGE:
                 self._keep_writes(node.operands[0])
             node = node.block.owner

@@ -48,6 +48,12 @@ class _Expander(Rewriter):
         rest = iter(news)
         self.new |= {x: (next(rest), next(rest)) if is_complex(x) else next(rest) for x in targets}
 
+    def result_types(self, node: Node) -> list[ir.Type]:
+        halves = [
+            [ir.ArrayType(ir.real_dtype(x.dtype))] * (1 + is_complex(x)) for x in node.results
+        ]
+        return [type for pair in halves for type in pair]
+
     def start(self, old: Block, new: Block) -> None:
         for param in old.params:
             if is_complex(param):
@@ -63,7 +69,11 @@ class _Expander(Rewriter):
         op = node.op
         if isinstance(op, ops.Elementwise):
             self.new[node.result] = self._elementwise(op, node)
-        elif node.blocks or not any(map(is_complex, (*node.operands, *node.results))):
+        elif (
+            node.blocks
+            or op is ir.RECUR
+            or not any(map(is_complex, (*node.operands, *node.results)))
+        ):
             super().visit(node)
         elif isinstance(op, ops.Access):
             dtype, (buffer, offset) = (

@@ -65,7 +65,8 @@ def _has_vector_form(node: Node) -> bool:
     values = (*node.operands, *node.results)
     if isinstance(node.op, ops.Access):
         return node.op is not ops.EXCHANGE and not any(value.shape for value in values)
-    return not any(value.is_buffer or value.shape for value in values)
+    is_call = node.op in (ir.RECURSION, ir.RECUR)
+    return not is_call and not any(value.is_buffer or value.shape for value in values)
 
 
 def _is_addressing(node: Node, lanes: Lanes) -> bool:

@@ -63,6 +63,12 @@ class Code:
         self.label = "start"
         self._count = itertools.count()
 
+    def sibling(self) -> Code:
+        """Another function, in which the names of this one are free to be used as parameters."""
+        other = Code(self.module)
+        other._count = self._count
+        return other
+
     def fresh(self) -> str:
         return f"%v{next(self._count)}"
 

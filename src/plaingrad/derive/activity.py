@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterable
 
 from plaingrad import ops
-from plaingrad.ir import CALL, Function, Node, Value, flows, is_inexact
+from plaingrad.ir import CALL, RECUR, Function, Node, Value, flows, is_inexact, recursion_of
 
 
 def active_values(function: Function, seeds: Iterable[Value]) -> set[Value]:
@@ -41,6 +41,9 @@ def touches(node: Node, active: set[Value]) -> bool:
     """Whether a node makes an active value or uses an active buffer, itself or in its blocks."""
     if any(result in active for result in node.results):
         return True
+    if node.op is RECUR:
+        inside = recursion_of(node).blocks[0].walk()
+        return any(touches(x, active) for x in inside if not x.blocks and x.op is not RECUR)
     if node.blocks:
         return any(touches(inner, active) for block in node.blocks for inner in block.nodes)
     return bool(node.operands) and node.operands[0].is_buffer and node.operands[0] in active

@@ -56,6 +56,9 @@ class _Differentiator(Rewriter):
         moving = [target for target in targets if target in self.active]
         self.tangents.update(zip(moving, news[len(targets) :], strict=True))
 
+    def result_types(self, node: Node) -> list[ir.Type]:
+        return [x.type for x in (*node.results, *filter(self.active.__contains__, node.results))]
+
     def fill(self, block: Block) -> None:
         super().fill(block)
         for node in block.nodes:

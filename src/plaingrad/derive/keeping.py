@@ -48,10 +48,13 @@ class Plan:
         for node in block.nodes:
             if not touches(node, self.linear):
                 continue
+            if node.op is ir.RECUR:
+                continue
             if not node.blocks:
                 self._need([*node.operands, *[x for x in node.results if x in self.linear]])
                 continue
-            self._need([trips_of(node) if node.op is LOOP else node.operands[0]])
+            if node.op is not ir.RECURSION:
+                self._need([trips_of(node) if node.op is LOOP else node.operands[0]])
             self._need(source for source, target in ir.flows(node) if target in self.linear)
             for inner in node.blocks:
                 self._plan(inner)
@@ -61,7 +64,7 @@ class Plan:
 
     def _cut(self, block: Block) -> list[Value]:
         """On the sink's side are the values at hand on the way back, and the nodes run there."""
-        index = block.params[:1]
+        index = block.params[: block.trip_limit is not None]
         values = [value for value in self._needed[block] if value not in index]
         edges: list[tuple[Hashable, Hashable, int]] = [(x, SINK, UNCUTTABLE) for x in values]
         seen = {*values, *index}

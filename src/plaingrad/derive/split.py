@@ -14,7 +14,7 @@ from typing import Any
 from plaingrad import ir, ops
 from plaingrad.derive.activity import active_values, touches
 from plaingrad.derive.keeping import Plan, trips_of
-from plaingrad.ir import IF, LOOP, Block, Dim, Function, Node, Rewriter, Value
+from plaingrad.ir import IF, LOOP, RECUR, RECURSION, Block, Dim, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 
 
@@ -46,7 +46,8 @@ class _Tapes:
         self.saved: dict[Block, list[Value]] = {}  # kept here, or handed out by an inner block
         self.tapes: dict[Value, Value] = {}
         self.spills: dict[Value, tuple[Value, Value]] = {}  # the list, and the offset in it
-        self.starts: dict[Node, Value] = {}  # where on its tapes a run of a loop starts
+        self.starts: dict[Node, Value] = {}  # where on its tapes a run of a loop, or a call, is
+        self.own_slots: dict[Node, Value] = {}  # the same, as the body of a recursion sees it
         self.lists: list[Value] = []
         self._buffers: list[Value] = []
         self._lay_out(top)
@@ -67,6 +68,9 @@ class _Tapes:
                 value = self.spills[value][1]
             saved.append(value)
         for node in block.nodes:
+            if node.op in (RECURSION, RECUR) and touches(node, self.plan.linear):
+                self.starts[node] = Value(ir.INDEX, block)
+                saved.append(self.starts[node])
             for inner in node.blocks if touches(node, self.plan.linear) else ():
                 self._lay_out(inner)
                 if node.op is IF:
@@ -74,7 +78,9 @@ class _Tapes:
                 elif self.saved[inner]:
                     is_regular = self.is_regular(node)
                     self.tapes |= {x: self._buffer(not is_regular) for x in self.saved[inner]}
-                    if not is_regular:
+                    if node.op is RECURSION:
+                        self.own_slots[node] = Value(ir.INDEX, inner)
+                    elif not is_regular:
                         self.starts[node] = Value(ir.INDEX, block)
                         saved.append(self.starts[node])
 
@@ -96,6 +102,8 @@ class _Part(Rewriter):
 
     def slot(self, loop: Node) -> Value:
         """The place of the current trip on the loop's tapes."""
+        if loop.op is RECURSION:
+            return self[self.tapes.own_slots[loop]]
         index = self[loop.blocks[0].params[0]]
         if loop in self.tapes.starts:
             return self[self.tapes.starts[loop]] + index
@@ -123,6 +131,9 @@ class _Part(Rewriter):
     def gather(self, node: Node, targets: Sequence[Value], news: Sequence[Value]) -> None:
         self.bind([target for target in targets if self.is_mine(target)], news)
 
+    def result_types(self, node: Node) -> list[ir.Type]:
+        return [result.type for result in node.results if self.is_mine(result)]
+
 
 class _Primal(_Part):
     def is_mine(self, value: Value) -> bool:
@@ -137,7 +148,7 @@ class _Primal(_Part):
         return self.each([*self.results, *self.tapes.residuals])
 
     def visit(self, node: Node) -> None:
-        if node.blocks or not touches(node, self.linear):
+        if node.blocks or node.op is RECUR or not touches(node, self.linear):
             super().visit(node)
 
     def fill(self, block: Block) -> None:
@@ -154,6 +165,31 @@ class _Primal(_Part):
             if not ir.is_counted(loop):
                 ops.extend(self[self.tapes.tapes[value]], max(_bytes(value), 1))
             ops.write(self.on_tape(value, loop), self[value])
+
+    def visit_recursion(self, node: Node) -> None:
+        """As it returns, a call puts its values on the tapes, and gives their place."""
+        if ir.recursion_of(node) not in self.tapes.starts:
+            super().visit_recursion(node)
+            return
+        (body,) = ir.recursion_of(node).blocks
+
+        def step(*params: Value) -> list[Value]:
+            self.gather(node, body.params, params)
+            self.fill(body)
+            for value in self.tapes.saved[body]:
+                offset = ops.extend(self[self.tapes.tapes[value]], _bytes(value))
+                self.new[self.tapes.own_slots[node]] = offset // _bytes(value)
+                ops.write(self.on_tape(value, node), self[value])
+            return [*self.spread(node, body.yields, node.results), self.slot(node)]
+
+        arguments, types = self.spread(node, node.operands, body.params), self.result_types(node)
+        found = (
+            ir.recursion(arguments, step)
+            if node.blocks
+            else ir.recur(arguments, [*types, ir.INDEX])
+        )
+        self.gather(node, node.results, found[:-1])
+        self.new[self.tapes.starts[node]] = found[-1]
 
     def visit_loop(self, node: Node) -> None:
         if node.block.owner is None:
@@ -217,7 +253,7 @@ class _Linear(_Part):
 
     def fill(self, block: Block) -> None:
         loop = block.owner
-        if loop and loop.op is LOOP:
+        if loop and loop.op is not IF:
             self.new |= {x: ops.read(self.on_tape(x, loop)) for x in self.tapes.saved[block]}
         self._unspill(block.params)
         super().fill(block)
@@ -233,6 +269,23 @@ class _Linear(_Part):
             super().visit(node)
         else:
             self._unspill(node.results)
+
+    def visit_recursion(self, node: Node) -> None:
+        (body,) = ir.recursion_of(node).blocks
+
+        def step(slot: Value, *params: Value) -> list[Value]:
+            self.new[self.tapes.own_slots[node]] = slot
+            self.gather(node, body.params, params)
+            self.fill(body)
+            return self.spread(node, body.yields, node.results)
+
+        arguments = [self[self.tapes.starts[node]], *self.spread(node, node.operands, body.params)]
+        found = (
+            ir.recursion(arguments, step)
+            if node.blocks
+            else ir.recur(arguments, self.result_types(node))
+        )
+        self.gather(node, node.results, found)
 
     def visit_loop(self, node: Node) -> None:
         (body,) = node.blocks

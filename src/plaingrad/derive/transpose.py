@@ -80,7 +80,11 @@ class _Transposer(Rewriter):
         for node in reversed(block.nodes):
             if node.op in (ops.ALLOC, ops.EXTEND) or not touches(node, self.linear):
                 continue
-            has_effect = node.blocks or node.op is ops.RETIRE or getattr(node.op, "writes", False)
+            has_effect = (
+                node.blocks
+                or node.op in (ir.RECUR, ops.RETIRE)
+                or getattr(node.op, "writes", False)
+            )
             if has_effect or node.result in self.cotangents:
                 self.demand(node.free_values())
                 ir.current().position = node.position
@@ -90,6 +94,8 @@ class _Transposer(Rewriter):
         op = node.op
         if node.blocks:
             self._control(node)
+        elif op is ir.RECUR:
+            self._call(node)
         elif op is ops.RETIRE:
             ops.extend(self[node.operands[0]], self[node.operands[1]], zeroed=True)
         elif isinstance(op, ops.Access):
@@ -109,17 +115,37 @@ class _Transposer(Rewriter):
         inner = [x for block in node.blocks for x in block.yields]
         inner += [x for block in node.blocks for each in block.nodes for x in each.free_values()]
         outer = [x for x in dict.fromkeys(inner) if x in self.linear and node.block.sees(x)]
-        arrays = [x for x in outer if x.shape and x not in self.sums]
+        outer = [x for x in outer if x not in self.sums and not x.is_buffer]
+        arrays = [x for x in outer if x.shape or node.op is ir.RECURSION]
         for array in arrays:
             strides, size = ops.packed(self.shape(array.shape), array.dtype.itemsize)
             buffer = ops.alloc(size, zeroed=True)
             self.sums[array] = Region(buffer, 0, self.shape(array.shape), strides, array.dtype)
-        scalars = [x for x in outer if not x.shape and not x.is_buffer]
-        initial = self._branch(node, scalars) if node.op is IF else self._loop(node, scalars)
+        scalars, initial = [x for x in outer if x not in self.sums], []
+        if node.op is ir.RECURSION:
+            self._call(node)
+        else:
+            initial = self._branch(node, scalars) if node.op is IF else self._loop(node, scalars)
         for array in arrays:
             self.give(array, ops.read(self.sums.pop(array)))
         for old, cotangent in initial:
             self.give(old, cotangent)
+
+    def _call(self, node: Node) -> None:
+        """The first argument of a linear recursion is its place on the tapes."""
+        (body,) = ir.recursion_of(node).blocks
+        place, *params = body.params
+
+        def step(slot: Value, *seeds: Value) -> list[Value]:
+            self.new[place] = slot
+            self.sweep(body, body.yields, seeds)
+            return list(map(self.take, params))
+
+        arguments = [self[node.operands[0]], *map(self.take, node.results)]
+        types = [param.type for param in params]
+        found = ir.recursion(arguments, step) if node.blocks else ir.recur(arguments, types)
+        for operand, cotangent in zip(node.operands[1:], found, strict=True):
+            self.give(operand, cotangent)
 
     def _branch(self, node: Node, scalars: list[Value]) -> list[tuple[Value, Value]]:
         seeds = [self.take(result) for result in node.results]

@@ -7,7 +7,19 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.ir import CALL, IF, LOOP, Block, Const, Function, Node, Value
+from plaingrad.ir import (
+    CALL,
+    IF,
+    LOOP,
+    RECUR,
+    RECURSION,
+    Block,
+    Const,
+    Function,
+    Node,
+    Value,
+    recursion_of,
+)
 from plaingrad.ops import CHECK, Failed, Foreign
 
 
@@ -48,6 +60,10 @@ class _Interpreter:
                 go, *carried = self.block(node.blocks[0], [trips, *carried])
                 trips += 1
             return [trips, *carried]
+        if node.op is RECURSION or node.op is RECUR:
+            inner = _Interpreter()
+            inner.values = dict(self.values)
+            return inner.block(recursion_of(node).blocks[0], operands)
         if node.op is CALL:
             return _Interpreter().block(node.attrs["function"].body, operands)
         if node.op is CHECK:

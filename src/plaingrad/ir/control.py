@@ -1,8 +1,13 @@
-"""Control flow: `if`, `loop` and `call`.
+"""Control flow: `if`, `loop`, `recursion` and `call`.
 
     results = if(condition) { yield ... } else { yield ... }
 
     trips, *results = loop(limit, go, *initial) { index, *carried: yield go, *carried }
+
+    results = recursion(*arguments) { *params: ... recur(*arguments) ...; yield ... }
+
+A recursion is a block that can call itself, with `recur`. It takes and gives scalars, and uses the
+values around it as any block does.
 
 A loop runs while `go` holds and fewer than `limit` trips are done, so it is `for`, `while` and
 `for` with `break` at once. An array keeps its shape from trip to trip, and from arm to arm.
@@ -15,7 +20,7 @@ from typing import Any, NamedTuple
 
 from plaingrad.ir.builder import current
 from plaingrad.ir.nodes import TRUE, Block, Const, Function, Node, Op, Value, as_value
-from plaingrad.ir.types import INDEX, Dim
+from plaingrad.ir.types import INDEX, Dim, Type
 
 # The limit of a loop that has none: years of trips, yet small enough to do arithmetic on.
 FOREVER = 2**56
@@ -26,6 +31,7 @@ class Control(Op):
 
 
 IF, LOOP, CALL = Control("if"), Control("loop"), Control("call")
+RECURSION, RECUR = Control("recursion"), Control("recur")
 
 
 class Carry(NamedTuple):
@@ -46,7 +52,7 @@ def is_counted(loop: Node) -> bool:
 
 
 def flows(node: Node) -> Iterator[tuple[Value, Value]]:
-    """Each (source, target) where a branch or a loop hands a value on under another name."""
+    """Each (source, target) where control flow hands a value on under another name."""
     if node.op is IF:
         for arm in node.blocks:
             yield from zip(arm.yields, node.results, strict=True)
@@ -55,6 +61,24 @@ def flows(node: Node) -> Iterator[tuple[Value, Value]]:
             yield carry.initial, carry.param
             yield carry.next, carry.param
             yield carry.param, carry.result
+    elif node.op is RECURSION:
+        (body,) = node.blocks
+        for each in node, *recurs(node):
+            yield from zip(each.operands, body.params, strict=True)
+            yield from zip(body.yields, each.results, strict=True)
+
+
+def recursion_of(node: Node) -> Node:
+    """The recursion that a node enters."""
+    while node.op is not RECURSION:
+        assert node.block.owner is not None
+        node = node.block.owner
+    return node
+
+
+def recurs(recursion: Node) -> list[Node]:
+    inside = recursion.blocks[0].walk()
+    return [node for node in inside if node.op is RECUR and recursion_of(node) is recursion]
 
 
 def new_arm() -> Block:
@@ -123,6 +147,24 @@ def repeat(
 ) -> list[Value]:
     """A counted loop: `step(index, *carried)` gives the next carried values."""
     return loop(count, TRUE, initial, lambda *params: (TRUE, *step(*params)), **attrs)[1:]
+
+
+def finish_recursion(body: Block, arguments: Sequence[Value]) -> tuple[Value, ...]:
+    types = [value.type for value in body.yields]
+    return current().append(RECURSION, arguments, {}, types, [body]).results
+
+
+def recursion(
+    arguments: Sequence[Value], step: Callable[..., Sequence[Value]]
+) -> tuple[Value, ...]:
+    body = new_arm()
+    with current().inside(body):
+        body.yields = tuple(step(*[body.add_param(value.type) for value in arguments]))
+    return finish_recursion(body, arguments)
+
+
+def recur(arguments: Sequence[Value], types: Sequence[Type]) -> tuple[Value, ...]:
+    return current().append(RECUR, arguments, {}, types).results
 
 
 def call(function: Function, *arguments: Value) -> tuple[Value, ...]:

@@ -6,9 +6,21 @@ from collections.abc import Iterable, Sequence
 from typing import Any
 
 from plaingrad.ir.builder import building, current
-from plaingrad.ir.control import CALL, IF, LOOP, branch, call, loop
+from plaingrad.ir.control import (
+    CALL,
+    IF,
+    LOOP,
+    RECUR,
+    RECURSION,
+    branch,
+    call,
+    loop,
+    recur,
+    recursion,
+    recursion_of,
+)
 from plaingrad.ir.nodes import Block, Const, Function, Node, Value, as_dim
-from plaingrad.ir.types import Shape
+from plaingrad.ir.types import Shape, Type
 
 
 class Rewriter:
@@ -56,6 +68,8 @@ class Rewriter:
             self.visit_branch(node)
         elif node.op is LOOP:
             self.visit_loop(node)
+        elif node.op is RECURSION or node.op is RECUR:
+            self.visit_recursion(node)
         else:
             self.bind(node.results, emit_like(node, self.each(node.operands)))
 
@@ -66,6 +80,24 @@ class Rewriter:
     def gather(self, node: Node, targets: Sequence[Value], news: Sequence[Value]) -> None:
         """Receive what `spread` gave."""
         self.bind(targets, news)
+
+    def result_types(self, node: Node) -> list[Type]:
+        """Of what `gather` expects from a `recur`, which is made before its recursion is whole."""
+        return [result.type for result in node.results]
+
+    def visit_recursion(self, node: Node) -> None:
+        (body,) = recursion_of(node).blocks
+
+        def step(*params: Value) -> list[Value]:
+            self.gather(node, body.params, params)
+            self.fill(body)
+            return self.spread(node, body.yields, node.results)
+
+        arguments = self.spread(node, node.operands, body.params)
+        results = (
+            recursion(arguments, step) if node.blocks else recur(arguments, self.result_types(node))
+        )
+        self.gather(node, node.results, results)
 
     def visit_branch(self, node: Node) -> None:
         def arm(block: Block) -> list[Value]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from plaingrad.ir.control import CALL, IF, LOOP
+from plaingrad.ir.control import CALL, IF, LOOP, RECUR, RECURSION, recursion_of
 from plaingrad.ir.nodes import Block, Const, Function, Node, Value
 from plaingrad.ir.printer import show
 from plaingrad.ir.types import FLAG, INDEX, BufferType, Type
@@ -53,8 +53,8 @@ def _verify_block(block: Block, defined: set[Value]) -> None:
 
 
 def _expected_types(node: Node) -> list[Type]:
-    if node.op is CALL:
-        body = node.attrs["function"].body
+    if node.op in (CALL, RECURSION, RECUR):
+        body = node.attrs["function"].body if node.op is CALL else recursion_of(node).blocks[0]
         assert _types(node.operands) == _types(body.params), "a call has the wrong arguments"
         return _types(body.yields)
     if node.op is IF:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, may_overlap
-from plaingrad.ir import LOOP, Block, Function, Node, Rewriter, Value
+from plaingrad.ir import Block, Function, Node, Rewriter, Value
 from plaingrad.ops import Access, Region
 
 MOST_REMEMBERED = 48
@@ -100,7 +100,7 @@ class _Forwarder(Rewriter):
     def visit(self, node: Node) -> None:
         if isinstance(node.op, Access):
             self._access(node)
-        elif node.blocks:
+        elif node.blocks or node.op is ir.RECUR:
             self._control(node)
         else:
             super().visit(node)
@@ -112,7 +112,7 @@ class _Forwarder(Rewriter):
             for alias in self.buffers.aliases(buffer):
                 self.about(alias).observe()
         written = self.buffers.written_by(node)
-        if node.op is LOOP:
+        if node.op is not ir.IF:
             self.known.update({buffer: _Known() for buffer in written})
         super().visit(node)
         self.known.update({buffer: _Known() for buffer in written})

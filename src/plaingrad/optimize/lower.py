@@ -111,7 +111,7 @@ class _Lowerer(Rewriter):
 
     def visit(self, node: Node) -> None:
         used = [x for x in self.uses.used[node] if not isinstance(x, Const)]
-        if node.blocks:
+        if node.blocks or node.op is ir.RECUR:
             for value in used:
                 lazy = self.lazies[value]
                 self._settle(lazy, always=lazy.cost() > 1)

@@ -27,13 +27,22 @@ def _size(buffer: Value) -> int:
     return buffer.limits[0] if buffer.limits else 0
 
 
+def _is_shared_by_calls(buffer: Value, access: Node) -> bool:
+    owner = access.block.owner
+    while owner and not owner.blocks[0].encloses(buffer.block):
+        if owner.op is ir.RECURSION:
+            return True
+        owner = owner.block.owner
+    return False
+
+
 def _places(buffer: Value, buffers: Buffers) -> list[Place] | None:
     if buffers.is_handed_on(buffer) or (buffer.node is None and buffers.is_written(buffer)):
         return None
     places: set[Place] = set()
     for node in buffers.accesses[buffer]:
         region = Region.of(node)
-        if region.shape or not isinstance(region.offset, int):
+        if region.shape or not isinstance(region.offset, int) or _is_shared_by_calls(buffer, node):
             return None
         places.add((region.offset, region.dtype))
     ordered = sorted(places, key=lambda place: place[0])
@@ -73,7 +82,9 @@ class _Promoter(Rewriter):
         if isinstance(node.op, ops.Access) and node.operands[0] in self.places:
             self._access(node)
             return
-        if node.blocks:
+        if node.op in (ir.RECURSION, ir.RECUR):
+            self.threaded[node] = {}
+        elif node.blocks:
             written = sorted(self.buffers.written_by(node), key=lambda buffer: buffer.serial)
             cells = [
                 (x, at) for x in written if node.block.sees(x) for at, _ in self.places.get(x, [])

@@ -21,6 +21,7 @@ class Lessons:
 
     by_reference: set[Hashable] = field(default_factory=set)  # merges where no copy may stand in
     item_forms: dict[Hashable, Any] = field(default_factory=dict)  # of each run-time list
+    recursive: set[Any] = field(default_factory=set)  # functions too deep to be inlined
     prefers_unrolling: bool = False  # to making lists at run time
 
 
@@ -37,6 +38,7 @@ class Staging:
     lessons: Lessons
     frames: list[Frame] = field(default_factory=list)
     lists: list[Any] = field(default_factory=list)  # those of run-time length
+    recursions: list[Any] = field(default_factory=list)  # those being staged
     returned_at: Position | None = None
     unrolled_trips: int = 1  # the product over the enclosing loops that are being unrolled
     must_unroll: set[Hashable] = field(default_factory=set)

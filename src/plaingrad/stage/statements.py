@@ -17,7 +17,7 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.values import integer, value_of
 from plaingrad.stage import flow, objects
 from plaingrad.stage.calls import call
-from plaingrad.stage.context import heap, staging
+from plaingrad.stage.context import Restage, heap, staging
 from plaingrad.stage.expressions import Expressions, operator_for
 from plaingrad.stage.forms import force
 from plaingrad.stage.frames import BREAKING, CONTINUING, RETURNING, RUNNING, Frame
@@ -27,17 +27,27 @@ from plaingrad.stage.messages import pending_error, raise_at_run_time
 from plaingrad.stage.natives import call_native
 from plaingrad.stage.objects import negated
 from plaingrad.stage.patterns import matches
+from plaingrad.stage.recursion import call_recursively
 from plaingrad.stage.syntax import NOTHING, loop_facts
 
-DEEPEST_RECURSION = 24
+DEEPEST_INLINED = 12
 
 
 def run(frame: Frame) -> Any:
     """Interpret a call, and give what it returns."""
-    frames = staging().frames
-    if sum(other.body is frame.body for other in frames) >= DEEPEST_RECURSION:
-        raise unsupported(f"the recursion of {frame.body.name} to this depth", "Use a loop.")
-    interpreter = Statements(frame)
+    state = staging()
+    if frame.body in state.lessons.recursive:
+        return call_recursively(frame, _interpret)
+    if sum(other.body is frame.body for other in state.frames) >= DEEPEST_INLINED:
+        if frame.body.is_generator:
+            raise unsupported(f"the recursion of the generator {frame.body.name}", "Use a loop.")
+        state.lessons.recursive.add(frame.body)
+        raise Restage
+    return _interpret(frame)
+
+
+def _interpret(frame: Frame) -> Any:
+    frames, interpreter = staging().frames, Statements(frame)
     frames.append(frame)
     try:
         interpreter.block(frame.body.statements)

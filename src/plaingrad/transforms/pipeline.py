@@ -7,7 +7,7 @@ from functools import partial
 
 from plaingrad import derive, ops, optimize
 from plaingrad.codegen.expand import expand
-from plaingrad.ir import LOOP, Block, Function
+from plaingrad.ir import LOOP, RECURSION, Block, Function
 from plaingrad.optimize import Pass
 
 # Each is shown the result of every pass. Tests add the verifier.
@@ -47,5 +47,9 @@ def _steps(block: Block) -> int:
     total = 0
     for node in block.nodes:
         trips = max(ops.bounds(node.operands[0])[1], 0) if node.op is LOOP else 1
-        total += LONG_CALL if node.op is ops.matmul else 1 + trips * sum(map(_steps, node.blocks))
+        total += (
+            LONG_CALL
+            if node.op in (ops.matmul, RECURSION)
+            else 1 + trips * sum(map(_steps, node.blocks))
+        )
     return total

@@ -12,10 +12,11 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from plaingrad import ops
+from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
 from plaingrad.codegen.body import BUFFER_TYPE, Body
 from plaingrad.codegen.cpu import blas, callbacks, machine
+from plaingrad.codegen.cpu.recursion import TOO_DEEP, Recursive, deepest
 from plaingrad.codegen.instructions import Instructions
 from plaingrad.codegen.lanes import Lanes, plan_lanes
 from plaingrad.codegen.text import Module, scalar_type, wide
@@ -76,6 +77,7 @@ class _Kernel(Body):
         self.lists: dict[Value, _List] = {}
         self.uncounted: set[Value] = set(self.top.params)
         self.stack = 0
+        self.recursions: list[Recursive] = []  # those being emitted
         self.tags: dict[Value, str] = {}
 
     def emit(self) -> Kernel:
@@ -108,8 +110,9 @@ class _Kernel(Body):
             type, name = "i8", self.code.let(f"zext i1 {name} to i8")
         self.code.store(type, name, "%slots", offset)
 
-    def _leave(self, status: int) -> None:
-        self.code.call("void", "plaingrad_leave", f"ptr {self.frame}", f"i32 {status}")
+    def _leave(self, status: int | str) -> None:
+        if not self.recursions:
+            self.code.call("void", "plaingrad_leave", f"ptr {self.frame}", f"i32 {status}")
         self.code.do(f"ret i32 {status}")
 
     def plan(self, loop: Node) -> Lanes | None:
@@ -177,6 +180,8 @@ class _Kernel(Body):
             self._allocate(node)
         elif node.op is ops.EXTEND:
             self._extend(node)
+        elif node.op is ir.RECURSION or node.op is ir.RECUR:
+            self._recurse(node)
         elif node.op is ops.EXCHANGE:
             self._call_back(node)
         elif factors := _factors(node):
@@ -243,7 +248,12 @@ class _Kernel(Body):
             return
         escapes = self.buffers.is_handed_on(buffer) or buffer in self.buffers.returned
         known = max(int(size.data), 0) if isinstance(size, Const) else STACK_BUDGET
-        if not escapes and known <= LARGEST_ON_STACK and self.stack + known <= STACK_BUDGET:
+        if (
+            not escapes
+            and not self.recursions
+            and known <= LARGEST_ON_STACK
+            and self.stack + known <= STACK_BUDGET
+        ):
             data, owner = code.alloca(f"[{known} x i8]", 32), "null"
             self.stack += known
             self.uncounted.add(buffer)
@@ -280,6 +290,40 @@ class _Kernel(Body):
             code.store("i64", capacity, held.capacity)
         code.store("i64", end, held.size)
         self._clear(code.at(code.load("ptr", held.data), start), more, node)
+
+    def _recurse(self, node: Node) -> None:
+        function = self._define_recursion(node) if node.blocks else self.recursions[-1]
+        depth = self.code.let("add i64 %depth, 1") if self.recursions else "0"
+        with self._unless(self.code.let(f"icmp slt i64 {depth}, {deepest()}")):
+            self._fail(TOO_DEEP, [], node)
+        arguments = [f"{self.type(x)} {self.get(x)}" for x in node.operands]
+        status, results = function.call(self.code, depth, arguments)
+        with self._unless(self.code.let(f"icmp eq i32 {status}, 0")):
+            self._leave(status)
+        self.name(
+            node.results,
+            [self.code.load(t, results, 8 * k) for k, t in enumerate(function.result_types)],
+        )
+
+    def _define_recursion(self, node: Node) -> Recursive:
+        (body,), outer = node.blocks, self.code
+        surroundings = ["ptr %slots", f"ptr {self.frame}"]
+        for value in node.free_values():
+            if held := self.lists.get(value):
+                surroundings += [f"ptr {field}" for field in (held.data, held.size, held.capacity)]
+            elif self.names.get(value, "").startswith("%"):
+                surroundings.append(f"{self.type(value)} {self.names[value]}")
+        name, types = f"recursion{outer.fresh()[1:]}", list(map(self.type, node.results))
+        function = Recursive(name, list(dict.fromkeys(surroundings)), types)
+        self.code = outer.sibling()
+        self.recursions.append(function)
+        self.name(body.params, [self.code.fresh() for _ in body.params])
+        for k, result in enumerate(self.block(body, body.yields)):
+            self.code.store(types[k], result, "%results", 8 * k)
+        self._leave(0)
+        function.define(self.code, [f"{self.type(x)} {self.names[x]}" for x in body.params])
+        self.code = outer
+        return self.recursions.pop()
 
     def _call_back(self, node: Node) -> None:
         code, (buffer, _, size, _) = self.code, node.operands
