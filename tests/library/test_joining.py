@@ -8,6 +8,7 @@ test_rows = table(
                 (np.concatenate([a, a[:1]]), np.concatenate((a, a > 0), -1), np.append(v, 1)),
                 (np.concatenate([v, [1, v[0]], a], None), np.stack([a, 2 * a], 1), np.stack(v)),
                 (np.vstack([a, v]), np.hstack([v, 1.0]), np.column_stack([a[:, 0], a])),
+                (np.column_stack(a), np.column_stack(v), np.column_stack(a[:, None])),
             ),
             normal(-2, 3),
             normal(3),

@@ -123,6 +123,8 @@ def hstack(tup: Any, *, dtype: Any = None) -> Any:
 
 @implements(np.column_stack)
 def column_stack(tup: Any) -> Any:
+    if isinstance(tup, Array) and tup.ndim:
+        return concatenate(tup if tup.ndim > 2 else tup.reshape(tup.shape[0], -1, 1), 1)
     parts = [as_array(x) for x in tup]
     return concatenate([x if x.ndim > 1 else x.reshape(-1, 1) for x in parts], 1)
 
