@@ -3,6 +3,7 @@
 import collections
 import copy
 import dataclasses
+import enum
 import itertools
 import math
 
@@ -407,3 +408,63 @@ def test_loop_over_flat():
         return sum(k * value**2 for k, value in enumerate(np.outer(x, x[:2]).T.flat))
 
     assert_agrees(f, *vectors(3, 5))
+
+
+def test_try_is_compiled_until_something_is_raised():
+    def f(x):
+        total = 0.0
+        for value in x:
+            try:
+                root = math.sqrt(value)
+            except ValueError:
+                total -= value
+            else:
+                total += root
+        return total
+
+    assert_agrees(f, np.arange(1.0, 7.0))
+    with pytest.warns(pg.FallbackWarning, match="ValueError"):
+        assert pg.grad(f)(np.array([4.0, -1, 4, 4, 4])).tolist() == [0.25, -1, 0.25, 0.25, 0.25]
+
+
+def worklist(x):
+    total, queue = 0.0, [x[0], x[1]]
+    for value in queue:
+        total += value**2
+        if value < 1.5:
+            queue.append(value + 3)
+    return total
+
+
+def zipped_list_grows(x):
+    items = [x[0]]
+    for item, value in zip(items, x, strict=False):
+        items.append(item * value)
+    return sum(items)
+
+
+@pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
+@pytest.mark.parametrize("function", [worklist, zipped_list_grows])
+def test_a_list_that_grows_while_it_is_gone_through(function):
+    (x,) = vectors(5)
+    assert pg.value_and_grad(function)(x)[0] == pytest.approx(function(x))
+
+
+class Unit(enum.Enum):
+    PAIR = (2.0, 3.0)
+
+    @property
+    def area(self):
+        return self.value[0] * self.value[1]
+
+
+def test_attribute_that_a_first_trip_sets():
+    def f(x):
+        total, state = 0.0, Particle(x, Unit.PAIR.area)
+        for value in x:
+            if hasattr(state, "last"):
+                total += state.last * value
+            state.last = value + getattr(state, "last", 1.0)
+        return total * dataclasses.asdict(state)["m"]
+
+    assert_agrees(f, *vectors(6))

@@ -130,6 +130,8 @@ def test_jit_falls_back_with_one_warning():
             return 1 / x
         except ZeroDivisionError:
             return 0.0
+        finally:
+            pass
 
     compiled = pg.jit(f)
     with pytest.warns(pg.FallbackWarning, match="try") as caught:

@@ -31,9 +31,9 @@ from plaingrad.library.sorting import sorted_order
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import flow, iteration, messages, objects
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Choice, force
+from plaingrad.stage.forms import Choice, Optional, force
 from plaingrad.stage.frames import Closure, Generator, OneShot
-from plaingrad.stage.heap import DICTS, Attribute, Contents, attribute_names
+from plaingrad.stage.heap import DICTS, UNBOUND, Attribute, Contents, attribute_names
 from plaingrad.stage.instances import blank, is_named_tuple, is_plain_class, is_plain_instance
 from plaingrad.stage.iteration import Cursor, Range, items_of, to_list
 from plaingrad.stage.lists import growing
@@ -213,6 +213,17 @@ def _replace(instance: Any, /, **changes: Any) -> Any:
     return _instantiate(type(instance), (), kept | changes)
 
 
+def _as_dict(thing: Any) -> Any:
+    if isinstance(thing, list | tuple | dict) and not is_plain(thing):
+        raise unsupported("asdict of a dataclass that holds containers")
+    if not dataclasses.is_dataclass(thing):
+        return thing
+    names = [field.name for field in dataclasses.fields(thing)]
+    return heap().adopt(
+        {name: _as_dict(force(objects.get_attribute(thing, name))) for name in names}
+    )
+
+
 def _copy(thing: Any) -> Any:
     if not is_plain_instance(thing):
         return thing if isinstance(thing, Closure) else call_native(copy.copy, [thing], {})
@@ -273,6 +284,11 @@ def _type(thing: Any, /) -> type:
 
 
 def _get(thing: Any, name: str, *default: Any) -> Any:
+    own = Attribute(thing, name).get() if is_plain_instance(thing) else None
+    if default and type(own) is Optional and own.absent is UNBOUND:
+        return flow.choose(
+            own.present, lambda: objects.get_attribute(thing, name), lambda: default[0]
+        )
     try:
         return objects.get_attribute(thing, name)
     except AttributeError:
@@ -281,10 +297,10 @@ def _get(thing: Any, name: str, *default: Any) -> Any:
         return default[0]
 
 
-def _has(thing: Any, name: str) -> bool:
+def _has(thing: Any, name: str) -> Any:
     if isinstance(thing, Tracer):
         return hasattr(thing.python_type, name)
-    return _get(thing, name, _has) is not _has
+    return objects.as_bool(objects.negated(objects.identical(_get(thing, name, ...), ...)))
 
 
 def _super(*args: Any) -> Any:
@@ -387,6 +403,7 @@ SPECIAL: dict[Any, Callable[..., Any]] = {
     object.__setattr__: objects.store_attribute,
     super: _super,
     dataclasses.replace: _replace,
+    dataclasses.asdict: lambda instance: _deep_copy(_as_dict(instance), {}),
     copy.copy: _copy,
     copy.deepcopy: lambda thing: _deep_copy(thing, {}),
 }

@@ -39,6 +39,7 @@ class Staging:
     frames: list[Frame] = field(default_factory=list)
     lists: list[Any] = field(default_factory=list)  # those of run-time length
     recursions: list[Any] = field(default_factory=list)  # those being staged
+    catches_at: Position | None = None  # a `try` statement, if there is one
     returned_at: Position | None = None
     unrolled_trips: int = 1  # the product over the enclosing loops that are being unrolled
     must_unroll: set[Hashable] = field(default_factory=set)

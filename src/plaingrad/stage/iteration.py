@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -25,7 +25,7 @@ from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import force, is_same
 from plaingrad.stage.frames import Frame, Generator, OneShot
 from plaingrad.stage.heap import Attribute, Contents, Slot
-from plaingrad.stage.lists import GrowingList, growing
+from plaingrad.stage.lists import growing
 from plaingrad.stage.objects import are_like_numbers, as_bool, negated, special, truth
 from plaingrad.stage.outside import Opaque
 
@@ -44,7 +44,17 @@ class Items:
     at: Callable[[Dim], Any]
     alike: bool
     live: list[Any] | None = None  # a list, which may grow while it is gone through
-    watched: GrowingList | None = None  # one that may not
+    watched: tuple[tuple[list[Any], Any], ...] = ()  # lists that may not, with their lengths
+
+    def require_same_lengths(self) -> None:
+        for items, length in self.watched:
+            may_differ = items is self.live and not growing(items)
+            if not may_differ and not is_same(_length(items), length):
+                raise unsupported("a loop that changes the length of a list that it goes through")
+
+
+def _length(items: list[Any]) -> Any:
+    return (long, long.length) if (long := growing(items)) else len(items)
 
 
 class Range:
@@ -77,13 +87,18 @@ class Cursor(OneShot):
                 "an iterator over unlike things that has gone a run-time number of steps"
             )
         return Items(
-            ir.as_dim(items.count - start), lambda i: items.at(ir.as_dim(start + i)), items.alike
+            ir.as_dim(items.count - start),
+            lambda i: items.at(ir.as_dim(start + i)),
+            items.alike,
+            None,
+            items.watched,
         )
 
     def advance(self, *default: Any) -> Any:
         if self.is_spent is not False:
             spend(self)
         rest = self.rest()
+        replace(rest, live=None).require_same_lengths()
 
         def take() -> Any:
             heap().set(Attribute(self, "position"), self.position + 1)
@@ -111,7 +126,9 @@ def items_of(thing: Any) -> Items:
     if isinstance(thing, Range):
         return thing.items
     if long := growing(thing):
-        return Items(values.as_index(long.length), long.get, True, watched=long)
+        return Items(
+            values.as_index(long.length), long.get, True, watched=((thing, _length(thing)),)
+        )
     if isinstance(thing, range):
         if max(abs(thing.start), abs(thing.stop)) >= 2**61:
             return Items(len(thing), thing.__getitem__, False)  # type: ignore[arg-type]
@@ -131,7 +148,7 @@ def items_of(thing: Any) -> Items:
     if special(thing, "__getitem__") or isinstance(thing, Iterator):
         raise unsupported(f"a loop over a {type(thing).__name__}")
     listed = thing if isinstance(thing, list) else list(thing)
-    return Items(len(listed), listed.__getitem__, False, listed)  # type: ignore[arg-type]
+    return Items(len(listed), listed.__getitem__, False, listed, ((listed, len(listed)),))  # type: ignore[arg-type]
 
 
 def _row(array: Array, index: Dim) -> Any:
@@ -169,7 +186,8 @@ def zipped(*iterables: Any, strict: bool = False) -> Cursor:
             ops.check(same(*lengths), ValueError, "zip() arguments have different lengths")
         count = ir.as_dim(ops.minimum(count, part.count))
     alike = all(part.alike for part in parts)
-    return Cursor(Items(count, lambda i: tuple(part.at(i) for part in parts), alike))
+    watched = tuple(pair for part in parts for pair in part.watched)
+    return Cursor(Items(count, lambda i: tuple(part.at(i) for part in parts), alike, None, watched))
 
 
 def counted(iterable: Any, start: Any = 0) -> Cursor:
@@ -189,7 +207,13 @@ def backwards(sequence: Any, /) -> Cursor:
         raise TypeError("argument to reversed() must be a sequence")
     items = items_of(sequence)
     return Cursor(
-        Items(items.count, lambda i: items.at(ir.as_dim(items.count - 1 - i)), items.alike)
+        Items(
+            items.count,
+            lambda i: items.at(ir.as_dim(items.count - 1 - i)),
+            items.alike,
+            None,
+            items.watched,
+        )
     )
 
 
@@ -321,6 +345,8 @@ def _unroll_for(items: Items, loop: Loop) -> None:
     outer, state.unrolled_trips = state.unrolled_trips, state.unrolled_trips * max(items.count, 1)
     try:
         for k in itertools.count():
+            if loop.stopped() is not True:
+                items.require_same_lengths()
             if (
                 k >= (items.count if items.live is None else len(items.live))
                 or loop.stopped() is True
@@ -336,10 +362,8 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
     """Where a variable changes its kind, as `0` that becomes an array, peel the first trips."""
 
     def trip(index: Value) -> Value:
-        length = items.watched and items.watched.length
         loop.body(items.at(index + peeled))
-        if items.watched and not is_same(length, items.watched.length):
-            raise unsupported("a loop that changes the length of the list that it goes through")
+        items.require_same_lengths()
         return ops.as_flag(negated(loop.stopped()))
 
     def peel() -> None:

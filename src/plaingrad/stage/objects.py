@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import enum
+import inspect
 import operator
 from collections import defaultdict
 from collections.abc import Callable
 from functools import cached_property, partial
-from types import ModuleType, SimpleNamespace
+from types import FunctionType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -84,7 +85,11 @@ def get_attribute(thing: Any, name: str) -> Any:
         return getattr(thing, name) if found is UNBOUND else _bind(found, None, thing)
     if isinstance(thing, Closure | OneShot) and name not in ("__name__", "__qualname__"):
         raise unsupported(f"the attribute `{name}` of a function or an iterator")
-    is_users = is_python_class(kind) and not isinstance(thing, enum.Enum | np.finfo | np.iinfo)
+    if isinstance(thing, enum.Enum):
+        if isinstance(inspect.getattr_static(kind, name, None), property | FunctionType):
+            return _bind(outside.class_attribute(kind, name), thing, kind)
+        return outside.mirror(constant(thing).then("attribute", name), getattr(thing, name))
+    is_users = is_python_class(kind) and not isinstance(thing, np.finfo | np.iinfo)
     if not is_users and kind is not SimpleNamespace:
         return adopt(getattr(thing, name))
     if name == "__dict__" and is_plain_instance(thing):

@@ -42,6 +42,7 @@ class Staged:
     outside: Outside
     result: Any
     returned_at: Position | None = None
+    catches_at: Position | None = None
     plan: Any = None
 
     @cached_property
@@ -109,7 +110,12 @@ def _stage_once(
                 callee = outside.mirror(Source("callee", None), request.function)
                 ir.current().position = None
                 staged.result = call(callee, args, kwargs)
-            staged.returned_at = state.returned_at
+            staged.returned_at, staged.catches_at = state.returned_at, state.catches_at
+            if state.catches_at and (staged.has_effects or staged.result is DEAD):
+                raise CannotCompileError(
+                    "cannot compile this `try` statement: Python has to handle its exceptions",
+                    position=state.catches_at,
+                )
             yields, staged.plan = finish(staged)
             function.body.yields = tuple(yields)
         except RecursionError:

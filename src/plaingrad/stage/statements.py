@@ -315,6 +315,13 @@ class Statements(Expressions):
         if __debug__:
             flow.choose(negated(self.test(node.test)), fail)
 
+    def on_Try(self, node: ast.Try) -> None:
+        """Only the path without an exception is compiled. If one comes, Python starts again."""
+        if node.finalbody:
+            raise unsupported("a `try` statement with `finally`")
+        staging().catches_at = self.builder.position
+        self.block([*node.body, *node.orelse])
+
     def on_With(self, node: ast.With) -> None:
         """Compiled code never warns of floating-point errors, so silencing them changes nothing."""
         for item in node.items:

@@ -110,6 +110,8 @@ class Liveness:
                 return self._loop(node, live | self._block(node.orelse, live, on_jump))
             case ast.With():
                 return used_names(*node.items) | self._block(node.body, live, on_jump)
+            case ast.Try():
+                return self._block([*node.body, *node.orelse], live, on_jump)
             case ast.Match():
                 cases = [self._block(case.body, live, on_jump) for case in node.cases]
                 return live.union(used_names(node), *cases)

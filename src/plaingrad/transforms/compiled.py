@@ -105,7 +105,8 @@ class Versions:
         return self.program(request, History())
 
     def _add_version(self, program: Program) -> Callee:
-        is_repeatable = program.is_repeatable  # The version must not keep the example alive.
+        # The version must not keep the example alive.
+        is_repeatable, catches_at = program.is_repeatable, program.staged.catches_at
 
         def on_failure(failed: ops.Failed) -> Callee:
             error = failed.failure.make(*failed.details)
@@ -113,6 +114,9 @@ class Versions:
                 return self.fall_back(error)
             if is_repeatable and (again := self.recover(failed.failure)):
                 return again
+            if catches_at:
+                cause = f"compiled code met a {type(error).__name__}, which this `try` may handle"
+                return self.fall_back(CannotCompileError(cause, position=catches_at))
             raise with_user_frames(error, failed.position)
 
         if self._count >= MOST_VERSIONS:

@@ -40,7 +40,11 @@ class _JitVersions(Versions):
             )
         # Where Python may have to take over, the call must be able to start afresh.
         failures = [n.attrs["failure"] for n in staged.function.body.walk() if n.op is ops.CHECK]
-        may_hand_over = changes_objects or any(failure.gives_up for failure in failures)
+        may_hand_over = (
+            changes_objects
+            or bool(staged.catches_at)
+            or any(failure.gives_up for failure in failures)
+        )
         is_atomic = may_hand_over and not staged.has_effects
         function = isolate(staged, copy_back=True) if is_atomic else staged.function
         return Program(staged, pipeline.simplify(function), staged.plan, is_repeatable=is_atomic)
