@@ -85,7 +85,7 @@ class Session(Tier):
         """A function of NumPy's or its like. With nothing active, it simply runs."""
         args, kwargs = _nested(self.load, (tuple(args), kwargs))
         leaves, replacement = list(_leaves((args, kwargs))), replacement_for(function)
-        if not any(is_active(x) or self._may_be_active(x) for x in leaves):
+        if not any(is_active(x) or (replacement and self._may_be_active(x)) for x in leaves):
             args, kwargs = _nested(self._real, (args, kwargs))
             return _nested(self._wrap_new, function(*args, **kwargs))
         if replacement is None:
@@ -205,8 +205,10 @@ class Session(Tier):
             return self._rewritten(function.function) if function.staged else function
         if isinstance(function, Redirect) or any(function is x for x in FRAME_BOUND):
             return function  # type: ignore[no-any-return]
-        if hasattr(type(function), "_plaingrad_jit") or hasattr(type(function), "cache_info"):
+        if hasattr(type(function), "_plaingrad_jit"):
             return self.callee(function.__wrapped__)
+        if hasattr(type(function), "cache_info"):
+            return self._once(function, lambda: _memoised(self.callee(function.__wrapped__)))  # type: ignore[no-any-return]
         if isinstance(function, FunctionType):
             return (
                 function
@@ -294,6 +296,17 @@ class Session(Tier):
         twin = FunctionType(code, names, function.__name__, function.__defaults__, closure)
         twin.__kwdefaults__ = function.__kwdefaults__
         return twin
+
+
+def _memoised(function: Function) -> Function:
+    """In place of the user's cache, which must not come to hold tracers."""
+    cached = functools.cache(function)
+
+    def call(*args: Any, **kwargs: Any) -> Any:
+        has_tracer = any(isinstance(leaf, Tracer) for leaf in _leaves((args, kwargs)))
+        return (function if has_tracer else cached)(*args, **kwargs)
+
+    return call
 
 
 def _is_library(thing: Any) -> bool:

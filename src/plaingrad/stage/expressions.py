@@ -11,7 +11,7 @@ from typing import Any
 from plaingrad import ir
 from plaingrad.ir import Position, Value
 from plaingrad.library.registry import unsupported
-from plaingrad.stage import flow, objects
+from plaingrad.stage import attributes, flow, objects, subscripts
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import heap
 from plaingrad.stage.forms import force, present
@@ -123,9 +123,9 @@ class Expressions:
             message = (
                 f"cannot access local variable '{name}' where it is not associated with a value"
             )
-            return objects.usable(value, lambda: UnboundLocalError(message))
+            return attributes.usable(value, lambda: UnboundLocalError(message))
         value = builtin(name) if value is UNBOUND else value
-        return objects.usable(value, lambda: NameError(f"name '{name}' is not defined"))
+        return attributes.usable(value, lambda: NameError(f"name '{name}' is not defined"))
 
     def on_NamedExpr(self, node: ast.NamedExpr) -> Any:
         value = self.evaluate_lazily(node.value)
@@ -134,12 +134,12 @@ class Expressions:
 
     def on_Attribute(self, node: ast.Attribute) -> Any:
         return flow.among(
-            self.evaluate_lazily(node.value), lambda x: objects.get_attribute(x, node.attr)
+            self.evaluate_lazily(node.value), lambda x: attributes.get_attribute(x, node.attr)
         )
 
     def on_Subscript(self, node: ast.Subscript) -> Any:
         container, key = self.evaluate_lazily(node.value), self.key(node.slice)
-        return flow.among(container, lambda x: objects.get_item(x, key))
+        return flow.among(container, lambda x: subscripts.get_item(x, key))
 
     def key(self, node: ast.expr) -> Any:
         key = present(self.evaluate_lazily(node))
@@ -214,7 +214,7 @@ class Expressions:
             return self._call(present(self.evaluate_lazily(node.func)), node)
         owner, name = self.evaluate_lazily(node.func.value), node.func.attr
         return flow.among(
-            owner, lambda x: self._call(present(objects.get_attribute(x, name)), node)
+            owner, lambda x: self._call(present(attributes.get_attribute(x, name)), node)
         )
 
     def _call(self, function: Any, node: ast.Call) -> Any:

@@ -14,9 +14,10 @@ from plaingrad.stage import flow, objects
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import heap
 from plaingrad.stage.forms import force
-from plaingrad.stage.iteration import Range, to_list
+from plaingrad.stage.iteration import to_list
 from plaingrad.stage.objects import as_bool, negated, truth
 from plaingrad.stage.outside import Opaque
+from plaingrad.stage.sequences import Range
 
 Flag = Value | bool
 MATCH_THEMSELVES = (bool, bytes, dict, float, frozenset, int, list, set, str, tuple)
@@ -70,16 +71,16 @@ def matches(
             if rest:
                 bind(rest, heap().adopt({k: x for k, x in subject.items() if k not in keys}))
             return each(parts, [subject[key] for key in keys])
-        case ast.MatchClass(name, positional, attributes, by_name):
+        case ast.MatchClass(name, positional, keywords, by_name):
             kind = evaluate(name)
             if not call(isinstance, [subject, kind], {}):
                 return False
             if positional and kind in MATCH_THEMSELVES:
                 return each(positional, [subject])
-            wanted = [*getattr(kind, "__match_args__", ())[: len(positional)], *attributes]
+            wanted = [*getattr(kind, "__match_args__", ())[: len(positional)], *keywords]
             if not all(call(hasattr, [subject, x], {}) for x in wanted):
                 return False
             return each(
-                [*positional, *by_name], [objects.get_attribute(subject, x) for x in wanted]
+                [*positional, *by_name], [attributes.get_attribute(subject, x) for x in wanted]
             )
     return False

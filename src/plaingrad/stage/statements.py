@@ -15,7 +15,7 @@ from plaingrad import ops
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
 from plaingrad.library.values import integer, value_of
-from plaingrad.stage import flow, objects
+from plaingrad.stage import attributes, flow, objects, subscripts
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import Restage, heap, staging
 from plaingrad.stage.expressions import Expressions, operator_for
@@ -121,8 +121,8 @@ class Statements(Expressions):
         """`act(get, put)`, with the functions that read and write the target."""
         owner, is_item = self.evaluate_lazily(target.value), isinstance(target, ast.Subscript)
         key = self.key(target.slice) if isinstance(target, ast.Subscript) else target.attr
-        get = objects.get_item if is_item else objects.get_attribute
-        put = objects.set_item if is_item else objects.set_attribute
+        get = subscripts.get_item if is_item else attributes.get_attribute
+        put = subscripts.set_item if is_item else attributes.set_attribute
         self.locate(target)
         flow.among(owner, lambda x: act(partial(get, x, key), partial(put, x, key)))
 
@@ -345,5 +345,5 @@ class Statements(Expressions):
             raise unsupported("a relative import inside a function")
         module = __import__(node.module, fromlist=[alias.name for alias in node.names])
         for alias in node.names:
-            found = objects.get_attribute(module, alias.name)
+            found = attributes.get_attribute(module, alias.name)
             heap().set(self.frame.variable(alias.asname or alias.name), found)
