@@ -183,6 +183,10 @@ def _take_apart(forms: dict[Slot, Form], value: Callable[[Slot], Any], merge: Me
 
 
 def _assemble(forms: dict[Slot, Form], parts: Iterable[Value], merge: Merge) -> Any:
+    # They were taken apart as they were before these paths, so not even these may change them.
+    if merge.is_entangled():
+        for thing in merge.opened:
+            heap().freeze(thing)
     remaining, answer = iter(parts), None
     for slot, form in forms.items():
         merge.site = ir.current().position, slot.key
@@ -191,9 +195,6 @@ def _assemble(forms: dict[Slot, Form], parts: Iterable[Value], merge: Merge) -> 
             answer = value
         else:
             heap().set(slot, value)
-    if merge.is_entangled():
-        for thing in merge.opened:
-            heap().freeze(thing)
     return answer
 
 

@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 from typing import Any
 
+from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Position, current_position
 from plaingrad.library.registry import unsupported
 
@@ -134,7 +135,7 @@ class Heap:
     def __init__(self) -> None:
         self._clock = itertools.count(1)
         self._births: dict[int, tuple[int, Any]] = {}
-        self._frozen: set[int] = set()
+        self._frozen: dict[int, None] = {}  # in the order of freezing
         self._open = [Changes(start=1)]
         self.first_outside_change: Position | None = None
 
@@ -156,7 +157,7 @@ class Heap:
         return self._births[id(thing)][0] if id(thing) in self._births else None
 
     def freeze(self, thing: Any) -> None:
-        self._frozen.add(id(self.adopt(thing)))
+        self._frozen[id(self.adopt(thing))] = None
 
     def is_frozen(self, thing: Any) -> bool:
         return id(thing) in self._frozen
@@ -186,10 +187,14 @@ class Heap:
     @contextmanager
     def trial(self, keep: bool = False) -> Iterator[Changes]:
         """Record the changes to older objects, and undo them. With `keep`, only after an error."""
-        changes = Changes(next(self._clock))
+        changes, frozen = Changes(next(self._clock)), len(self._frozen)
         self._open.append(changes)
         try:
             yield changes
+        except CannotCompileError:
+            while keep and len(self._frozen) > frozen:
+                self._frozen.popitem()
+            raise
         finally:
             self._open.pop()
             changes.new = {slot: slot.get() for slot in changes.old}

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Iterator, MappingView
+import itertools
+from collections.abc import ItemsView, Iterable, MappingView, ValuesView
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
@@ -14,12 +15,16 @@ from plaingrad.library.registry import Proxy, name_of, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import new_array, supported
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.heap import CONTAINERS, Attribute, attribute_names
-from plaingrad.stage.instances import is_plain_instance
+from plaingrad.stage.frames import Closure
+from plaingrad.stage.heap import CONTAINERS, DICTS, Attribute, attribute_names
+from plaingrad.stage.instances import is_plain_instance, is_python_class
 from plaingrad.stage.lists import growing
 
 LARGEST_CONSTANT = 1 << 20
 ATOMS = (int, float, complex, str, bytes, range, type, np.generic, np.dtype, enum.Enum, frozenset)
+EQUALITY = ("__eq__", "__ne__")
+ORDER = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
+KEY = ("__eq__", "__hash__", "__index__")
 
 # The result of a function from these modules depends on its arguments alone...
 PURE_MODULES = (
@@ -89,25 +94,81 @@ def is_pure(function: Any) -> bool:
 
 def call_native(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Tracers may be among the arguments: they refuse to give up a value."""
-    if any(growing(x) for x in [*args, *kwargs.values()]):
-        raise unsupported("this use of a list whose length is known only at run time")
-    for instance in _instances([*args, *kwargs.values()], set()):
-        staging().outside.complete(instance)
+    _refuse_growing([*args, *kwargs.values()])
+    _prepare_comparisons(function, args, kwargs)
     with np.errstate(all="ignore"):
-        return adopt(function(*args, **kwargs), name_of(function))
+        found = function(*args, **kwargs)
+    if _is_library_object(found):
+        raise unsupported(f"the {type(found).__name__} that {name_of(function)} gives")
+    return adopt(found, name_of(function))
 
 
-def _instances(things: Any, seen: set[int]) -> Iterator[Any]:
-    """The objects whose generated methods, such as `__eq__`, native code might run."""
-    for thing in things:
+def _refuse_growing(things: Iterable[Any]) -> None:
+    if any(map(growing, things)):
+        raise unsupported("this use of a list whose length is known only at run time")
+
+
+def _is_library_object(found: Any) -> bool:
+    """Such as a polynomial, whose arrays could be changed without our knowledge."""
+    is_known = isinstance(found, (*ATOMS, tuple, np.finfo, np.iinfo)) or is_plain_instance(found)
+    return not is_known and type(found).__module__.partition(".")[0] in ("numpy", "scipy")
+
+
+def _prepare_comparisons(function: Any, args: Any, kwargs: dict[str, Any]) -> None:
+    """Native code compares and hashes objects without asking us."""
+    name, owner = getattr(function, "__name__", ""), getattr(function, "__self__", None)
+    if name in ("eq", "ne"):
+        _compare(args[:1], args[1:])
+    elif name in ("lt", "le", "gt", "ge", "sorted"):
+        _expose([*args, getattr(kwargs.get("key"), "__self__", None)], ORDER)
+    elif isinstance(owner, list | tuple) and name in ("index", "count", "remove"):
+        _compare(owner, args[:1])
+    elif name == "contains" and isinstance(args[0], ValuesView | ItemsView):
+        _compare(args[0], args[1:])
+    elif name in ("contains", "getitem", "setitem", "delitem"):
+        _hash(args[1:2])
+    elif function in DICTS or (isinstance(owner, dict) and name == "update"):
+        pairs = [x for arg in args if not isinstance(arg, dict) for x in arg]
+        _hash([pair[0] for pair in pairs if isinstance(pair, tuple | list) and pair])
+    elif function is set or name == "fromkeys" or isinstance(owner, dict | set):
+        _hash(args if isinstance(owner, set) else args[:1])
+
+
+def _compare(ones: Iterable[Any], others: Iterable[Any]) -> None:
+    for pair in itertools.product(_expose(ones, EQUALITY), _expose(others, EQUALITY)):
+        staging().outside.tell_apart(*pair)
+
+
+def _hash(keys: Iterable[Any]) -> None:
+    outside = staging().outside
+    for key in _expose(keys, KEY):
+        if id(key) not in outside.keys:
+            for other in outside.keys.values():
+                outside.tell_apart(key, other)
+            outside.keys[id(key)] = key
+
+
+def _expose(things: Iterable[Any], methods: tuple[str, ...]) -> list[Any]:
+    """Load all that `methods` may look at. Gives the mirrors that are compared by identity."""
+    outside, pending, seen, by_identity = staging().outside, list(things), {}, []
+    while pending:
+        thing = pending.pop()
         if isinstance(thing, ATOMS) or id(thing) in seen:
             continue
-        seen.add(id(thing))
-        if isinstance(thing, tuple):
-            yield from _instances(thing, seen)
-        elif hasattr(type(thing), "__dataclass_fields__") and is_plain_instance(thing):
-            yield thing
-            yield from _instances([Attribute(thing, n).get() for n in attribute_names(thing)], seen)
+        seen[id(thing)], kind = thing, type(thing)
+        _refuse_growing([thing])
+        if is_python_class(kind):
+            for name in methods:
+                if isinstance(outside.class_attribute(kind, name), Closure):
+                    raise unsupported(f"a built-in operation that calls {kind.__name__}.{name}")
+        if isinstance(thing, tuple | list | set | dict):
+            pending += thing.values() if isinstance(thing, dict) else thing
+        elif not any("__eq__" in vars(base) for base in kind.__mro__[:-1]):
+            by_identity += [thing] if id(thing) in outside.origins else []
+        elif is_plain_instance(thing):
+            outside.complete(thing)
+            pending += [Attribute(thing, name).get() for name in attribute_names(thing)]
+    return by_identity
 
 
 def adopt(found: Any, maker: str = "this") -> Any:

@@ -55,6 +55,7 @@ from plaingrad.stage.source import definition_of
 from plaingrad.stage.syntax import Body, body_of
 
 MOST_MIRRORED = 100_000
+MOST_TOLD_APART = 5000
 IMMUTABLE = (str, bytes, range, np.dtype, frozenset, np.str_)
 
 
@@ -94,6 +95,9 @@ class Outside:
         self._by_source: dict[Source, Any] = {}
         self._guarded: set[tuple[str, Source]] = set()
         self._within: set[int] = set()
+        self._variable_objects: dict[int, Source] = {}  # by the id of the original
+        self._told_apart: set[frozenset[int]] = set()
+        self.keys: dict[int, Any] = {}  # the mirrors that were hashed by their identity
 
     def guard(self, test: Any, source: Source, expected: Any) -> None:
         is_pairwise = test in ("same", "other", "apart", "distance")
@@ -118,6 +122,9 @@ class Outside:
             return self._number(source, thing, is_variable)
         if isinstance(thing, IMMUTABLE) and not is_python_class(kind):
             self.guard("equal", source, thing)
+            # Ranges of the same items are equal, whatever their bounds.
+            for name in ("start", "stop", "step") if kind is range else ():
+                self.guard("equal", source.then("attribute", name), getattr(thing, name))
             return thing
         if is_constant(thing):
             self.guard("is", source, thing)
@@ -126,9 +133,12 @@ class Outside:
             self.guard("same", source, known.source)
             return known.mirror
         self.guard("type", source, kind)
+        if not is_variable:
+            return self._structure(source, thing, is_variable)
         if id(thing) in self._within:
             raise NotDifferentiableError(f"{source} contains itself, so it has no gradient")
         self._within.add(id(thing))
+        self._variable_objects[id(thing)] = source
         try:
             return self._structure(source, thing, is_variable)
         finally:
@@ -153,8 +163,10 @@ class Outside:
             ]
 
         if kind is tuple or is_named_tuple(kind):
-            return tuple.__new__(kind, items())
-        if kind in GENERATORS:
+            mirror: Any = tuple.__new__(kind, items())
+            if mirror:
+                self.origins[id(mirror)] = Origin(source, thing, mirror)
+        elif kind in GENERATORS:
             param = self.top.add_param(ir.INDEX)
             self.interface.steps.append(AddressInput(source, param))
             mirror = remember(RandomGenerator.at_address(kind, param))
@@ -239,9 +251,41 @@ class Outside:
             source = self._dict_of(origin.source).then("key", name)
         else:
             return
+        if not is_variable:
+            self._refuse_hidden_variable(origin, name)
         found = Attribute(origin.original, name).get()
         value = self.mirror(source, MISSING if found is UNBOUND else found, is_variable)
         Attribute(mirror, name).put(value)
+
+    def _refuse_hidden_variable(self, origin: Origin, name: str) -> None:
+        """A function has no gradient, so what a model reads through one of its own is lost."""
+        twin = self._variable_objects.get(id(origin.original))
+        if (
+            twin is None
+            or twin == origin.source
+            or twin.ancestry()[-1] not in origin.source.ancestry()
+        ):
+            return
+        part = part_source(twin, origin.original, name)
+        if any(part in variable.ancestry() for variable in self.variables):
+            raise NotDifferentiableError(
+                f"{part} is read through a function that the argument itself stores, so its "
+                "gradient would be lost",
+                "Store the object and call its method, instead of a lambda or a bound method.",
+            )
+
+    def tell_apart(self, a: Any, b: Any) -> None:
+        """Native code will take two mirrors for two objects, which they must then stay."""
+        pair = frozenset((id(a), id(b)))
+        if a is b or type(a) is not type(b) or pair in self._told_apart:
+            return
+        self._told_apart.add(pair)
+        first, second = self.origins[id(a)], self.origins[id(b)]
+        if first.original is second.original:
+            raise unsupported(f"a comparison of {first.source} and {second.source}, which are one")
+        if len(self._told_apart) > MOST_TOLD_APART:
+            raise unsupported("comparisons among so many objects", "Refer to them by number.")
+        self.guard("other", first.source, second.source)
 
     def _dict_of(self, source: Source) -> Source:
         self.guard("type", source.then("attribute", "__dict__"), dict)

@@ -12,6 +12,10 @@ NOTHING: Names = frozenset()
 COMPREHENSIONS = (ast.ListComp, ast.SetComp, ast.DictComp, ast.GeneratorExp)
 FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef, ast.Lambda)
 LOOPS = (ast.For, ast.While)
+CONSUMERS = {
+    *("all", "any", "dict", "extend", "fromiter", "fsum", "join", "list"),
+    *("max", "min", "next", "prod", "set", "sorted", "sum", "tuple"),
+}
 
 
 def own_nodes(roots: Iterable[ast.AST], skip: tuple[type, ...] = ()) -> Iterator[ast.AST]:
@@ -42,6 +46,19 @@ def used_names(*roots: ast.AST | None) -> Names:
     updated = [node.target for node in nodes if isinstance(node, ast.AugAssign)]
     loaded = [node for node in nodes if not isinstance(getattr(node, "ctx", None), ast.Store)]
     return frozenset(node.id for node in updated + loaded if isinstance(node, ast.Name))
+
+
+def _lasting_generators(statements: Iterable[ast.stmt]) -> list[ast.GeneratorExp]:
+    """The generator expressions that may read their variables after their statement has ended."""
+    nodes = [node for statement in statements for node in ast.walk(statement)]
+    calls = [node for node in nodes if isinstance(node, ast.Call) and node.args]
+    consumed = {
+        call.args[0]
+        for call in calls
+        if getattr(call.func, "id", None) in CONSUMERS
+        or getattr(call.func, "attr", "") in CONSUMERS
+    }
+    return [node for node in nodes if isinstance(node, ast.GeneratorExp) and node not in consumed]
 
 
 class LoopFacts:
@@ -75,8 +92,7 @@ class Body:
         self.locals = (bound_names(statements) | parameters) - shared
         self.is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
         inner = [x for s in statements for x in ast.walk(s) if isinstance(x, FUNCTIONS)]
-        stored = [x.value for x in nodes if isinstance(x, ast.Assign | ast.Return) and x.value]
-        self.captured = used_names(*inner, *[x for x in stored if isinstance(x, ast.GeneratorExp)])
+        self.captured = used_names(*inner, *_lasting_generators(statements))
 
     @cached_property
     def liveness(self) -> Liveness:
