@@ -2,6 +2,8 @@
 
 import collections
 import copy
+import dataclasses
+import functools
 import heapq
 import math
 import struct
@@ -62,8 +64,32 @@ def with_objects(x):
 
 
 def with_constants_from_a_c_library(x):
-    weights = scipy.ndimage.gaussian_filter1d(np.arange(float(len(x))), 1.0)
+    weights = scipy.ndimage.spline_filter1d(np.arange(float(len(x))))
     return weights @ x**2 if isinstance(x, np.ndarray) and isinstance(x[0], float) else 0.0
+
+
+@dataclasses.dataclass
+class Wave:
+    phase: float
+
+    def __post_init__(self):
+        self.height = math.sin(self.phase)
+
+    def __rmul__(self, factor):
+        return Wave(math.exp(factor) * self.phase)
+
+    def __neg__(self):
+        return Wave(math.cos(self.phase))
+
+
+@functools.cache
+def binomial(n, k):
+    return 1 if k in (0, n) else binomial(n - 1, k - 1) + binomial(n - 1, k)
+
+
+def with_operators_and_a_memo(x):
+    window = collections.deque(x.flat, maxlen=3)
+    return (x[0] * -Wave(x[1])).height + np.mean(window) * 1e-8 * binomial(30, 15)
 
 
 def through_an_older_view(x):
@@ -83,6 +109,7 @@ def with_an_index_that_is_a_plain_array(x):
     "function",
     [
         with_objects,
+        with_operators_and_a_memo,
         with_constants_from_a_c_library,
         through_an_older_view,
         with_an_index_that_is_a_plain_array,
@@ -125,7 +152,7 @@ def test_the_outside_is_left_as_it_was(fails):
 
 def swallowed(x):
     try:
-        return scipy.ndimage.gaussian_filter1d(x, 1.0).sum()
+        return scipy.ndimage.spline_filter1d(x).sum()
     except Exception:
         return x[0]
 
@@ -133,7 +160,7 @@ def swallowed(x):
 @pytest.mark.parametrize(
     "function",
     [
-        lambda x: scipy.ndimage.gaussian_filter1d(x, 1.0).sum(),
+        lambda x: scipy.ndimage.spline_filter1d(x).sum(),
         lambda x: np.frombuffer(x.tobytes()).sum(),
         lambda x: struct.unpack("d", struct.pack("d", x[0]))[0],
         swallowed,

@@ -89,6 +89,20 @@ class _Rewriter(ast.NodeTransformer):
         self.generic_visit(node)
         return _hook("operate", node, ast.Constant(OPERATORS[type(node.op)]), node.left, node.right)
 
+    def visit_UnaryOp(self, node: ast.UnaryOp) -> ast.expr:
+        self.generic_visit(node)
+        name = OPERATORS.get(type(node.op))
+        return _hook("operate", node, ast.Constant(name), node.operand) if name else node
+
+    def visit_Compare(self, node: ast.Compare) -> ast.expr:
+        self.generic_visit(node)
+        name = OPERATORS.get(type(node.ops[0])) if len(node.ops) == 1 else None
+        return (
+            _hook("operate", node, ast.Constant(name), node.left, *node.comparators)
+            if name
+            else node
+        )
+
     def visit_AugAssign(self, node: ast.AugAssign) -> ast.stmt:
         self.generic_visit(node)
         if not isinstance(node.target, ast.Name):

@@ -5,6 +5,7 @@ from __future__ import annotations
 import functools
 import inspect
 import operator
+from collections import deque
 from collections.abc import Callable, Iterator
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
 from typing import Any
@@ -26,7 +27,9 @@ from plaingrad.library.registry import (
     replacement_for,
 )
 from plaingrad.library.tracers import Array, Scalar, Tier, Tracer
+from plaingrad.library.values import NUMBERS
 from plaingrad.stage.instances import is_plain_class, is_python_class, is_trusted
+from plaingrad.stage.objects import REFLECTIONS
 
 # These look at the frame that calls them.
 FRAME_BOUND = (super, locals, globals, vars, dir, eval, exec)
@@ -83,7 +86,8 @@ class Session(Tier):
 
     def call(self, function: Any, args: Any, kwargs: Any) -> Any:
         """A function of NumPy's or its like. With nothing active, it simply runs."""
-        args, kwargs = _nested(self.load, (tuple(args), kwargs))
+        listed = tuple(list(x) if type(x) is deque else x for x in args)
+        args, kwargs = _nested(self.load, (listed, kwargs))
         leaves, replacement = list(_leaves((args, kwargs))), replacement_for(function)
         if not any(is_active(x) or (replacement and self._may_be_active(x)) for x in leaves):
             args, kwargs = _nested(self._real, (args, kwargs))
@@ -185,20 +189,19 @@ class Session(Tier):
     def place(self, thing: Any) -> Any:
         return Place(self, thing)
 
-    def operate(self, name: str, left: Any, right: Any) -> Any:
-        function = getattr(operator, f"__{name}__")
+    def operate(self, name: str, *operands: Any) -> Any:
+        left, right = operands[0], operands[-1]
         if type(left) is list or type(left) not in UNTOUCHED or type(right) not in UNTOUCHED:
             if name[0] == "i":
                 self.journal.contents(left)
             if isinstance(left, Tracer) or isinstance(right, Tracer):
-                left, right = self._proxy(left), self._proxy(right)
-            method = getattr(type(left), f"__{name}__", None)
-            if isinstance(method, FunctionType) and not _is_library(method):
-                found = self.callee(method)(left, right)
-                return function(left, right) if found is NotImplemented else found
+                operands = tuple(map(self._proxy, operands))
+            for method, arguments in _users_methods(name, operands):
+                if (found := self.callee(method)(*arguments)) is not NotImplemented:
+                    return found
         if isinstance(left, str) and name == "mod":
-            right = _nested(self._real, right)
-        return self.load(function(left, right))
+            operands = left, _nested(self._real, right)
+        return self.load(getattr(operator, f"__{name}__")(*operands))
 
     def callee(self, function: Any) -> Function:
         if isinstance(function, Replacement):
@@ -246,7 +249,12 @@ class Session(Tier):
             else kind.__new__(kind, *args, **kwargs)
         )
         if isinstance(instance, kind):
+            # A dataclass's own __init__ has no source, so we cannot redirect its call of this.
+            own = getattr(instance, "__dict__", {})
+            if hasattr(instance, "__post_init__"):
+                own["__post_init__"] = self.callee(instance.__post_init__)
             self.callee(type(instance).__init__)(instance, *args, **kwargs)
+            own.pop("__post_init__", None)
         return instance
 
     def _call_foreign(self, method: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -296,6 +304,24 @@ class Session(Tier):
         twin = FunctionType(code, names, function.__name__, function.__defaults__, closure)
         twin.__kwdefaults__ = function.__kwdefaults__
         return twin
+
+
+def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Function, Any]]:
+    """The special methods that Python would try for an operator, as long as they are the user's."""
+    plain = name[1:] if name[0] == "i" and name != "invert" else name
+    tries = [(each, operands) for each in dict.fromkeys([name, plain])]
+    if len(operands) == 2:
+        tries.append((REFLECTIONS.get(plain, f"r{plain}"), operands[::-1]))
+    for each, arguments in tries:
+        method = getattr(type(arguments[0]), f"__{each}__", None)
+        if (
+            isinstance(method, FunctionType)
+            and is_python_class(type(arguments[0]))
+            and not _is_library(method)
+        ):
+            yield method, arguments
+        elif method is not None and not isinstance(arguments[0], (*NUMBERS, tuple)):
+            return
 
 
 def _memoised(function: Function) -> Function:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any, NoReturn
 
 import numpy as np
@@ -106,7 +106,10 @@ class FlatIterator(Proxy):
     def _refuse(self, *args: Any) -> NoReturn:
         raise unsupported("this use of ndarray.flat", "Use .ravel() instead.")
 
-    __iter__ = __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
+    def __iter__(self) -> Iterator[Any]:
+        return map(self.item_at, range(integer(self.count)))
+
+    __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = _refuse
     __hash__ = Proxy.__hash__
 
 

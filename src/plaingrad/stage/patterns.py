@@ -10,7 +10,7 @@ from typing import Any
 
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
-from plaingrad.stage import flow, objects
+from plaingrad.stage import attributes, flow, objects
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import heap
 from plaingrad.stage.forms import force
