@@ -1,5 +1,6 @@
 """Aliases, identities and late reads, where a compiler could go wrong without a word."""
 
+import collections
 import contextlib
 import dataclasses
 
@@ -83,6 +84,13 @@ def write_to_library_object(x):
     return line.coef[0] * x[0]
 
 
+def long_list_or_placeholder(x):
+    found = [v for v in x if v > 2]
+    if x[0] < 0:
+        found = [None]
+    return len(found)
+
+
 def nested_long_list(x):
     return x[0] if ([v for v in x if v > 2],) < ([9.0],) else x[1]
 
@@ -97,7 +105,13 @@ def test_compiles_and_agrees(function):
 
 @pytest.mark.parametrize(
     "function",
-    [changed_and_chosen, sorted_by_own_method, write_to_library_object, nested_long_list],
+    [
+        changed_and_chosen,
+        sorted_by_own_method,
+        write_to_library_object,
+        nested_long_list,
+        long_list_or_placeholder,
+    ],
 )
 def test_agrees_or_is_refused(function):
     with contextlib.suppress(pg.CannotCompileError):
@@ -138,3 +152,18 @@ def test_a_model_that_reads_itself_through_a_stored_function_is_refused(bind):
 def test_equal_ranges_with_other_bounds():
     compiled = pg.jit(lambda x, span: x[span.stop], mode="native")
     assert [compiled(X, range(0, stop, 2)) for stop in (5, 6)] == [X[5], X[6]]
+
+
+def test_the_defaults_of_a_named_tuple_stay_fresh():
+    weights, factors = np.ones(7), [1.0]
+    Options = collections.namedtuple("Options", "weights factors", defaults=[weights, factors])
+    compiled = pg.jit(lambda x: x * Options().weights * Options().factors[0], mode="native")
+    assert_allclose(compiled(X), X)
+    weights[:], factors[0] = 2.0, 3.0
+    assert_allclose(compiled(X), 6 * X)
+
+
+def test_a_ufunc_of_python_code_is_not_a_constant():
+    scale = np.frompyfunc(Box(2.0).scale, 1, 1)
+    with pytest.raises(pg.CannotCompileError):
+        pg.jit(lambda x: x * scale(2.0), mode="native")(X)

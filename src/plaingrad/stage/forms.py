@@ -59,6 +59,10 @@ class Clash(Exception):
         self.kinds = f"{first} on one path and {second} on another"
 
 
+class Indivisible:
+    """It stands for all the items of its list, so it is never merged with one item of another."""
+
+
 class Optional:
     """`value` if `present` holds at run time, and otherwise the constant `absent`."""
 
@@ -479,6 +483,8 @@ def join(a: Form, b: Form, merge: Merge) -> Form:
         return a
     if a == NOBODY:
         return b
+    if any(isinstance(x, Fixed) and isinstance(x.value, Indivisible) for x in (a, b)):
+        raise Clash("a list of run-time length", "a different list")
     if _options(a) and _options(b) and not merge.collapses:
         return OneOf((*_options(a), *[x for x in _options(b) if x not in _options(a)]))
     wide_a, wide_b = (opened(x.value, merge) if isinstance(x, Fixed) else x for x in (a, b))

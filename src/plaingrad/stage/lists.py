@@ -20,7 +20,18 @@ from plaingrad.library.indexing import slice_span
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.stage.context import Restage, heap, staging
-from plaingrad.stage.forms import Clash, Fixed, Form, Group, Merge, Number, View, opened, parts_of
+from plaingrad.stage.forms import (
+    Clash,
+    Fixed,
+    Form,
+    Group,
+    Indivisible,
+    Merge,
+    Number,
+    View,
+    opened,
+    parts_of,
+)
 from plaingrad.stage.heap import Attribute, Contents, Snapshot
 
 ADVICE = "Fill an array that is made beforehand, or append a copy of an array that will change."
@@ -66,7 +77,7 @@ def _loose(value: Any, merge: Merge) -> Form:
     return form
 
 
-class GrowingList:
+class GrowingList(Indivisible):
     def __init__(self, site: Hashable, samples: list[Any]) -> None:
         self.site, self.samples, self.position = site, samples, ir.current().position
         self.merge = Merge(ir.current().block, 0, site, may_move=False)

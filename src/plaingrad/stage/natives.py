@@ -4,13 +4,14 @@ from __future__ import annotations
 
 import enum
 import itertools
-from collections.abc import ItemsView, Iterable, MappingView, ValuesView
+from collections.abc import ItemsView, Iterable, Iterator, MappingView, ValuesView
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from plaingrad import ir
+from plaingrad.interface import constant
 from plaingrad.library.registry import Proxy, name_of, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import new_array, supported
@@ -75,9 +76,13 @@ def is_plain(thing: Any) -> bool:
 
 
 def is_pure(function: Any) -> bool:
+    owner = getattr(function, "__self__", None)
+    if any(
+        isinstance(x, np.ufunc) and x.__name__.endswith("(vectorized)") for x in (function, owner)
+    ):
+        return False  # np.frompyfunc made it, of the user's own code.
     if isinstance(function, np.ufunc) or any(function is known for known in PURE_BUILTINS):
         return True
-    owner = getattr(function, "__self__", None)
     if isinstance(function, BuiltinFunctionType) and not isinstance(owner, ModuleType | None):
         if isinstance(owner, type):
             return owner.__module__ == "builtins"
@@ -180,7 +185,7 @@ def adopt(found: Any, maker: str = "this") -> Any:
     if isinstance(found, Proxy | MappingView):
         return heap().adopt(found)
     if isinstance(found, tuple):
-        items = [adopt(item, maker) for item in found]
+        items = [adopt(item, maker) for item in _with_mirrored_defaults(found)]
         is_changed = any(new is not old for new, old in zip(items, found, strict=True))
         return tuple.__new__(type(found), items) if is_changed else found
     if heap().birth(found) is None and type(found) in CONTAINERS:
@@ -190,6 +195,18 @@ def adopt(found: Any, maker: str = "this") -> Any:
         elif isinstance(found, dict):
             found.update({key: adopt(item, maker) for key, item in found.items()})
     return found
+
+
+def _with_mirrored_defaults(found: tuple[Any, ...]) -> Iterator[Any]:
+    """The defaults of a named tuple are the caller's objects."""
+    defaults = getattr(type(found), "_field_defaults", {})
+    for name, item in itertools.zip_longest(getattr(type(found), "_fields", ()), found):
+        is_default = name in defaults and item is defaults[name] and not isinstance(item, ATOMS)
+        yield (
+            staging().outside.mirror(constant(defaults).then("key", name), item)
+            if is_default
+            else item
+        )
 
 
 def _constant_array(array: np.ndarray[Any, Any], maker: str) -> Array:
