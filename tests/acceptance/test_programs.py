@@ -17,20 +17,12 @@ NOT_YET_COMPILED = [
     "research_earth.ocean_warming_fit",
     "research_economics.bootstrapped_yield_curve",
     "research_economics.saving_over_a_lifetime",
-    "research_fluids.lattice_boltzmann_drag",
-    "research_fluids.spectral_vorticity_decay",
-    "research_numerics.linear_prediction",
-    "research_numerics.mel_cepstra",
     "research_particles.planets_as_objects",
-    "research_particles.two_stream_particle_in_cell",
     "research_statistics.cox_partial_likelihood",
     "research_statistics.heater_with_dead_time",
     "research_statistics.image_registration",
 ]
 NO_DERIVATIVE_YET = ["research_economics.bootstrapped_yield_curve"]
-KNOWN_FAULTS = {
-    "research_earth.travel_times_by_sweeping": "sorting the min() of a filtered generator",
-}
 
 for file in sorted(Path(__file__).with_name("programs").glob("*.py")):
     importlib.import_module(f"acceptance.programs.{file.stem}")
@@ -55,23 +47,16 @@ def expected_outcome(case):
     return pytest.raises(pg.CannotCompileError, match=rf"{re.escape(file)}:\d+")
 
 
-def expect_known_fault(case, request):
-    if reason := KNOWN_FAULTS.get(case.name):
-        request.applymarker(pytest.mark.xfail(reason=reason, raises=TypeError, strict=True))
-
-
 @pytest.mark.parametrize("case", RESEARCH, ids=lambda case: case.name)
-def test_one_draw_of_a_research_program(case, request):
+def test_one_draw_of_a_research_program(case):
     """These are long, so the other tests of them run only under `pytest -m slow`."""
-    expect_known_fault(case, request)
     with expected_outcome(case):
         check_draw(case, pg.value_and_grad(case.function, argnums=case.wrt, mode="native"), seed=0)
 
 
 @each_program
 @pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
-def test_value_and_grad(case, request):
-    expect_known_fault(case, request)
+def test_value_and_grad(case):
     differentiated = pg.value_and_grad(case.function, argnums=case.wrt, mode=mode_of(case))
     with expected_outcome(case):
         check_value_and_grad(case, differentiated)

@@ -167,3 +167,25 @@ def test_a_ufunc_of_python_code_is_not_a_constant():
     scale = np.frompyfunc(Box(2.0).scale, 1, 1)
     with pytest.raises(pg.CannotCompileError):
         pg.jit(lambda x: x * scale(2.0), mode="native")(X)
+
+
+@pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
+def test_a_python_integer_does_not_wrap_like_the_byte_on_another_path():
+    def f(x, levels):
+        level = 0
+        if x > 0:
+            level = levels[0]
+        return x * (level - 1)
+
+    levels = np.array([3], np.uint8)
+    assert [pg.grad(f)(x, levels) for x in (1.0, -1.0)] == [2, -1]
+
+
+def test_a_loop_over_a_dict_sees_values_replaced_on_the_way():
+    def f(x):
+        table, total = {"a": x, "b": x}, 0.0
+        for value in table.values():
+            total, table["b"] = total + value, x * x
+        return total
+
+    assert pg.grad(f, mode="native")(3.0) == 7

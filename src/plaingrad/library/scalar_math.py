@@ -51,6 +51,8 @@ def number(x: Any, dtype: DType) -> Value:
     if isinstance(x, Array) and x.ndim:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
     if not isinstance(x, (*NUMBERS, Array)):
+        if hasattr(x, "__float__") or hasattr(x, "__index__"):
+            raise unsupported(f"a {python_type(x).__name__} in place of a number")
         raise TypeError(f"must be real number, not {python_type(x).__name__}")
     return value_of(x, dtype)
 

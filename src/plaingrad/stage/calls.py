@@ -24,7 +24,7 @@ from plaingrad.library.registry import (
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import attributes, flow, iteration, messages, subscripts
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Choice, force
+from plaingrad.stage.forms import Choice, Optional, force, present
 from plaingrad.stage.frames import Closure
 from plaingrad.stage.heap import Contents
 from plaingrad.stage.instances import blank, is_named_tuple, is_plain_class, is_plain_instance
@@ -103,16 +103,16 @@ def call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     )
 
 
-def _with_arrays_for_long_lists(thing: Any) -> Any:
+def _for_the_library(thing: Any) -> Any:
     if long := growing(thing):
         return long.as_array()
-    is_nest = type(thing) in (list, tuple) and any(growing(x) for x in thing)
-    return type(thing)(_with_arrays_for_long_lists(x) for x in thing) if is_nest else thing
+    is_nest = type(thing) in (list, tuple) and any(growing(x) or type(x) is Optional for x in thing)
+    return type(thing)(_for_the_library(present(x)) for x in thing) if is_nest else thing
 
 
 def _call_replacement(replacement: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
     if not replacement.staged:
-        args = list(map(_with_arrays_for_long_lists, args))
+        args = list(map(_for_the_library, args))
         return adopt(replacement(*args, **kwargs))
     replacement.require_supported(args, kwargs)
     return staging().outside.library_function(replacement.function)(*args, **kwargs)

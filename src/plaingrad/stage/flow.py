@@ -7,6 +7,7 @@ leave different become the results of an `if`, or the values that a `loop` carri
 from __future__ import annotations
 
 import copy
+import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, replace
@@ -16,6 +17,7 @@ from typing import Any, NoReturn
 from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError, Error
 from plaingrad.ir import Block, Const, Dim, Value
+from plaingrad.library.registry import unsupported
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import (
     NOBODY,
@@ -43,6 +45,12 @@ class Abort(Exception):
 
 # These come from the compiler, and are not the program's to raise.
 OURS = (Error, Abort, AssertionError, NotImplementedError, RecursionError, MemoryError)
+
+
+# Nor is an error that native code raises because it was handed one of these.
+STAND_INS = re.compile(
+    r"'(Optional|Choice|Scalar|Array|Record|Range|Cursor|Text|GrowingList|Opaque)'"
+)
 
 
 @dataclass(frozen=True)
@@ -318,6 +326,8 @@ def raising_later() -> Iterator[None]:
     except OURS:
         raise
     except Exception as error:
+        if isinstance(error, TypeError | AttributeError) and (ours := STAND_INS.search(str(error))):
+            raise unsupported(f"this use of a run-time value ({ours[0]})") from error
         fail(partial(copy.copy, error.with_traceback(None)), type(error).__name__)
 
 

@@ -176,8 +176,11 @@ class Number(Form):
         else:
             weak, strong = (self, other) if self.weak else (other, self)
             dtype = np.result_type(weak.dtype.type(0).item(), strong.dtype)
-        if dtype.kind == "f" and {self.dtype.kind, other.dtype.kind} == {"i", "u"}:
-            raise Clash(f"a {self.dtype}", f"a {other.dtype}")
+        # Integers that wrap at everyday sizes would wrap on a path where Python's do not.
+        are_integers = self.dtype.kind in "iu" and other.dtype.kind in "iu"
+        wraps = any(x.dtype.kind == "u" or x.dtype.itemsize < 4 for x in (self, other))
+        if are_integers and wraps and self.dtype != other.dtype:
+            raise Clash(f"an integer of type {self.dtype}", f"one of type {other.dtype}")
         return Number(dtype, self.weak and other.weak)
 
     def types(self) -> list[ir.Type]:

@@ -27,7 +27,7 @@ from plaingrad.library.tracers import Tracer
 from plaingrad.stage import attributes, flow, iteration, messages, objects, sequences, subscripts
 from plaingrad.stage.calls import INTRINSICS, call, call_library, instantiate
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Optional, force
+from plaingrad.stage.forms import Optional, force, present
 from plaingrad.stage.frames import Closure, Generator, OneShot
 from plaingrad.stage.heap import DICTS, UNBOUND, Attribute, attribute_names
 from plaingrad.stage.instances import blank, is_plain_instance
@@ -181,8 +181,8 @@ def _collect(kind: Callable[..., Any]) -> Callable[..., Any]:
 
 
 def _sorted(items: Any, /, *, key: Any = None, reverse: bool = False) -> Any:
-    listed = to_list(items)
-    scores = listed if key is None else [call(key, [item], {}) for item in listed]
+    listed = list(map(present, to_list(items)))
+    scores = [force(item if key is None else call(key, [item], {})) for item in listed]
     if any(isinstance(x, Tracer) for s in scores for x in (s if isinstance(s, tuple) else [s])):
         order = [values.as_index(k) for k in sorted_order(scores, reverse)]
         return heap().adopt([subscripts.pick(listed, k) for k in order])

@@ -40,7 +40,6 @@ PURE_MODULES = (
 )
 # ...unless it is one of these.
 IMPURE_MODULES = (
-    *("scipy.fft", "scipy.linalg", "scipy.signal"),
     "numpy.random",
     "numpy.testing",
     "numpy.ctypeslib",
@@ -115,7 +114,9 @@ def _refuse_growing(things: Iterable[Any]) -> None:
 
 def _is_library_object(found: Any) -> bool:
     """Such as a polynomial, whose arrays could be changed without our knowledge."""
-    is_known = isinstance(found, (*ATOMS, tuple, np.finfo, np.iinfo)) or is_plain_instance(found)
+    is_known = isinstance(
+        found, (*ATOMS, tuple, np.ndarray, np.finfo, np.iinfo)
+    ) or is_plain_instance(found)
     return not is_known and type(found).__module__.partition(".")[0] in ("numpy", "scipy")
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, ItemsView, Iterator, ValuesView
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
@@ -141,6 +141,9 @@ def items_of(thing: Any) -> Items:
         return items_of(method())
     if special(thing, "__getitem__") or isinstance(thing, Iterator):
         raise unsupported(f"a loop over a {type(thing).__name__}")
+    if isinstance(thing, ItemsView | ValuesView):
+        # A value may be replaced before its turn comes.
+        return Items(len(thing), lambda k: list(thing)[k], False)  # type: ignore[index]
     listed = thing if isinstance(thing, list) else list(thing)
     return Items(len(listed), listed.__getitem__, False, listed, ((listed, len(listed)),))  # type: ignore[arg-type]
 
