@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from time import perf_counter
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -24,10 +25,12 @@ CALLS = 5
 
 
 def prepare(function: Callable[..., Any], size: int) -> Callable[[], Any]:
-    """A call of a fresh gradient function, which has compiled nothing yet."""
+    """A call of a gradient function that has compiled nothing yet."""
+    # A copy of the code, since functions of the same code share what is compiled.
+    twin = FunctionType(function.__code__.replace(), function.__globals__)
     workload = next(each for each in WORKLOADS if each.function is function)
     args = workload.draw(np.random.default_rng(0), size)
-    gradient = pg.value_and_grad(function, argnums=workload.wrt, mode="native")
+    gradient = pg.value_and_grad(twin, argnums=workload.wrt, mode="native")
     return lambda: gradient(*args)
 
 
