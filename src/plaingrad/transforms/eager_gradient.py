@@ -11,8 +11,8 @@ import numpy as np
 
 from plaingrad import derive, ir, ops
 from plaingrad.eager import interpret
+from plaingrad.eager.hooks import Hooks
 from plaingrad.eager.recorder import Buffer, Dual, Recorder
-from plaingrad.eager.session import Session
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.library.registry import PROXIES, load_extensions, unsupported
 from plaingrad.library.tracers import TIER, Array, Scalar, Tracer
@@ -32,8 +32,8 @@ def rebuilt(thing: Any, leaf: Callable[[Any], Any]) -> Any:
 class _Variables:
     """The leaves to differentiate. Each works on a copy, so that each is its own variable."""
 
-    def __init__(self, session: Session, recorder: Recorder) -> None:
-        self.session, self.recorder = session, recorder
+    def __init__(self, hooks: Hooks, recorder: Recorder) -> None:
+        self.hooks, self.recorder = hooks, recorder
         self.leaves: list[tuple[Any, Tracer | None]] = []
 
     def trace(self, leaf: Any) -> Any:
@@ -41,7 +41,7 @@ class _Variables:
         if type(leaf) is np.ndarray and leaf.dtype.kind in "fcV":
             own = leaf.copy(order="K")
             own.flags.writeable = leaf.flags.writeable
-            tracer = self.session.arrays.wrap(own, is_new=True)
+            tracer = self.hooks.arrays.wrap(own, is_new=True)
             dtype_of(tracer)
             tracer.region.buffer.shadow = self.recorder.block.add_param(ir.BUFFER)
             if own.strides != leaf.strides and not leaf.flags.forc:
@@ -97,33 +97,33 @@ def eager_gradient(
 ) -> tuple[list[Any], dict[int, Any]]:
     """`separate` splits the result into its value and any aux. Gives those, and the gradients."""
     load_extensions()
-    session, recorder = Session(), Recorder()
-    variables, chosen = _Variables(session, recorder), sorted(set(positions))
+    hooks, recorder = Hooks(), Recorder()
+    variables, chosen = _Variables(hooks, recorder), sorted(set(positions))
 
     def plain(leaf: Any) -> Any:
-        leaf = session.arrays.unwrap(leaf) if isinstance(leaf, Tracer) else leaf
+        leaf = hooks.arrays.unwrap(leaf) if isinstance(leaf, Tracer) else leaf
         return copy.copy(leaf) if isinstance(leaf, np.ndarray) else leaf
 
-    token = TIER.set(session)
+    token = TIER.set(hooks)
     try:
         with ir.using(recorder):
             traced = [
-                rebuilt(x, variables.trace) if k in chosen else session.load(x)
+                rebuilt(x, variables.trace) if k in chosen else hooks.load(x)
                 for k, x in enumerate(args)
             ]
-            named = {name: session.load(x) for name, x in kwargs.items()}
-            parts = separate(session.load(session.callee(session.load(function))(*traced, **named)))
+            named = {name: hooks.load(x) for name, x in kwargs.items()}
+            parts = separate(hooks.load(hooks.callee(hooks.load(function))(*traced, **named)))
             result, outputs = (
                 value_of(parts[0]),
                 [plain(parts[0]), *map(partial(rebuilt, leaf=plain), parts[1:])],
             )
     finally:
         TIER.reset(token)
-        session.journal.undo()
-        written = session.arrays.restore()
-        if session.refusal:
-            raise session.refusal from None
-    variables.require_unshared(written, session.arrays.outside)
+        hooks.journal.undo()
+        written = hooks.arrays.restore()
+        if hooks.refusal:
+            raise hooks.refusal from None
+    variables.require_unshared(written, hooks.arrays.outside)
     slopes = iter(variables.slopes(result))
     outputs[0] = outputs[0][()] if isinstance(outputs[0], np.ndarray) else outputs[0]
     return outputs, {k: rebuilt(args[k], lambda _: next(slopes)) for k in chosen}

@@ -62,7 +62,7 @@ def _leaves(thing: Any) -> Iterator[Any]:
         yield thing
 
 
-class Session(Tier):
+class Hooks(Tier):
     slice = slice
 
     def __init__(self) -> None:
