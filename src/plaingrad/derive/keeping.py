@@ -14,11 +14,10 @@ from plaingrad.ir import LOOP, Block, Function, Node, Value
 
 # Costs are in the units of `Elementwise.cost`: that of an addition.
 KEEPING_COST, KEEPING_COST_PER_BYTE = 2, 0.5
-TYPICAL_LENGTH = 256
 
 
 def _size(value: Value) -> int:
-    return math.prod(dim if isinstance(dim, int) else TYPICAL_LENGTH for dim in value.shape)
+    return math.prod(ir.likely_length(dim) for dim in value.shape)
 
 
 def trips_of(loop: Node) -> Value:

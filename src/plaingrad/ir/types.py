@@ -59,6 +59,11 @@ def static_shape(shape: Shape) -> tuple[int, ...] | None:
     return known if len(known) == len(shape) else None
 
 
+def likely_length(dim: Dim) -> int:
+    """For weighing costs, where a run-time length needs some number."""
+    return dim if isinstance(dim, int) else 256
+
+
 def static_size(shape: Shape) -> int | None:
     known = static_shape(shape)
     return None if known is None else math.prod(known)

@@ -23,7 +23,6 @@ from plaingrad.library.values import as_array, cast, known_index, product, resul
 LETTERS = string.ascii_uppercase + string.ascii_lowercase
 Labels = list[int]
 # What a length known only at run time is taken for, in choosing the order of the products.
-TYPICAL_LENGTH = 256
 
 
 class Term(NamedTuple):
@@ -78,7 +77,7 @@ def _order(terms: Sequence[Term], output: Labels) -> list[tuple[int, ...]]:
         raise unsupported(f"a contraction over more than {len(LETTERS)} indices")
     arguments: list[Any] = []
     for value, labels in terms:
-        shape = [dim if isinstance(dim, int) else TYPICAL_LENGTH for dim in value.shape]
+        shape = [ir.likely_length(dim) for dim in value.shape]
         arguments += [np.broadcast_to(False, shape), [names.index(k) for k in labels]]
     arguments.append([names.index(k) for k in output])
     search = "optimal" if len(terms) < 6 else "greedy"

@@ -87,10 +87,6 @@ def by_row(vector: Value, shape: Shape) -> Value:
     return unreduce(vector, shape, [len(shape) - 1])
 
 
-def by_matrix(x: Value, shape: Shape) -> Value:
-    return unreduce(x, shape, [len(shape) - 2, len(shape) - 1])
-
-
 def reciprocal_gaps(values: Value) -> Value:
     """`1 / (values[j] - values[i])` off the diagonal. It is infinite where values repeat, which
     does no harm unless the vectors, which have no derivative there, are used."""

@@ -17,7 +17,6 @@ LONGEST_UNROLLED = 3
 # Longer sums are made in double precision, since they lack NumPy's pairwise order.
 LONGEST_SINGLE_SUM = 4096
 SMALLEST_BLAS_PRODUCT = 1000
-TYPICAL_LENGTH = 256
 
 Axis = tuple[int, Dim]  # an axis, and the trips of its loop
 Body = Callable[..., Sequence[Value]]
@@ -154,7 +153,7 @@ def multiply_into(
 
 
 def is_worth_blas(a: Lazy, b: Lazy) -> bool:
-    dims = [dim if isinstance(dim, int) else TYPICAL_LENGTH for dim in (*a.shape[-2:], b.shape[-1])]
+    dims = [ir.likely_length(dim) for dim in (*a.shape[-2:], b.shape[-1])]
     is_large = dims[0] * dims[1] * dims[2] >= SMALLEST_BLAS_PRODUCT
     return ir.is_inexact(a.dtype) and is_large and min(dims) > 1
 

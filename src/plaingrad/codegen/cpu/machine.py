@@ -76,16 +76,12 @@ class MachineCode:
                 options.loop_interleaving = options.loop_unrolling = False
                 builder = llvm.create_pass_builder(target, options)
                 builder.getModulePassManager().run(module, builder)
-            self._target, self._module = target, module
             self._engine = llvm.create_mcjit_compiler(module, target)
             self._engine.finalize_object()
         weakref.finalize(self, _dispose, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
         return int(self._engine.get_function_address(name))
-
-    def assembly(self) -> str:
-        return str(self._target.emit_assembly(self._module))
 
 
 @cache
