@@ -208,8 +208,8 @@ class Hooks(Tier):
             return self._rewritten(function.function) if function.staged else function
         if isinstance(function, Redirect) or any(function is x for x in FRAME_BOUND):
             return function  # type: ignore[no-any-return]
-        if hasattr(type(function), "_plaingrad_jit"):
-            return self.callee(function.__wrapped__)
+        if hasattr(type(function), "_plaingrad_inside"):
+            return self.callee(function._plaingrad_inside(functools.partial(getattr, function)))
         if hasattr(type(function), "cache_info"):
             return self._once(function, lambda: _memoised(self.callee(function.__wrapped__)))  # type: ignore[no-any-return]
         if isinstance(function, FunctionType):

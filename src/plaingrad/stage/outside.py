@@ -200,8 +200,10 @@ class Outside:
             mirror = cached_property(part("func"))
         elif kind is property:
             mirror = property(part("fget"), part("fset"))
-        elif hasattr(kind, "cache_info") or hasattr(kind, "_plaingrad_jit"):
+        elif hasattr(kind, "cache_info"):
             mirror = part("__wrapped__")
+        elif hasattr(kind, "_plaingrad_inside"):
+            mirror = thing._plaingrad_inside(part)
         elif is_plain_instance(thing):
             mirror = remember(blank(kind), set())
             if is_variable:

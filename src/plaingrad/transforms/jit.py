@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from plaingrad import ops
@@ -22,7 +23,9 @@ def jit(f: Callee, *, mode: Mode = "auto") -> Callee:
 
 
 class Jitted(Transformed):
-    _plaingrad_jit = True  # inside another transform, it is just its function
+    def _plaingrad_inside(self, part: Callable[[str], Any]) -> Any:
+        """What it is inside another transform, where `part` gives its attributes."""
+        return part("__wrapped__")
 
 
 class _JitVersions(Versions):

@@ -1,0 +1,65 @@
+"""What a tier offers so that a derivative can be taken inside a running function.
+
+Every transform is written once, over these few calls, and so they nest alike on both tiers.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from contextvars import ContextVar
+from typing import Any, NamedTuple, Protocol
+
+from plaingrad.ir import Value
+from plaingrad.library.tracers import Array
+
+Values = Sequence[Value]
+
+
+class Linear(Protocol):
+    """The derivative of a function at one point. It may be applied any number of times, whatever
+    has been written since. Each input and each result has a tangent of its own type, which is
+    zero for an integer."""
+
+    @property
+    def is_reverse_only(self) -> bool:
+        """Whether a rule with no `push` may lie on the way."""
+
+    def push(self, tangents: Values) -> Values: ...
+
+    def pull(self, cotangents: Values) -> Values: ...
+
+
+class Rule(NamedTuple):
+    """A derivative of the user's own. Its parts run as if the innermost derivative were not
+    being taken, so that the others see through them."""
+
+    name: str
+    forward: Callable[[Values], tuple[Values, Values]]  # from inputs to results and residuals
+    push: Callable[[Values, Values], Values] | None  # from residuals and tangents
+    pull: Callable[[Values, Values], Values]  # from residuals and cotangents
+
+
+class Differentiator(Protocol):
+    def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Call a function of the user's."""
+
+    def invoke_opaque(self, function: Any, args: Sequence[Any], name: str) -> Any:
+        """The same for a part of the rule `name`, which may be a black box."""
+
+    def linearise(self, body: Callable[[Values], Values], inputs: Values) -> tuple[Values, Linear]:
+        """`body(inputs)`, and its derivative. What it changes of older memory and objects is
+        undone when it ends."""
+
+    def note_variable(self, own: Array, source: Array) -> None:
+        """Inside such a body, `own` is a copy that stands for `source`. It is an error if a write
+        could tell the two apart."""
+
+    def is_differentiating(self, inputs: Values) -> bool:
+        """Whether a derivative that is being taken may depend on these."""
+
+    def apply_rule(self, rule: Rule, inputs: Values) -> Values:
+        """The results of `rule.forward`, with the rule as their derivative."""
+
+
+# None in plain Python.
+DIFFERENTIATOR: ContextVar[Differentiator | None] = ContextVar("differentiator", default=None)
