@@ -17,13 +17,13 @@ from plaingrad.library import values
 from plaingrad.library.registry import PROXIES, load_extensions, unsupported
 from plaingrad.library.tracers import Array, Tracer, member
 from plaingrad.stage import flow
+from plaingrad.stage.choices import Optional, force
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Optional, force
 from plaingrad.stage.frames import Closure, OneShot, Variable
 from plaingrad.stage.heap import DEAD, UNBOUND, Attribute, is_slot_descriptor
 from plaingrad.stage.instances import is_plain_instance, is_python_class, is_trusted
 from plaingrad.stage.natives import adopt
-from plaingrad.stage.outside import Opaque
 
 
 def usable(value: Any, missing: Callable[[], Exception]) -> Any:

@@ -23,15 +23,15 @@ from plaingrad.library.registry import (
 )
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import attributes, flow, iteration, messages, subscripts
+from plaingrad.stage.choices import Choice, Optional, force, present
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Choice, Optional, force, present
 from plaingrad.stage.frames import Closure
 from plaingrad.stage.heap import Contents
 from plaingrad.stage.instances import blank, is_named_tuple, is_plain_class, is_plain_instance
 from plaingrad.stage.iteration import to_list
 from plaingrad.stage.lists import growing
 from plaingrad.stage.natives import adopt, call_native, is_plain, is_pure
-from plaingrad.stage.outside import Opaque
 from plaingrad.stage.sequences import Cursor, items_of
 
 READ_ONLY_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}

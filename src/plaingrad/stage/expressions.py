@@ -13,15 +13,15 @@ from plaingrad.ir import Position, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import attributes, flow, objects, subscripts
 from plaingrad.stage.calls import call
+from plaingrad.stage.choices import force, present
 from plaingrad.stage.context import heap
-from plaingrad.stage.forms import force, present
 from plaingrad.stage.frames import Frame, Nested
+from plaingrad.stage.functions import builtin
 from plaingrad.stage.heap import UNBOUND
 from plaingrad.stage.iteration import to_list
 from plaingrad.stage.messages import formatted, text
 from plaingrad.stage.natives import call_native
 from plaingrad.stage.objects import as_bool, negated, truth
-from plaingrad.stage.outside import builtin
 from plaingrad.stage.syntax import SOURCE, body_of
 
 OPERATORS: dict[type, str] = {

@@ -18,23 +18,12 @@ from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError, Error
 from plaingrad.ir import Block, Const, Dim, Value
 from plaingrad.library.registry import unsupported
+from plaingrad.stage.choices import Choice, present
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import (
-    NOBODY,
-    Choice,
-    Clash,
-    Fixed,
-    Form,
-    Merge,
-    Number,
-    View,
-    form_of,
-    join,
-    opened,
-    present,
-)
+from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge, Number, View
 from plaingrad.stage.heap import DEAD, Changes, Contents, Slot
 from plaingrad.stage.lists import growing, start_growing
+from plaingrad.stage.merging import form_of, join, opened
 
 MOST_PASSES = 12
 

@@ -26,15 +26,15 @@ from plaingrad.library.sorting import sorted_order
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import attributes, flow, iteration, messages, objects, sequences, subscripts
 from plaingrad.stage.calls import INTRINSICS, call, call_library, instantiate
+from plaingrad.stage.choices import Optional, force, present
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Optional, force, present
 from plaingrad.stage.frames import Closure, Generator, OneShot
 from plaingrad.stage.heap import DICTS, UNBOUND, Attribute, attribute_names
 from plaingrad.stage.instances import blank, is_plain_instance
 from plaingrad.stage.iteration import to_list
 from plaingrad.stage.lists import growing
 from plaingrad.stage.natives import call_native, is_plain
-from plaingrad.stage.outside import Opaque
 from plaingrad.stage.sequences import Cursor, Range, items_of
 
 

@@ -15,8 +15,8 @@ from plaingrad.ir import Dim, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import flow
 from plaingrad.stage.attributes import special
+from plaingrad.stage.choices import force
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import force
 from plaingrad.stage.frames import Frame, Generator
 from plaingrad.stage.heap import Contents, Slot
 from plaingrad.stage.lists import growing

@@ -20,19 +20,9 @@ from plaingrad.library.indexing import slice_span
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.stage.context import Restage, heap, staging
-from plaingrad.stage.forms import (
-    Clash,
-    Fixed,
-    Form,
-    Group,
-    Indivisible,
-    Merge,
-    Number,
-    View,
-    opened,
-    parts_of,
-)
+from plaingrad.stage.forms import Clash, Fixed, Form, Indivisible, Merge, Number, View
 from plaingrad.stage.heap import Attribute, Contents, Snapshot
+from plaingrad.stage.merging import Group, opened, parts_of
 
 ADVICE = "Fill an array that is made beforehand, or append a copy of an array that will change."
 

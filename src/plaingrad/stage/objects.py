@@ -16,14 +16,14 @@ from plaingrad.library.registry import FUNCTIONS, Proxy, unsupported
 from plaingrad.library.tracers import Array, Scalar, Tracer
 from plaingrad.stage import flow
 from plaingrad.stage.attributes import special
+from plaingrad.stage.choices import Choice, Optional, force, present
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import Choice, Optional, force, present
 from plaingrad.stage.heap import Contents
 from plaingrad.stage.instances import is_python_class
 from plaingrad.stage.lists import growing
 from plaingrad.stage.messages import Text, text
 from plaingrad.stage.natives import call_native, is_plain
-from plaingrad.stage.outside import Opaque
 
 REFLECTIONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 

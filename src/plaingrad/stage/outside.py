@@ -7,13 +7,11 @@ attribute by attribute, as they are read.
 
 from __future__ import annotations
 
-import builtins
-import enum
 import functools
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from types import BuiltinFunctionType, FunctionType, MethodType, ModuleType
+from types import FunctionType, MethodType
 from typing import Any
 
 import numpy as np
@@ -31,11 +29,13 @@ from plaingrad.interface import (
     constant,
 )
 from plaingrad.library.random import GENERATORS, RandomGenerator
-from plaingrad.library.registry import PROXIES, Proxy, replacement_for, unsupported
+from plaingrad.library.registry import PROXIES, Proxy, unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
 from plaingrad.stage.arrays import ArrayImporter, History, Sharing
-from plaingrad.stage.frames import Closure, Scope, Variable
+from plaingrad.stage.constants import Opaque, is_constant, is_generated, is_key
+from plaingrad.stage.frames import Closure, Scope
+from plaingrad.stage.functions import OutsideFunction
 from plaingrad.stage.heap import (
     DICTS,
     UNBOUND,
@@ -49,29 +49,11 @@ from plaingrad.stage.instances import (
     is_named_tuple,
     is_plain_instance,
     is_python_class,
-    is_trusted,
 )
-from plaingrad.stage.source import definition_of
-from plaingrad.stage.syntax import Body, body_of
 
 MOST_MIRRORED = 100_000
 MOST_TOLD_APART = 5000
 IMMUTABLE = (str, bytes, range, np.dtype, frozenset, np.str_)
-
-
-class Opaque:
-    """An object that we cannot look into. It may be handed around, but not used."""
-
-    def __init__(self, thing: Any) -> None:
-        self.thing = thing
-
-    def refuse(self, *args: Any) -> Any:
-        raise unsupported(f"the use of a {type(self.thing).__module__}.{type(self.thing).__name__}")
-
-    __bool__ = __eq__ = __hash__ = __repr__ = __iter__ = __call__ = __array__ = refuse
-    __len__ = __contains__ = __getitem__ = __setitem__ = __delitem__ = __float__ = __index__ = (
-        refuse
-    )
 
 
 @dataclass
@@ -175,12 +157,12 @@ class Outside:
         elif kind is list:
             mirror = remember([])
             mirror.extend(items())
-        elif kind in DICTS and all(map(_is_key, thing)):
+        elif kind in DICTS and all(map(is_key, thing)):
             mirror = remember(kind())
             self.guard("keys", source, list(thing))
             for key, value in thing.items():
                 mirror[key] = self.mirror(source.then("key", key), value, is_variable)
-        elif kind is set and all(map(_is_key, thing)):
+        elif kind is set and all(map(is_key, thing)):
             self.guard("equal", source, set(thing))
             mirror = remember(thing.copy())
         elif kind is slice:
@@ -247,12 +229,11 @@ class Outside:
         if origin is None or origin.loaded is None or name in origin.loaded:
             return
         origin.loaded.add(name)
-        if is_slot_descriptor(getattr(type(mirror), name, None)):
-            source = origin.source.then("attribute", name)
-        elif hasattr(mirror, "__dict__"):
-            source = self._dict_of(origin.source).then("key", name)
-        else:
-            return
+        if not is_slot_descriptor(getattr(type(mirror), name, None)):
+            if not hasattr(mirror, "__dict__"):
+                return
+            self._dict_of(origin.source)
+        source = part_source(origin.source, origin.original, name)
         if not is_variable:
             self._refuse_hidden_variable(origin, name)
         found = Attribute(origin.original, name).get()
@@ -311,7 +292,7 @@ class Outside:
         if not is_python_class(kind):
             return UNBOUND if found is MISSING else found
         source = constant(kind).then("class_attribute", name)
-        is_builtin = owner is not None and (not is_python_class(owner) or _is_generated(found))
+        is_builtin = owner is not None and (not is_python_class(owner) or is_generated(found))
         if is_builtin or is_slot_descriptor(found):
             self.guard("is", source, found)
             return found
@@ -359,54 +340,6 @@ class Outside:
         return self._by_original[id(function)].mirror  # type: ignore[no-any-return]
 
 
-class OutsideFunction(Closure):
-    """A function that was defined before staging began. Its code is guarded and not its identity,
-    so a fresh lambda on each call needs no fresh compilation."""
-
-    def __init__(self, function: Any, source: Source, outside: Outside, is_library: bool = False):
-        super().__init__(function.__name__, function.__code__.co_filename, is_library)
-        self.function, self.source, self.outside = function, source, outside
-        self.__qualname__ = function.__qualname__
-        self._cells: dict[str, Variable] = {}
-
-    def _part(self, name: str) -> Any:
-        part = getattr(self.function, name)
-        return (
-            part
-            if self.is_library
-            else self.outside.mirror(self.source.then("attribute", name), part)
-        )
-
-    @cached_property
-    def body(self) -> Body:
-        return body_of(definition_of(self.function.__code__, self.function.__globals__))
-
-    @cached_property
-    def defaults(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        by_name = self._part("__kwdefaults__") if self.body.arguments.kwonlyargs else None
-        trailing = (
-            self._part("__defaults__")
-            if self.body.arguments.defaults
-            else self.function.__defaults__
-        )
-        return trailing or (), by_name or {}
-
-    def free_variable(self, name: str) -> Variable | None:
-        names = self.function.__code__.co_freevars
-        if name in names and name not in self._cells:
-            source = self.source.then("attribute", "__closure__").then("index", names.index(name))
-            cell = self.function.__closure__[names.index(name)]
-            self._cells[name] = Variable(self.outside.cell(source, cell), name)
-        return self._cells.get(name)
-
-    def global_variable(self, name: str) -> Variable:
-        if not self.is_library:
-            self.outside.guard(
-                "is", self.source.then("attribute", "__globals__"), self.function.__globals__
-            )
-        return Variable(self.outside.namespace(self.function.__globals__, self.is_library), name)
-
-
 def part_source(source: Source, thing: Any, key: Any) -> Source:
     """The way to an item of a container, or to an attribute that an object stores itself."""
     if isinstance(thing, tuple | list | dict):
@@ -414,42 +347,3 @@ def part_source(source: Source, thing: Any, key: Any) -> Source:
     if is_slot_descriptor(getattr(type(thing), key, None)):
         return source.then("attribute", key)
     return source.then("attribute", "__dict__").then("key", key)
-
-
-def builtin(name: str) -> Any:
-    return vars(builtins).get(name, UNBOUND)
-
-
-def _is_generated(member: Any) -> bool:
-    """The methods that `dataclass` and `namedtuple` write have no source of their own."""
-    function = getattr(member, "__func__", member)
-    function = getattr(function, "__wrapped__", function)
-    if not isinstance(function, FunctionType):
-        return type(member).__name__ == "_tuplegetter"
-    return function.__code__.co_filename == "<string>" or is_trusted(
-        function.__globals__.get("__name__")
-    )
-
-
-def is_constant(thing: Any) -> bool:
-    """Whether the object has no state that we would have to watch."""
-    if thing is None or thing is MISSING or thing is Ellipsis or type(thing) is object:
-        return True
-    if callable(thing) and type(thing) is not FunctionType and replacement_for(thing):
-        return True
-    if isinstance(thing, BuiltinFunctionType):
-        owner = thing.__self__
-        return owner is None or isinstance(owner, ModuleType | type | np.ufunc)
-    if isinstance(
-        thing, bool | np.bool_ | type | ModuleType | enum.Enum | np.ufunc | np.finfo | np.iinfo
-    ):
-        return True
-    is_function = isinstance(thing, FunctionType) or type(thing) is type(np.sum)
-    module = thing.__globals__.get("__name__") if isinstance(thing, FunctionType) else "numpy"
-    return is_function and (is_trusted(module) or replacement_for(thing) is not None)
-
-
-def _is_key(key: Any) -> bool:
-    if type(key) is tuple:
-        return all(map(_is_key, key))
-    return isinstance(key, str | bytes | int | float | np.number | enum.Enum | type) or key is None

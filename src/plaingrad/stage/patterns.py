@@ -12,11 +12,11 @@ from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import attributes, flow, objects
 from plaingrad.stage.calls import call
+from plaingrad.stage.choices import force
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import heap
-from plaingrad.stage.forms import force
 from plaingrad.stage.iteration import to_list
 from plaingrad.stage.objects import as_bool, negated, truth
-from plaingrad.stage.outside import Opaque
 from plaingrad.stage.sequences import Range
 
 Flag = Value | bool

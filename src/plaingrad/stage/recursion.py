@@ -12,9 +12,10 @@ from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import flow
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge, form_of, join
+from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge
 from plaingrad.stage.frames import Frame
 from plaingrad.stage.heap import DEAD
+from plaingrad.stage.merging import form_of, join
 
 Interpret = Callable[[Frame], Any]
 

@@ -19,12 +19,13 @@ from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer
 from plaingrad.stage import flow
 from plaingrad.stage.attributes import special
+from plaingrad.stage.choices import force
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import heap
-from plaingrad.stage.forms import force, is_same
+from plaingrad.stage.forms import is_same
 from plaingrad.stage.frames import Generator, OneShot
 from plaingrad.stage.heap import Attribute
 from plaingrad.stage.lists import growing
-from plaingrad.stage.outside import Opaque
 from plaingrad.stage.subscripts import are_like_numbers
 
 LONG_LIST = 16

@@ -17,9 +17,9 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.values import integer, value_of
 from plaingrad.stage import attributes, flow, objects, subscripts
 from plaingrad.stage.calls import call
+from plaingrad.stage.choices import force
 from plaingrad.stage.context import Restage, heap, staging
 from plaingrad.stage.expressions import Expressions, operator_for
-from plaingrad.stage.forms import force
 from plaingrad.stage.frames import BREAKING, CONTINUING, RETURNING, RUNNING, Frame
 from plaingrad.stage.heap import UNBOUND, Contents, Slot
 from plaingrad.stage.iteration import Loop, iterate, repeat_while, to_list

@@ -15,8 +15,8 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Scalar, Tracer
 from plaingrad.stage import flow
 from plaingrad.stage.attributes import special
+from plaingrad.stage.choices import Choice, force
 from plaingrad.stage.context import heap
-from plaingrad.stage.forms import Choice, force
 from plaingrad.stage.frames import Closure
 from plaingrad.stage.heap import Contents
 from plaingrad.stage.lists import growing

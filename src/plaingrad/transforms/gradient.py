@@ -19,7 +19,7 @@ from plaingrad.library.registry import PROXIES
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import NUMBERS, dtype_of, is_weak, python_type, shape_of, value_of
 from plaingrad.stage import Call, History, Staged, stage
-from plaingrad.stage.forms import force
+from plaingrad.stage.choices import force
 from plaingrad.stage.heap import DEAD
 from plaingrad.stage.outside import part_source
 from plaingrad.transforms import pipeline

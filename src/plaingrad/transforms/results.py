@@ -16,7 +16,8 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Record, Scalar
 from plaingrad.library.values import python_type, scalar
 from plaingrad.ops import Region
-from plaingrad.stage.forms import Choice, Optional
+from plaingrad.stage.choices import Choice, Optional
+from plaingrad.stage.constants import is_constant
 from plaingrad.stage.heap import (
     DICTS,
     UNBOUND,
@@ -28,7 +29,7 @@ from plaingrad.stage.heap import (
 )
 from plaingrad.stage.instances import blank, is_plain_instance
 from plaingrad.stage.natives import is_plain
-from plaingrad.stage.outside import Outside, is_constant
+from plaingrad.stage.outside import Outside
 
 
 def rebuilder(thing: Any) -> tuple[list[Any], Callable[..., Any] | None] | None:
