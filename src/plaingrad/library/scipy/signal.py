@@ -14,6 +14,7 @@ from plaingrad.library import views
 from plaingrad.library.broadcasting import same
 from plaingrad.library.convolution import Span, convolved, span_of
 from plaingrad.library.creation import array, asarray, empty, zeros
+from plaingrad.library.delegation import delegates
 from plaingrad.library.indexing import copy_of
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.searching import as_vector
@@ -179,3 +180,6 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     ir.repeat(samples.region.shape[0], [], step)
     y, final = (Array(views.moveaxis(z, 0, axis).region, None) for z in (outputs, delays[:-1]))
     return y if zi is None else (y, final)
+
+
+delegates(scipy.signal.find_peaks)
