@@ -14,6 +14,7 @@ import numpy as np
 
 from plaingrad.eager.journal import Journal
 from plaingrad.eager.memory import Arrays, is_active
+from plaingrad.eager.recorder import Recorder
 from plaingrad.eager.redirects import Names, Place, Redirect
 from plaingrad.eager.rewriting import HOOKS, rewritten
 from plaingrad.errors import NotDifferentiableError, user_position
@@ -28,6 +29,7 @@ from plaingrad.library.registry import (
 )
 from plaingrad.library.tracers import Array, Scalar, Tier, Tracer
 from plaingrad.library.values import NUMBERS
+from plaingrad.stage.heap import Attribute, attribute_names
 from plaingrad.stage.instances import is_plain_class, is_python_class, is_trusted
 from plaingrad.stage.objects import REFLECTIONS
 
@@ -39,25 +41,25 @@ UNTOUCHED = (int, float, complex, bool, str, type(None), Scalar, Array, list, tu
 Function = Callable[..., Any]
 
 
-def _nested(change: Callable[[Any], Any], thing: Any) -> Any:
+def nested(change: Callable[[Any], Any], thing: Any) -> Any:
     """`change` on each leaf. A container in which nothing changes stays the same object."""
     if type(thing) is dict:
-        changed = {key: _nested(change, item) for key, item in thing.items()}
+        changed = {key: nested(change, item) for key, item in thing.items()}
         return changed if any(map(operator.is_not, changed.values(), thing.values())) else thing
     if type(thing) is slice:
-        return slice(*_nested(change, (thing.start, thing.stop, thing.step)))
+        return slice(*nested(change, (thing.start, thing.stop, thing.step)))
     if type(thing) is not list and not isinstance(thing, tuple):
         return change(thing)
-    items = [_nested(change, item) for item in thing]
+    items = [nested(change, item) for item in thing]
     if not any(map(operator.is_not, items, thing)):
         return thing
     return tuple.__new__(type(thing), items) if isinstance(thing, tuple) else items
 
 
-def _leaves(thing: Any) -> Iterator[Any]:
+def leaves(thing: Any) -> Iterator[Any]:
     if isinstance(thing, list | tuple | dict):
         for item in thing.values() if isinstance(thing, dict) else thing:
-            yield from _leaves(item)
+            yield from leaves(item)
     else:
         yield thing
 
@@ -65,14 +67,15 @@ def _leaves(thing: Any) -> Iterator[Any]:
 class Hooks(Tier):
     slice = slice
 
-    def __init__(self) -> None:
-        self.arrays, self.journal = Arrays(), Journal()
-        self.refusal: NotDifferentiableError | None = None  # kept, since the user may catch it
+    def __init__(self, recorder: Recorder) -> None:
+        self.arrays = Arrays(recorder.scopes)
+        self.journal = Journal()  # that of the youngest level
+        self._refusal: NotDifferentiableError | None = None  # kept, since the user may catch it
         self._functions: dict[int, tuple[Any, Any]] = {}
         self._originals: dict[int, tuple[Proxy, Any]] = {}
         self._special: dict[Any, Function] = {
-            isinstance: lambda thing, kinds: isinstance(self._real(thing), kinds),
-            type: lambda *args: type(*map(self._real, args)),
+            isinstance: lambda thing, kinds: isinstance(self.real(thing), kinds),
+            type: lambda *args: type(*map(self.real, args)),
             getattr: self._get,
             setattr: lambda thing, name, value: setattr(self.place(thing), name, value),
         }
@@ -87,11 +90,11 @@ class Hooks(Tier):
     def call(self, function: Any, args: Any, kwargs: Any) -> Any:
         """A function of NumPy's or its like. With nothing active, it simply runs."""
         listed = tuple(list(x) if type(x) is deque else x for x in args)
-        args, kwargs = _nested(self.load, (listed, kwargs))
-        leaves, replacement = list(_leaves((args, kwargs))), replacement_for(function)
-        if not any(is_active(x) or (replacement and self._may_be_active(x)) for x in leaves):
-            args, kwargs = _nested(self._real, (args, kwargs))
-            return _nested(self._wrap_new, function(*args, **kwargs))
+        args, kwargs = nested(self.load, (listed, kwargs))
+        given, replacement = list(leaves((args, kwargs))), replacement_for(function)
+        if not any(is_active(x) or (replacement and self._may_be_active(x)) for x in given):
+            args, kwargs = nested(self.real, (args, kwargs))
+            return nested(self._wrap_new, function(*args, **kwargs))
         if replacement is None:
             raise self._refuse(f"{name_of(function)}, for which no derivative is known")
         return self.callee(replacement)(*args, **kwargs)
@@ -106,12 +109,28 @@ class Hooks(Tier):
         return tracer if isinstance(tracer, Array) else None
 
     def _refuse(self, what: str) -> NotDifferentiableError:
-        self.refusal = NotDifferentiableError(
+        self._refusal = NotDifferentiableError(
             f"a value that depends on what is differentiated enters {what}",
             "Write that step with NumPy, or compute it outside the function if it is a constant.",
             user_position(),
         )
-        return self.refusal
+        return self._refusal
+
+    def repeat_refusal(self) -> None:
+        if self._refusal:
+            raise self._refusal from None
+
+    def holds_active(self, thing: Any, seen: tuple[int, ...] = ()) -> bool:
+        """Whether an active value is in it, at any depth of containers and attributes."""
+        for leaf in leaves(thing):
+            has_parts = isinstance(leaf, Proxy) or is_plain_class(type(leaf))
+            if has_parts and id(leaf) not in seen:
+                parts = [Attribute(leaf, name).get() for name in attribute_names(leaf)]
+                if self.holds_active(parts, (*seen, id(leaf))):
+                    return True
+            elif is_active(leaf):
+                return True
+        return False
 
     def _may_be_active(self, thing: Any) -> bool:
         """A function of the user's, an iterator or a stand-in may bring an active value along."""
@@ -121,7 +140,7 @@ class Hooks(Tier):
             isinstance(thing, FunctionType) and not _is_library(thing)
         )
 
-    def _real(self, thing: Any) -> Any:
+    def real(self, thing: Any) -> Any:
         if isinstance(thing, Tracer):
             return self.arrays.unwrap(thing)
         if isinstance(thing, Proxy):
@@ -170,7 +189,7 @@ class Hooks(Tier):
 
     def item(self, container: Any, key: Any) -> Any:
         if type(container) in PROXIES:
-            is_plain = not any(map(is_active, _leaves(key)))
+            is_plain = not any(map(is_active, leaves(key)))
             return (
                 self.call(operator.getitem, (container, key), {})
                 if is_plain
@@ -200,7 +219,7 @@ class Hooks(Tier):
                 if (found := self.callee(method)(*arguments)) is not NotImplemented:
                     return found
         if isinstance(left, str) and name == "mod":
-            operands = left, _nested(self._real, right)
+            operands = left, nested(self.real, right)
         return self.load(getattr(operator, f"__{name}__")(*operands))
 
     def callee(self, function: Any) -> Function:
@@ -210,6 +229,8 @@ class Hooks(Tier):
             return function  # type: ignore[no-any-return]
         if hasattr(type(function), "_plaingrad_inside"):
             return self.callee(function._plaingrad_inside(functools.partial(getattr, function)))
+        if _is_ours(function):
+            return function  # type: ignore[no-any-return]
         if hasattr(type(function), "cache_info"):
             return self._once(function, lambda: _memoised(self.callee(function.__wrapped__)))  # type: ignore[no-any-return]
         if isinstance(function, FunctionType):
@@ -249,6 +270,8 @@ class Hooks(Tier):
             else kind.__new__(kind, *args, **kwargs)
         )
         if isinstance(instance, kind):
+            if kind.__new__ is object.__new__:
+                self.journal.exempt(instance)
             # A dataclass's own __init__ has no source, so we cannot redirect its call of this.
             own = getattr(instance, "__dict__", {})
             if hasattr(instance, "__post_init__"):
@@ -259,7 +282,7 @@ class Hooks(Tier):
 
     def _call_foreign(self, method: Any, /, *args: Any, **kwargs: Any) -> Any:
         """A method of an object for which the library has a stand-in, or that object itself."""
-        if not any(is_active(x) or self._may_be_active(x) for x in _leaves((args, kwargs))):
+        if not any(is_active(x) or self._may_be_active(x) for x in leaves((args, kwargs))):
             return self.call(method, args, kwargs)
         owner = getattr(method, "__self__", None)
         ours = (
@@ -278,7 +301,7 @@ class Hooks(Tier):
         for thing in getattr(function, "__self__", None), *args[:1]:
             self.journal.contents(thing)
         if self.arrays.is_any_outside_active():
-            args, kwargs = _nested(self.load, (args, kwargs))
+            args, kwargs = nested(self.load, (args, kwargs))
         if function in (map, filter, functools.reduce) and args[0] is not None:
             args = (self.callee(args[0]), *args[1:])
         if kwargs.get("key") is not None and function in (min, max, sorted):
@@ -286,13 +309,18 @@ class Hooks(Tier):
         return self.load(function(*args, **kwargs))
 
     def _rewritten(self, function: Any) -> Function:
-        if HOOKS in function.__code__.co_freevars or type(function.__globals__) is Names:
+        self.journal.variables(function)
+        names = function.__code__.co_freevars
+        if type(function.__globals__) is Names or (
+            HOOKS in names and function.__closure__[names.index(HOOKS)].cell_contents is self
+        ):
             return function  # type: ignore[no-any-return]
         return self._once(function, lambda: self._rewrite(function))  # type: ignore[no-any-return]
 
     def _rewrite(self, function: FunctionType) -> Function:
-        self.journal.variables(function)
-        names, code = function.__globals__, rewritten(function.__code__, function.__globals__)
+        # One that an earlier session made needs only this session's hooks.
+        names, is_ready = function.__globals__, HOOKS in function.__code__.co_freevars
+        code = function.__code__ if is_ready else rewritten(function.__code__, names)
         if code is None:
             # With no source, what can be redirected is what the function finds among its globals.
             code, names = (
@@ -329,10 +357,14 @@ def _memoised(function: Function) -> Function:
     cached = functools.cache(function)
 
     def call(*args: Any, **kwargs: Any) -> Any:
-        has_tracer = any(isinstance(leaf, Tracer) for leaf in _leaves((args, kwargs)))
+        has_tracer = any(isinstance(leaf, Tracer) for leaf in leaves((args, kwargs)))
         return (function if has_tracer else cached)(*args, **kwargs)
 
     return call
+
+
+def _is_ours(thing: Any) -> bool:
+    return type(thing).__module__.startswith("plaingrad.") and not isinstance(thing, Tracer)
 
 
 def _is_library(thing: Any) -> bool:
@@ -341,7 +373,8 @@ def _is_library(thing: Any) -> bool:
         return True
     if (
         not callable(thing)
-        or isinstance(thing, Tracer | Proxy | Redirect)
+        or isinstance(thing, Tracer)
+        or _is_ours(thing)
         or type(thing) in PROXIES
     ):
         return False

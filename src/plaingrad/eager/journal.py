@@ -5,7 +5,7 @@ from __future__ import annotations
 import dis
 from collections import deque
 from collections.abc import Callable
-from functools import partial
+from functools import lru_cache, partial
 from types import CellType, CodeType, FunctionType
 from typing import Any
 
@@ -38,13 +38,17 @@ class Journal:
 
     def variables(self, function: FunctionType) -> None:
         """The globals and cells that the function's own code can rebind."""
-        if (id(function), "variables") not in self._undo:
-            self._undo[id(function), "variables"] = function, lambda: None
-            names = function.__globals__
-            for name in _stored_globals(function.__code__):
+        names, code = function.__globals__, function.__code__
+        for name, is_global in _rebound(code):
+            if is_global:
                 self._once((id(names), name), names, partial(_keep_global, names, name))
-            for cell in function.__closure__ or ():
+            elif function.__closure__:
+                cell = function.__closure__[code.co_freevars.index(name)]
                 self._once(id(cell), cell, partial(_keep_cell, cell))
+
+    def exempt(self, thing: Any) -> None:
+        """It is new, so there is nothing to put back, and a rule may need it on the way back."""
+        self._undo[id(thing)] = thing, lambda: None
 
     def undo(self) -> None:
         for _, undo in reversed(self._undo.values()):
@@ -95,10 +99,12 @@ def _keep_cell(cell: CellType) -> Callable[[], None]:
         return lambda: None
 
 
-def _stored_globals(code: CodeType) -> set[str]:
-    names = {
-        x.argval
+@lru_cache(maxsize=4096)
+def _rebound(code: CodeType) -> frozenset[tuple[str, bool]]:
+    """The outer variables that the code assigns or deletes, and whether each is a global."""
+    found = {
+        (x.argval, x.opname.endswith("GLOBAL"))
         for x in dis.get_instructions(code)
-        if x.opname in ("STORE_GLOBAL", "DELETE_GLOBAL")
-    }
-    return names.union(*[_stored_globals(x) for x in code.co_consts if isinstance(x, CodeType)])
+        if x.opname in ("STORE_GLOBAL", "DELETE_GLOBAL", "STORE_DEREF", "DELETE_DEREF")
+    }.union(*[_rebound(x) for x in code.co_consts if isinstance(x, CodeType)])
+    return frozenset(x for x in found if x[1] or x[0] in code.co_freevars)

@@ -9,14 +9,41 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from plaingrad import ir, ops
-from plaingrad.eager.recorder import Buffer, Dual, NDArray
-from plaingrad.library.tracers import Array, Record, Scalar, Tracer
+from plaingrad.eager.accesses import view
+from plaingrad.eager.buffers import CALLERS, Buffer
+from plaingrad.eager.duals import Dual, NDArray, escape_error
+from plaingrad.eager.scopes import Scope
+from plaingrad.library.tracers import Array, Record, Scalar
 
 
 def is_active(thing: Any) -> bool:
     if isinstance(thing, Array):
         return isinstance(thing.region.buffer, Buffer) and thing.region.buffer.is_active
-    return isinstance(thing, Scalar)
+    return isinstance(thing, Scalar) and type(thing.value) is Dual
+
+
+def buffer_of(array: Array) -> Buffer:
+    assert isinstance(array.region.buffer, Buffer)
+    return array.region.buffer
+
+
+def plain_copy(thing: Any) -> Any:
+    """What the caller gets, once every level has ended."""
+    if is_active(thing):
+        raise escape_error()
+    if isinstance(thing, Scalar):
+        return _number(thing)
+    if not isinstance(thing, Array):
+        return thing.copy(order="K") if isinstance(thing, np.ndarray) else thing
+    buffer, layout = buffer_of(thing), thing.region[1:]
+    if buffer.held is not None and buffer.layout == layout and thing.ndim <= 1:
+        return np.array(buffer.held)
+    array = view(buffer.bytes(), layout).copy(order="K")
+    return array[()] if isinstance(thing, Record) else array
+
+
+def _number(tracer: Any) -> Any:
+    return tracer.value.data.item() if tracer.weak else tracer.value.data
 
 
 def _root(array: NDArray) -> NDArray:
@@ -28,63 +55,56 @@ def _root(array: NDArray) -> NDArray:
 
 
 def _bytes_of(root: NDArray) -> NDArray:
+    if type(root) is np.ndarray and root.flags.carray and not root.dtype.hasobject:
+        return root.reshape(-1).view(np.uint8)
     low, high = byte_bounds(root)
     return np.frombuffer(memoryview((ctypes.c_char * (high - low)).from_address(low)), np.uint8)
 
 
 class Arrays:
-    def __init__(self) -> None:
+    def __init__(self, scopes: list[Scope]) -> None:
+        self._scopes = scopes
         self._buffers: dict[int, tuple[NDArray, Buffer]] = {}  # by the id of the root array
         self._tracers: dict[int, tuple[NDArray, Array]] = {}
-        self._before: list[tuple[NDArray, Buffer, bytes]] = []
 
     def wrap(self, array: NDArray, is_new: bool = False) -> Any:
-        """What is not new may be the caller's, so what it holds now is put back at the end."""
+        """What is not new may be the caller's, and so is older than every level."""
         if id(array) in self._tracers:
             return self._tracers[id(array)][1]
-        is_record = bool(array.dtype.names) and not array.dtype.hasobject
-        if array.dtype not in ir.DTYPES and not is_record:
+        dtype, flags = array.dtype, array.flags
+        if dtype not in ir.DTYPES and (not dtype.names or dtype.hasobject):
             return array
         root = _root(array)
         if id(root) not in self._buffers:
-            buffer = Buffer(_bytes_of(root))
+            memory = _bytes_of(root)
+            buffer = Buffer(memory.size)
+            buffer.memory, buffer.born = memory, buffer.born if is_new else CALLERS
             self._buffers[id(root)] = root, buffer
-            if not is_new:
-                self._before.append((root, buffer, buffer.memory.data.tobytes()))
         buffer = self._buffers[id(root)][1]
-        offset = array.ctypes.data - buffer.memory.data.ctypes.data
-        region = ops.Region(buffer, offset, array.shape, array.strides, array.dtype)
-        tracer = Array(region, tuple(map(abs, array.strides)), array.flags.writeable)
+        is_whole = flags.forc and array.nbytes == buffer.size
+        offset = 0 if is_whole else array.ctypes.data - buffer.bytes().ctypes.data
+        region = ops.Region(buffer, offset, array.shape, array.strides, dtype)
+        tracer = Array(region, tuple(map(abs, array.strides)), flags.writeable)
         self._tracers[id(array)] = array, tracer
         return tracer
 
-    def unwrap(self, tracer: Tracer) -> Any:
+    def unwrap(self, tracer: Any) -> Any:
         """The value alone. An array shares the tracer's memory."""
         if isinstance(tracer, Scalar):
-            assert isinstance(tracer.value, Dual)
-            return tracer.value.data.item() if tracer.weak else tracer.value.data
-        assert isinstance(tracer, Array) and isinstance(tracer.region.buffer, Buffer)
-        buffer = tracer.region.buffer
-        root = _root(buffer.memory.data)
+            return _number(tracer)
+        buffer, layout = buffer_of(tracer), tracer.region[1:]
+        memory = buffer.bytes()
+        if self._scopes and tracer.writeable:
+            self._scopes[-1].before_change(buffer, None)
+        for watcher in buffer.watchers:
+            watcher.notice_shown(layout)
+        root = _root(memory)
         self._buffers.setdefault(id(root), (root, buffer))
-        array = buffer.view(tracer.region)
-        array.flags.writeable = bool(tracer.writeable)
+        array = view(memory, layout)
+        if not tracer.writeable:
+            array.flags.writeable = False
         return array[()] if isinstance(tracer, Record) else array
 
     def is_any_outside_active(self) -> bool:
         """If so, a plain array that nothing has wrapped yet may show active memory."""
-        return any(buffer.is_active for _, buffer, _ in self._before)
-
-    @property
-    def outside(self) -> list[NDArray]:
-        roots = {id(root) for root, _, _ in self._before}
-        return [array for array, _ in self._tracers.values() if id(_root(array)) in roots]
-
-    def restore(self) -> list[NDArray]:
-        """Undo the writes to the caller's memory, and give the arrays that showed it."""
-        changed = set()
-        for root, buffer, before in self._before:
-            if buffer.is_written or buffer.memory.data.tobytes() != before:
-                buffer.memory.data[:] = np.frombuffer(before, np.uint8)
-                changed.add(id(root))
-        return [x for x in self.outside if id(_root(x)) in changed and x.flags.writeable]
+        return any(scope.level.reaches_outside for scope in self._scopes)

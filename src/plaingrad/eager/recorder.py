@@ -1,85 +1,63 @@
 """A builder that computes each primitive at once, and records only its linear part.
 
-What does not depend on the variables is a plain constant. What does is a `Dual`, whose tangent is a
-value of the linear function. That function comes from the rules that compiled code uses, and the
-same pass transposes it.
+What no derivative depends on is a plain constant. The rest are `Dual`s. The tangents come from the
+rules that compiled code uses, and what those rules do to a `Tangent` becomes a step of its level.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.derive.jvp import pun_error
+from plaingrad.eager.accesses import Layout
+from plaingrad.eager.buffers import Buffer, Shadow
+from plaingrad.eager.duals import Datum, Dual, Level, Tangent, escape_error, to_datum, to_value
+from plaingrad.eager.scopes import Scope
+from plaingrad.eager.tape import Application
 from plaingrad.errors import user_position
 from plaingrad.ir import Block, Const, Node, Op, Position, Type, Value
 from plaingrad.library.stand_ins import STAND_IN, undecided_view_error
-from plaingrad.ops import Region
+from plaingrad.ops import algebra, arrays
 
-NDArray = np.ndarray[Any, Any]
-
-
-class Dual(Value):
-    __slots__ = ("data", "tangent")
-
-    def __init__(self, primal: Const, tangent: Value) -> None:
-        super().__init__(primal.type, None)
-        self.data, self.tangent = primal.data, tangent
+# The library and the rules emit these freely, and count on their costing nothing.
+OFTEN_IDLE: dict[Op, Callable[..., Value | None]] = {
+    ops.arrange: arrays.merge_arrangements,
+    ops.convert: algebra.keep_dtype,
+    ops.real: algebra.already_real,
+    ops.conjugate: algebra.already_real,
+}
 
 
-class Buffer(Value):
-    """Real memory. It gets a shadow when something active is first stored in it."""
-
-    __slots__ = (
-        "holds_tangents",
-        "is_punned",
-        "is_written",
-        "memory",
-        "sealed_at",
-        "shadow",
-        "whole",
-    )
-
-    def __init__(self, data: NDArray) -> None:
-        super().__init__(ir.BUFFER, None)
-        self.memory = ops.Memory(data)
-        self.shadow: Value | None = None
-        # Most buffers are stored once and read whole, and so never need their shadow.
-        self.whole: tuple[Region, Value] | None = None
-        self.holds_tangents = self.is_punned = self.is_written = False
-        self.sealed_at: Position | None = None  # where a copy of it stood in for a view
-
-    @property
-    def is_active(self) -> bool:
-        return self.shadow is not None or self.whole is not None
-
-    def view(self, region: Region) -> NDArray:
-        assert isinstance(region.offset, int)
-        return self.memory.view(region.offset, region.shape, region.strides, region.dtype)
+def youngest_level(values: Sequence[Any]) -> Level | None:
+    youngest = None
+    for value in values:
+        if type(value) is not Const and (youngest is None or value.level.born > youngest.born):
+            youngest = value.level
+    if youngest and youngest.is_over:
+        raise escape_error()
+    return youngest
 
 
-def _constant(data: Any, dtype: ir.DType) -> Const:
-    array = np.asarray(data, dtype)
-    if dtype.kind == "b" and not array.ndim:
-        return ir.TRUE if array else ir.FALSE
-    return Const(array[()])
+def below(level: Level, value: Value) -> Value:
+    """The value as the older levels see it."""
+    return to_value(value.primal) if type(value) is Dual and value.level is level else value
 
 
-def _primal(value: Value) -> Value:
-    return Const(value.data) if isinstance(value, Dual) else value
-
-
-def _contents(value: Any) -> Any:
-    return value.memory if isinstance(value, Buffer) else value.data
+def as_variable(level: Level, value: Value) -> Value:
+    assert isinstance(value.type, ir.ArrayType)
+    is_smooth = ir.is_inexact(value.dtype)
+    return Dual(to_datum(value), Tangent(value.type, level)) if is_smooth else value
 
 
 class Recorder(ir.Builder):
-    """Its block is the body of the linear function. Values that belong to it are tangents."""
-
     is_eager = True
+
+    def __init__(self) -> None:
+        self.block = Block()
+        self.scopes: list[Scope] = []
 
     @property
     def position(self) -> Position | None:
@@ -89,109 +67,84 @@ class Recorder(ir.Builder):
     def position(self, position: Position | None) -> None:
         pass
 
-    def variable(self, primal: Const) -> Dual:
-        return Dual(primal, self.block.add_param(primal.type))
-
-    def emit(self, op: Op, operands: Sequence[Value], attrs: dict[str, Any]) -> tuple[Value, ...]:
-        if operands and operands[0].is_buffer and isinstance(buffer := operands[0], Buffer):
-            return self._touch(op, buffer, operands, attrs)
+    def emit(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> tuple[Value, ...]:
+        if operands and type(operands[0]) is Buffer:
+            return self._touch(op, operands, attrs)
         if op is ops.ALLOC:
-            return (Buffer(np.zeros(_contents(operands[0]), np.uint8)),)
-        for rewrite in op.rewrites if op is ops.arrange or op is ops.convert else ():
-            if (simpler := rewrite(*operands, **attrs)) is not None:
-                return (simpler,)
-        if any(operand.block for operand in operands):
-            return self._record(op, operands, attrs)
-        outs = self._compute(op, operands, attrs)
-        tangents = [x.tangent if isinstance(x, Dual) else None for x in operands]
-        is_smooth = isinstance(op, ops.Primitive) and op.is_smooth
-        if (
-            not is_smooth
-            or tangents.count(None) == len(tangents)
-            or not any(ir.is_inexact(x.dtype) for x in outs)
-        ):
-            return outs
+            return (Buffer(int(operands[0].data)),)
+        if op in OFTEN_IDLE and (same := OFTEN_IDLE[op](*operands, **attrs)) is not None:
+            return (same,)
+        level = youngest_level(operands)
+        if level is None:
+            return _compute(op, operands, attrs)
         assert isinstance(op, ops.Primitive)
-        found = op.tangents(outs, list(map(_primal, operands)), tangents, **attrs)
-        return tuple(
-            Dual(out, ops.broadcast(tangent, out.shape))
-            if tangent is not None and tangent.block
-            else out
-            for out, tangent in zip(outs, found, strict=True)
-        )
+        if Tangent in map(type, operands):
+            result = Tangent(op.infer(*operands, **attrs)[0], level)  # type: ignore[arg-type]
+            level.steps.append(Application(op, operands, attrs, result))
+            return (result,)
+        if not op.is_smooth:
+            return _compute(op, operands, attrs)
+        primals = [below(level, x) for x in operands]
+        outs = self.emit(op, primals, attrs)
+        if not any(ir.is_inexact(x.dtype) for x in outs):
+            return outs
+        tangents = [None if x is y else x.tangent for x, y in zip(operands, primals, strict=True)]
+        found = op.tangents(outs, primals, tangents, **attrs)
+        return tuple(map(_with_tangent, outs, found))
 
     def append(
         self,
         op: Op,
-        operands: Sequence[Value],
+        operands: Sequence[Any],
         attrs: dict[str, Any],
         types: Sequence[Type],
         blocks: Sequence[Block] = (),
     ) -> Node:
         """Only a check gets this far, and only one that has failed."""
         assert op is ops.CHECK and operands[0] is ir.FALSE
-        raise attrs["failure"].make(*map(_contents, operands[1:]))
+        raise attrs["failure"].make(*[x.data for x in operands[1:]])
 
-    def _compute(
-        self, op: Op, operands: Sequence[Value], attrs: dict[str, Any]
-    ) -> tuple[Const, ...]:
-        with np.errstate(all="ignore"):
-            found = op.evaluate(*map(_contents, operands), **attrs)
-        types: Any = op.infer(*operands, **attrs)
-        found = found if isinstance(op, ops.Foreign) else [found]
-        return tuple(
-            [_constant(data, type.dtype) for type, data in zip(types, found, strict=False)]
-        )
+    def change(self, op: ops.Access, buffer: Buffer, layout: Layout, datum: Datum) -> Datum:
+        """An access that writes."""
+        if buffer.sealed_at:
+            raise undecided_view_error(buffer.sealed_at)
+        if self.scopes:
+            self.scopes[-1].before_change(buffer, layout)
+        buffer.writes += 1
+        return buffer.access(op, layout, datum)
 
-    def _record(
-        self, op: Op, operands: Sequence[Value], attrs: dict[str, Any]
-    ) -> tuple[Value, ...]:
-        node = Node(op, operands, attrs, op.infer(*operands, **attrs), self.block, None)
-        self.block.nodes.append(node)
-        return node.results
-
-    def _touch(
-        self, op: Op, buffer: Buffer, operands: Sequence[Value], attrs: dict[str, Any]
-    ) -> tuple[Value, ...]:
+    def _touch(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> tuple[Value, ...]:
+        buffer = operands[0]
         if not isinstance(op, ops.Access):
             buffer.is_punned |= op is ops.PUN
             buffer.sealed_at = self.position if op is STAND_IN else buffer.sealed_at
             return ()
-        stored = None if op.gives else operands[-1]
-        # A derivative rule may pass tangents through memory of its own.
-        buffer.holds_tangents |= bool(stored is not None and stored.block)
-        if buffer.holds_tangents:
-            return self._record(op, [self._shadow(buffer), *operands[1:]], attrs)
-        if op.writes and buffer.sealed_at:
-            raise undecided_view_error(buffer.sealed_at)
-        if buffer.is_punned and (buffer.is_active or isinstance(stored, Dual)):
-            raise pun_error()
-        region = Region.of(Node(op, operands, attrs, (), self.block, None))
-        if op is ops.READ and not region.is_scattered:
-            primals = (_constant(buffer.view(region).copy(), region.dtype),)
+        rank, stored = (len(operands) - 2) // 2, None if op.gives else operands[-1]
+        dims = ir.as_shape(operands[1 : 2 + 2 * rank])
+        layout = dims[0], dims[1 : 1 + rank], dims[1 + rank :], attrs["dtype"]
+        if type(stored) is Tangent:
+            buffer.tangents = buffer.tangents or Shadow(stored.level, buffer.size)
+            buffer.tangents.store(op, layout, stored)
+            return ()
+        if buffer.tangents:
+            return (buffer.tangents.load(op, layout),)
+        if op.writes:
+            found = self.change(op, buffer, layout, to_datum(stored))
         else:
-            primals = self._compute(op, operands, attrs)  # type: ignore[assignment]
-        is_first, buffer.is_written = not buffer.is_written, buffer.is_written or op.writes
-        if not ir.is_inexact(region.dtype) or not (buffer.is_active or isinstance(stored, Dual)):
-            return primals
-        if stored is None:
-            if op is ops.READ and buffer.whole and buffer.whole[0] == region:
-                return (Dual(primals[0], buffer.whole[1]),)
-            return (
-                Dual(primals[0], *self._record(op, [self._shadow(buffer), *operands[1:]], attrs)),
-            )
-        tangent = stored.tangent if isinstance(stored, Dual) else ops.zeros(stored.type)
-        if is_first and not buffer.is_active and op is ops.WRITE and not region.is_scattered:
-            buffer.whole = region, tangent
-        else:
-            self._record(op, [self._shadow(buffer), *operands[1:-1], tangent], attrs)
-        return ()
+            found = buffer.access(op, layout)
+        return (to_value(found),) if op.gives else ()
 
-    def _shadow(self, buffer: Buffer) -> Value:
-        if buffer.shadow is None:
-            size = ir.as_value(buffer.memory.size)
-            (buffer.shadow,) = self._record(ops.ALLOC, [size], {"zeroed": True, "grows": False})
-        if buffer.whole:
-            (region, tangent), buffer.whole = buffer.whole, None
-            ops.write(region._replace(buffer=buffer.shadow), tangent)
-        return buffer.shadow
+
+@np.errstate(all="ignore")
+def _compute(op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> tuple[Value, ...]:
+    types: Any = op.infer(*operands, **attrs)
+    found = op.evaluate(*[x.data for x in operands], **attrs)
+    pairs = zip(types, found if isinstance(op, ops.Foreign) else [found], strict=False)
+    return tuple([to_value(np.asarray(data, type.dtype)[()]) for type, data in pairs])
+
+
+def _with_tangent(out: Value, tangent: Any) -> Value:
+    if type(tangent) is not Tangent:
+        return out
+    full: Any = tangent if tangent.shape == out.shape else ops.broadcast(tangent, out.shape)
+    return Dual(to_datum(out), full)

@@ -2,21 +2,17 @@
 
 from __future__ import annotations
 
-import copy
-from collections.abc import Callable, Sequence
-from functools import partial
+from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
 import numpy as np
 
-from plaingrad import derive, ir, ops
-from plaingrad.eager import interpret
-from plaingrad.eager.hooks import Hooks
-from plaingrad.eager.recorder import Buffer, Dual, Recorder
-from plaingrad.errors import NotDifferentiableError
-from plaingrad.library.registry import PROXIES, load_extensions, unsupported
-from plaingrad.library.tracers import TIER, Array, Scalar, Tracer
-from plaingrad.library.values import dtype_of, is_weak, value_of
+from plaingrad import eager, ir, ops
+from plaingrad.library.derivatives import DIFFERENTIATOR, Values
+from plaingrad.library.indexing import field
+from plaingrad.library.registry import PROXIES, unsupported
+from plaingrad.library.tracers import TIER, Array, Tracer
+from plaingrad.library.values import allocate, as_array, is_weak, scalar, value_of
 from plaingrad.transforms.results import item_of, rebuilder
 
 
@@ -29,63 +25,26 @@ def rebuilt(thing: Any, leaf: Callable[[Any], Any]) -> Any:
     return make(*items) if make else tuple(items)
 
 
-class _Variables:
-    """The leaves to differentiate. Each works on a copy, so that each is its own variable."""
+def _is_variable(leaf: Any) -> bool:
+    if type(leaf) is np.ndarray:
+        return leaf.dtype.kind in "fcV"
+    if isinstance(leaf, np.ndarray | dict | list | tuple) or type(leaf) in PROXIES:
+        raise unsupported(f"the gradient with respect to a {type(leaf).__name__}")
+    return isinstance(leaf, float | complex | np.inexact)
 
-    def __init__(self, hooks: Hooks, recorder: Recorder) -> None:
-        self.hooks, self.recorder = hooks, recorder
-        self.leaves: list[tuple[Any, Tracer | None]] = []
 
-    def trace(self, leaf: Any) -> Any:
-        tracer: Any = None
-        if type(leaf) is np.ndarray and leaf.dtype.kind in "fcV":
-            own = leaf.copy(order="K")
-            own.flags.writeable = leaf.flags.writeable
-            tracer = self.hooks.arrays.wrap(own, is_new=True)
-            dtype_of(tracer)
-            tracer.region.buffer.shadow = self.recorder.block.add_param(ir.BUFFER)
-            if own.strides != leaf.strides and not leaf.flags.forc:
-                tracer.ranks = None
-        elif isinstance(leaf, float | complex | np.inexact):
-            tracer = Scalar(self.recorder.variable(ir.const(leaf, dtype_of(leaf))), is_weak(leaf))
-        elif (
-            isinstance(leaf, np.ndarray | dict | list | tuple) and type(leaf) is not np.ndarray
-        ) or type(leaf) in PROXIES:
-            raise unsupported(f"the gradient with respect to a {type(leaf).__name__}")
-        self.leaves.append((leaf, tracer))
-        return leaf if tracer is None else tracer
+def _fields(x: Any) -> list[Any]:
+    names = isinstance(x, Array) and x.dtype.names
+    return [part for name in names for part in _fields(field(x, name))] if names else [x]
 
-    def require_unshared(self, written_outside: list[Any], others: list[Any]) -> None:
-        arrays = [(leaf, tracer) for leaf, tracer in self.leaves if isinstance(tracer, Array)]
-        for k, (leaf, tracer) in enumerate(arrays):
-            buffer = tracer.region.buffer
-            is_written = isinstance(buffer, Buffer) and buffer.is_written
-            rest = [x for j, (x, _) in enumerate(arrays) if j != k] + others
-            if any(np.shares_memory(leaf, x) for x in written_outside + rest * is_written):
-                raise NotDifferentiableError(
-                    "the function writes to memory that a differentiated array shares with "
-                    "another input, so the gradient has no one meaning",
-                    "Pass a copy of one of them.",
-                )
 
-    def slopes(self, result: ir.Value) -> list[Any]:
-        block = self.recorder.block
-        block.yields = (result.tangent,) if isinstance(result, Dual) else ()
-        backwards = derive.transpose(ir.Function("linear", block), 0)
-        regions = [tracer.region for _, tracer in self.leaves if isinstance(tracer, Array)]
-        shadows = [
-            ops.Memory(np.zeros(ops.packed(x.shape, x.dtype.itemsize)[1], np.uint8))
-            for x in regions
-        ]
-        numbers = iter(interpret(backwards, *shadows, *[1.0] * len(block.yields)))
-        arrays = (
-            shadow.view(0, x.shape, x.strides, x.dtype)
-            for shadow, x in zip(shadows, regions, strict=True)
-        )
-        return [
-            None if tracer is None else next(arrays if isinstance(tracer, Array) else numbers)
-            for _, tracer in self.leaves
-        ]
+def _like(x: Any, values: Iterator[ir.Value], weak: bool) -> Any:
+    if not isinstance(x, Array):
+        return scalar(next(values), weak and is_weak(x))
+    array = allocate(x.region.shape, x.dtype, x.ranks)
+    for part in _fields(array):
+        ops.write(part.region, next(values))
+    return array
 
 
 def eager_gradient(
@@ -96,34 +55,55 @@ def eager_gradient(
     separate: Callable[[Any], list[Any]],
 ) -> tuple[list[Any], dict[int, Any]]:
     """`separate` splits the result into its value and any aux. Gives those, and the gradients."""
-    load_extensions()
-    hooks, recorder = Hooks(), Recorder()
-    variables, chosen = _Variables(hooks, recorder), sorted(set(positions))
+    chosen = {k: args[k] for k in positions}
+    found: list[Any] = []
+    rebuilt(chosen, found.append)
+    variables = list(filter(_is_variable, found))
 
-    def plain(leaf: Any) -> Any:
-        leaf = hooks.arrays.unwrap(leaf) if isinstance(leaf, Tracer) else leaf
-        return copy.copy(leaf) if isinstance(leaf, np.ndarray) else leaf
+    def replaced(news: Iterator[Any], others: Callable[[Any], Any]) -> Any:
+        return rebuilt(chosen, lambda leaf: next(news) if _is_variable(leaf) else others(leaf))
 
-    token = TIER.set(hooks)
-    try:
-        with ir.using(recorder):
-            traced = [
-                rebuilt(x, variables.trace) if k in chosen else hooks.load(x)
-                for k, x in enumerate(args)
-            ]
-            named = {name: hooks.load(x) for name, x in kwargs.items()}
-            parts = separate(hooks.load(hooks.callee(hooks.load(function))(*traced, **named)))
-            result, outputs = (
-                value_of(parts[0]),
-                [plain(parts[0]), *map(partial(rebuilt, leaf=plain), parts[1:])],
-            )
-    finally:
-        TIER.reset(token)
-        hooks.journal.undo()
-        written = hooks.arrays.restore()
-        if hooks.refusal:
-            raise hooks.refusal from None
-    variables.require_unshared(written, hooks.arrays.outside)
-    slopes = iter(variables.slopes(result))
+    def differentiate() -> Any:
+        session = DIFFERENTIATOR.get()
+        assert session is not None
+        sources = [as_array(x) if isinstance(x, np.ndarray) else x for x in variables]
+        templates: list[Any] = []
+
+        def body(inputs: Values) -> Values:
+            remaining = iter(inputs)
+            owns = [_like(x, remaining, weak=True) for x in sources]
+            for leaf, own, source in zip(variables, owns, sources, strict=True):
+                if isinstance(own, Array):
+                    own.writeable = source.writeable
+                    if own.region.strides != leaf.strides and not leaf.flags.forc:
+                        own.ranks = None
+                    session.note_variable(own, source)
+            traced = replaced(iter(owns), lambda leaf: leaf)
+            given = [traced.get(k, x) for k, x in enumerate(args)]
+            parts = separate(session.invoke(function, given, kwargs))
+            values: list[ir.Value] = []
+
+            def take(leaf: Any) -> Any:
+                adopted = TIER.get().adopt(leaf) if type(leaf) is np.ndarray else None
+                leaf = leaf if adopted is None else adopted
+                if isinstance(leaf, Tracer):
+                    values.extend(map(value_of, _fields(leaf)))
+                return leaf
+
+            templates.extend(rebuilt(parts, take))
+            return values
+
+        inputs = [value_of(part) for x in sources for part in _fields(x)]
+        values, linear = session.linearise(body, inputs)
+        seeds = [ops.zeros(x.type) for x in values]
+        if isinstance(templates[0], Tracer):
+            seeds[0] = ir.const(1, values[0].dtype)
+        slopes, remaining = iter(linear.pull(seeds)), iter(values)
+        outputs = rebuilt(
+            templates, lambda x: _like(x, remaining, True) if isinstance(x, Tracer) else x
+        )
+        return outputs, replaced((_like(x, slopes, False) for x in sources), lambda _: None)
+
+    outputs, gradients = eager.run(differentiate, (), {}, rebuilt)
     outputs[0] = outputs[0][()] if isinstance(outputs[0], np.ndarray) else outputs[0]
-    return outputs, {k: rebuilt(args[k], lambda _: next(slopes)) for k in chosen}
+    return outputs, gradients

@@ -1,0 +1,150 @@
+"""One run of the eager tier, in which any number of derivatives are taken, one inside another."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from typing import Any
+
+from plaingrad import ir
+from plaingrad.eager.buffers import Buffer
+from plaingrad.eager.duals import Dual, next_moment
+from plaingrad.eager.hooks import Hooks, leaves, nested
+from plaingrad.eager.memory import buffer_of, plain_copy
+from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_level
+from plaingrad.eager.scopes import Scope, Variable
+from plaingrad.eager.tape import Ends, RuleCall, Tape, closure_error
+from plaingrad.errors import NotDifferentiableError, user_position
+from plaingrad.library.derivatives import DIFFERENTIATOR, Differentiator, Linear, Rule, Values
+from plaingrad.library.registry import load_extensions
+from plaingrad.library.tracers import TIER, Array, Tier, Tracer
+
+Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
+
+
+def run(
+    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], rebuilt: Rebuilt
+) -> Any:
+    """Call a function of our own in a new session, and give its result as plain values.
+
+    `rebuilt(nest, change)` gives a nest like that one, with `change` of each leaf.
+    """
+    load_extensions()
+    session = Session()
+    load = session.hooks.load
+    with ir.using(session.recorder), _offering(session.hooks, session):
+        try:
+            found = function(*map(load, args), **{name: load(x) for name, x in kwargs.items()})
+        finally:
+            session.hooks.repeat_refusal()
+        return rebuilt(found, plain_copy)
+
+
+@contextmanager
+def _offering(tier: Tier, differentiator: Differentiator | None) -> Iterator[None]:
+    tokens = TIER.set(tier), DIFFERENTIATOR.set(differentiator)
+    try:
+        yield
+    finally:
+        TIER.reset(tokens[0])
+        DIFFERENTIATOR.reset(tokens[1])
+
+
+class Session:
+    """The eager tier's `Differentiator`."""
+
+    def __init__(self) -> None:
+        self.recorder = Recorder()
+        self.hooks = Hooks(self.recorder)
+        self._rule_began: int | None = None  # while a rule's `forward` runs
+
+    def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        load = self.hooks.load
+        return load(self.hooks.callee(load(function))(*args, **kwargs))
+
+    def invoke_opaque(self, function: Any, args: Sequence[Any], name: str) -> Any:
+        args = tuple(args)
+        copies = [x for x in leaves(args) if isinstance(x, Array) and self._is_rules_own(x)]
+        writes = [buffer_of(x).writes for x in copies]
+        if self.hooks.arrays.is_any_outside_active() or self.hooks.holds_active(args):
+            found, has_changed = self.invoke(function, args, {}), False
+        else:
+            real = nested(self.hooks.real, args)
+            before = [buffer_of(x).bytes().tobytes() for x in copies]
+            with _offering(_Suspended(self.hooks), None):
+                found = self.hooks.real(function)(*real)
+            has_changed = before != [buffer_of(x).bytes().tobytes() for x in copies]
+        if has_changed or writes != [buffer_of(x).writes for x in copies]:
+            raise NotDifferentiableError(
+                f"`{name}` has a derivative of its own, and writes to an argument",
+                "Work on a copy, and return it.",
+                user_position(),
+            )
+        return self.hooks.load(found)
+
+    def _is_rules_own(self, array: Array) -> bool:
+        """Whether it is a copy of a rule's input, so that the caller would miss a write to it."""
+        return self._rule_began is not None and buffer_of(array).born > self._rule_began
+
+    def linearise(self, body: Callable[[Values], Values], inputs: Values) -> tuple[Values, Linear]:
+        youngest_level(inputs)
+        scope, outer_journal, rule_began = Scope(), self.hooks.journal, self._rule_began
+        variables = [as_variable(scope.level, x) for x in inputs]
+        self.recorder.scopes.append(scope)
+        self.hooks.journal, self._rule_began = scope.journal, None
+        try:
+            results = body(variables)
+            youngest_level(results)
+        finally:
+            self.recorder.scopes.pop()
+            self.hooks.journal, self._rule_began = outer_journal, rule_began
+            scope.end()
+            self.hooks.repeat_refusal()
+        scope.require_distinct_variables()
+        return [below(scope.level, x) for x in results], Tape(scope.level, variables, results)
+
+    def note_variable(self, own: Array, source: Array) -> None:
+        variable = Variable(buffer_of(own), buffer_of(source), source.region[1:])
+        self.recorder.scopes[-1].variables.append(variable)
+
+    def is_differentiating(self, inputs: Values) -> bool:
+        return any(type(x) is Dual or (type(x) is Buffer and x.is_active) for x in inputs)
+
+    def apply_rule(self, rule: Rule, inputs: Values) -> Values:
+        level, scopes = youngest_level(inputs), self.recorder.scopes
+        outer, self._rule_began = self._rule_began, next_moment()
+        try:
+            results, residuals = rule.forward(
+                [below(level, x) for x in inputs] if level else inputs
+            )
+        finally:
+            self._rule_began = outer
+        reached = youngest_level([*results, *residuals])
+        if reached and reached.born >= (level or (scopes[-1].level if scopes else reached)).born:
+            raise closure_error(rule)
+        if level is None:
+            return results
+        results = [as_variable(level, x) for x in results]
+        level.steps.append(RuleCall(rule, residuals, Ends(inputs, level), Ends(results, level)))
+        level.is_reverse_only |= rule.push is None
+        return results
+
+
+class _Suspended(Tier):
+    """While a black box runs, real arrays stay real. Tracers that it closes over still work."""
+
+    def __init__(self, hooks: Hooks) -> None:
+        self.hooks = hooks
+
+    def _tier(self) -> Tier:
+        # The black box may itself be compiling something.
+        return self.hooks if ir.current().is_eager else Tier()
+
+    def reveal(self, use: Callable[..., Any], tracer: Tracer, args: Any, kwargs: Any) -> Any:
+        return self._tier().reveal(use, tracer, args, kwargs)
+
+    def call(self, function: Any, args: Any, kwargs: Any) -> Any:
+        return self._tier().call(function, args, kwargs)
+
+    def missing_member(self, tracer: Tracer, name: str) -> Any:
+        return self._tier().missing_member(tracer, name)

@@ -1,0 +1,151 @@
+"""The linear part of a function that has run, and the sweeps along it.
+
+A sweep computes through the current builder, so the levels that are live then differentiate it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.eager.duals import (
+    Dual,
+    EscapeError,
+    Level,
+    Sweep,
+    Tangent,
+    give,
+    to_datum,
+    to_value,
+    zeros,
+)
+from plaingrad.errors import NotDifferentiableError, user_position
+from plaingrad.ir import Value
+from plaingrad.library.derivatives import Rule, Values
+
+
+class Ends:
+    """The inputs or the results of something linear: a tangent for each that is active."""
+
+    def __init__(self, values: Values, level: Level) -> None:
+        self.types = [value.type for value in values]
+        self.tangents = [
+            x.tangent if type(x) is Dual and x.level is level else None for x in values
+        ]
+
+    def are_known(self, sweep: Sweep) -> bool:
+        return any(sweep.get(tangent) is not None for tangent in self.tangents)
+
+    def get(self, sweep: Sweep) -> list[Value]:
+        pairs = zip(map(sweep.get, self.tangents), self.types, strict=True)
+        return [to_value(zeros(type) if datum is None else datum) for datum, type in pairs]
+
+    def add(self, sweep: Sweep, values: Values) -> None:
+        for tangent, value in zip(self.tangents, values, strict=True):
+            if tangent is not None:
+                assert value.type == tangent.type, f"{value.type} stands for {tangent.type}"
+                give(sweep, tangent, to_datum(value))
+
+
+class Tape:
+    """A `Linear`. It holds only values, which no write can reach."""
+
+    def __init__(self, level: Level, inputs: Values, results: Values) -> None:
+        self._steps, self.is_reverse_only = level.steps, level.is_reverse_only
+        self._inputs, self._results = Ends(inputs, level), Ends(results, level)
+
+    @np.errstate(all="ignore")
+    def push(self, tangents: Values) -> Values:
+        sweep: Sweep = {}
+        self._inputs.add(sweep, tangents)
+        for step in self._steps:
+            step.push(sweep)
+        return self._results.get(sweep)
+
+    @np.errstate(all="ignore")
+    def pull(self, cotangents: Values) -> Values:
+        sweep: Sweep = {}
+        self._results.add(sweep, cotangents)
+        for step in reversed(self._steps):
+            step.pull(sweep)
+        return self._inputs.get(sweep)
+
+
+class Application:
+    """A primitive that is linear in those of its operands that are tangents."""
+
+    __slots__ = ("attrs", "op", "operands", "result")
+
+    def __init__(
+        self, op: ops.Primitive, operands: Sequence[Any], attrs: dict[str, Any], result: Tangent
+    ) -> None:
+        self.op, self.operands, self.attrs, self.result = op, operands, attrs, result
+
+    def push(self, sweep: Sweep) -> None:
+        if any(type(x) is Tangent and sweep.get(x) is not None for x in self.operands):
+            operands = [_known(sweep, x) if type(x) is Tangent else x for x in self.operands]
+            sweep[self.result] = to_datum(ir.current().emit(self.op, operands, self.attrs)[0])
+
+    def pull(self, sweep: Sweep) -> None:
+        cotangent = sweep.pop(self.result, None)
+        if cotangent is None:
+            return
+        given = [x.type if type(x) is Tangent else x for x in self.operands]
+        found = self.op.transpose(to_value(cotangent), *given, **self.attrs)
+        for operand, share in zip(self.operands, found, strict=False):
+            if type(operand) is Tangent and share is not None:
+                if share.shape and not operand.shape:
+                    share = ops.sum_over(share, range(len(share.shape)))
+                elif share.shape != operand.shape:
+                    share = ops.broadcast(share, operand.shape)
+                give(sweep, operand, to_datum(share))
+
+
+def _known(sweep: Sweep, tangent: Tangent) -> Value:
+    datum = sweep.get(tangent)
+    return to_value(zeros(tangent.type) if datum is None else datum)
+
+
+class RuleCall:
+    """A derivative of the user's own. Its parts run only when a sweep comes by."""
+
+    def __init__(self, rule: Rule, residuals: Values, inputs: Ends, results: Ends) -> None:
+        self.rule, self.residuals, self.inputs, self.results = rule, residuals, inputs, results
+        self.position = user_position()
+
+    def push(self, sweep: Sweep) -> None:
+        if not self.inputs.are_known(sweep):
+            return
+        tangents: Any = self.inputs.get(sweep)
+        if self.rule.push:
+            self.results.add(sweep, self._run(self.rule.push, tangents))
+        elif any(type(x) is Dual or x.data.any() for x in tangents):
+            raise NotDifferentiableError(
+                f"forward mode cannot pass the custom_vjp `{self.rule.name}`",
+                "Define it with custom_jvp, or use reverse mode.",
+                self.position,
+            )
+
+    def pull(self, sweep: Sweep) -> None:
+        if self.results.are_known(sweep):
+            self.inputs.add(sweep, self._run(self.rule.pull, self.results.get(sweep)))
+
+    def _run(self, part: Callable[[Values, Values], Values], values: Values) -> Values:
+        try:
+            found = part(self.residuals, values)
+        except EscapeError as error:
+            raise closure_error(self.rule, error.position) from None
+        if any(type(x) is Dual and x.level.is_over for x in found):
+            raise closure_error(self.rule, self.position)
+        return found
+
+
+def closure_error(rule: Rule, position: ir.Position | None = None) -> NotDifferentiableError:
+    return NotDifferentiableError(
+        f"`{rule.name}` has a derivative of its own, but closes over a differentiated value",
+        "Pass that value as an argument.",
+        position or user_position(),
+    )
