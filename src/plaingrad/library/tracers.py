@@ -16,6 +16,7 @@ from plaingrad.library.registry import (
     ATTRIBUTES,
     FUNCTIONS,
     METHODS,
+    Replacement,
     name_of,
     replacement_for,
     unsupported,
@@ -30,11 +31,13 @@ Ranks: TypeAlias = tuple[int, ...] | None
 
 
 def _forward(function: Any) -> Callable[..., Any]:
-    return lambda *operands: FUNCTIONS[function](*operands)
+    return lambda *operands: TIER.get().apply(FUNCTIONS[function], *operands)
 
 
 def _pair(function: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
-    return _forward(function), lambda self, other: FUNCTIONS[function](other, self)
+    return _forward(function), lambda self, other: TIER.get().apply(
+        FUNCTIONS[function], other, self
+    )
 
 
 class Tier:
@@ -51,6 +54,10 @@ class Tier:
         replacement = replacement_for(function)
         if replacement is None or replacement.staged:
             raise unsupported(name_of(function))
+        return replacement(*args, **kwargs)
+
+    def apply(self, replacement: Replacement, /, *args: Any, **kwargs: Any) -> Any:
+        """A call of the library through an operator or a method."""
         return replacement(*args, **kwargs)
 
     def missing_member(self, tracer: Tracer, name: str) -> Any:
