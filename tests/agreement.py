@@ -39,4 +39,4 @@ def vectors(*lengths, seed=0):
 
 
 def forget_compiled_code():
-    compiled._shared_versions.cache_clear()
+    compiled.shared_versions.cache_clear()

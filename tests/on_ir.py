@@ -6,8 +6,10 @@ from plaingrad import derive, ir, ops
 from plaingrad.eager import interpret
 from plaingrad.library.values import value_of
 from plaingrad.stage import Call, History, stage
-from plaingrad.stage.forms import force
+from plaingrad.stage.choices import force
 from plaingrad.transforms import pipeline
+from plaingrad.transforms.derivation import Question
+from plaingrad.transforms.keeping import Allowance, linearise
 
 
 def staged(f, *arrays):
@@ -42,7 +44,7 @@ def forward_slope(function, way):
 
 def reverse_slope(function, way):
     """The same by reverse mode. The function must neither write to that array nor swap it."""
-    parts = pipeline.linearise(function, [0], [0])
+    parts = linearise(function, Question([0], [0], level=1), Allowance(None))
     backwards = derive.transpose(parts.linear, parts.residuals)
 
     def body(*buffers):

@@ -1,8 +1,14 @@
 """An automatic-differentiation compiler for plain Python and NumPy."""
 
 from plaingrad.errors import CannotCompileError, Error, FallbackWarning, NotDifferentiableError
+from plaingrad.transforms.custom import custom_jvp, custom_vjp
+from plaingrad.transforms.forward import hvp, jvp
 from plaingrad.transforms.gradient import grad, value_and_grad
+from plaingrad.transforms.jacobian import hessian, jacobian
 from plaingrad.transforms.jit import jit
+from plaingrad.transforms.mapping import vmap
+from plaingrad.transforms.markers import no_derivative, prange, stop_gradient
+from plaingrad.transforms.pullback import vjp
 
 __version__ = "0.1.0"
 __all__ = [
@@ -10,7 +16,18 @@ __all__ = [
     "Error",
     "FallbackWarning",
     "NotDifferentiableError",
+    "custom_jvp",
+    "custom_vjp",
     "grad",
+    "hessian",
+    "hvp",
+    "jacobian",
     "jit",
+    "jvp",
+    "no_derivative",
+    "prange",
+    "stop_gradient",
     "value_and_grad",
+    "vjp",
+    "vmap",
 ]

@@ -12,11 +12,12 @@ from plaingrad import ir, ops
 from plaingrad.derive.activity import active_values, touches
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import Block, Function, Node, Rewriter, Value
+from plaingrad.ops import nested
 
 
-def jvp(function: Function, wrt: Sequence[int], outputs: Sequence[int]) -> Function:
+def jvp(function: Function, wrt: Sequence[int], outputs: Sequence[int], level: int = 1) -> Function:
     """Adds a parameter for each of the parameters `wrt`, and a result for each of `outputs`."""
-    return _Differentiator(function, wrt, outputs).run(function)
+    return _Differentiator(function, wrt, outputs, level).run(function)
 
 
 def pun_error() -> NotDifferentiableError:
@@ -28,8 +29,11 @@ def pun_error() -> NotDifferentiableError:
 
 
 class _Differentiator(Rewriter):
-    def __init__(self, function: Function, wrt: Sequence[int], outputs: Sequence[int]) -> None:
+    def __init__(
+        self, function: Function, wrt: Sequence[int], outputs: Sequence[int], level: int
+    ) -> None:
         super().__init__()
+        self.level = level
         self.inputs = [function.body.params[k] for k in wrt]
         self.outputs = [function.body.yields[k] for k in outputs]
         self.active = active_values(function, self.inputs)
@@ -66,9 +70,15 @@ class _Differentiator(Rewriter):
                 ops.RETIRE.emit(self.tangents[node.result], ops.extend(self[node.result], 0))
 
     def visit(self, node: Node) -> None:
-        super().visit(node)
+        is_mark = node.op is nested.DETACH or node.op is nested.ATTACH
+        if is_mark and node.attrs["level"] == self.level:
+            self.bind(node.results, self.each(node.operands[: len(node.results)]))
+        else:
+            super().visit(node)
         if node.blocks or not touches(node, self.active):
             return
+        if is_mark and node.attrs["level"] != self.level:
+            raise nested.closure_error(node.attrs["rule"].name)
         op, operands = node.op, self.each(node.operands)
         if op is ops.PUN:
             raise pun_error()

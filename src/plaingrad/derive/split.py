@@ -17,6 +17,8 @@ from plaingrad.derive.keeping import Plan, trips_of
 from plaingrad.ir import IF, LOOP, RECUR, RECURSION, Block, Dim, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 
+OVER_BUDGET = ops.Failure(MemoryError, "over_budget")
+
 
 @dataclass
 class Split:
@@ -27,13 +29,18 @@ class Split:
     residuals: int
 
 
-def split(function: Function, tangents: int, tangent_results: int) -> Split:
-    """The last `tangents` parameters and the last `tangent_results` results are the linear ones."""
+def split(
+    function: Function, tangents: int, tangent_results: int, budget: int | None = None
+) -> Split:
+    """The last `tangents` parameters and the last `tangent_results` results are the linear ones.
+
+    The primal part fails with `OVER_BUDGET` before its tapes take more than `budget` bytes.
+    """
     body = function.body
     linear = active_values(function, body.params[len(body.params) - tangents :])
     results = body.yields[: len(body.yields) - tangent_results]
     tapes = _Tapes(Plan(function, linear, results), body)
-    primal = _Primal(tapes, results).run(function)
+    primal = _Primal(tapes, results, budget).run(function)
     return Split(primal, _Linear(tapes, results).run(function), len(tapes.residuals))
 
 
@@ -136,6 +143,16 @@ class _Part(Rewriter):
 
 
 class _Primal(_Part):
+    def __init__(self, tapes: _Tapes, results: Sequence[Value], budget: int | None) -> None:
+        super().__init__(tapes, results)
+        self.budget = budget
+
+    def spend(self, size: Dim) -> None:
+        if self.budget is not None:
+            total = ops.read(self.spent) + size
+            ops.check_that(total <= self.budget, OVER_BUDGET)
+            ops.write(self.spent, total)
+
     def is_mine(self, value: Value) -> bool:
         return value not in self.linear
 
@@ -143,6 +160,7 @@ class _Primal(_Part):
         params = [param for param in old.params if self.is_mine(param)]
         self.bind(params, ir.copy_params(params, new))
         self.new |= {each: ops.alloc(0, grows=True) for each in self.tapes.lists}
+        self.spent = ops.store(ir.as_value(0))
 
     def finish(self, old: Block) -> Sequence[Value]:
         return self.each([*self.results, *self.tapes.residuals])
@@ -157,11 +175,16 @@ class _Primal(_Part):
             if value in self.tapes.spills:
                 spill, offset = self.tapes.spills[value]
                 size = ops.packed(self[value].shape, value.dtype.itemsize)[1]
+                self.spend(size)
                 self.new[offset] = ops.extend(self[spill], size)
                 ops.write(self.on_list(value), self[value])
         loop = block.owner
-        for value in self.tapes.saved.get(block, ()) if loop and loop.op is LOOP else ():
-            assert loop is not None
+        saved = self.tapes.saved.get(block)
+        if not saved or not loop or loop.op is not LOOP:
+            return
+        if not ir.is_counted(loop):
+            self.spend(sum(map(_bytes, saved)))
+        for value in saved:
             if not ir.is_counted(loop):
                 ops.extend(self[self.tapes.tapes[value]], max(_bytes(value), 1))
             ops.write(self.on_tape(value, loop), self[value])
@@ -198,11 +221,16 @@ class _Primal(_Part):
             trips = (
                 ops.maximum(self[node.operands[0]], 0) if ir.is_counted(node) else ir.as_value(0)
             )
+            self._spend_on(node, trips)
             for value in self.tapes.saved[node.blocks[0]]:
                 size = max(_bytes(value), 1)
                 start = ops.extend(self[self.tapes.tapes[value]], _checked_product(trips, size))
             self.new[self.tapes.starts[node]] = start // size
         super().visit_loop(node)
+
+    def _spend_on(self, loop: Node, trips: Value) -> None:
+        if size := sum(map(_bytes, self.tapes.saved.get(loop.blocks[0], ()))):
+            self.spend(ops.minimum(trips, 2**61 // size) * size)
 
     def _allocate(self, loop: Node, outer_trips: Value) -> None:
         """The tapes of a regular nest are made whole, before its outermost loop."""
@@ -210,6 +238,7 @@ class _Primal(_Part):
             return
         (body,) = loop.blocks
         trips = _checked_product(outer_trips, ops.maximum(self[loop.operands[0]], 0))
+        self._spend_on(loop, trips)
         for value in self.tapes.saved.get(body, ()):
             self.new[self.tapes.tapes[value]] = ops.alloc(_checked_product(trips, _bytes(value)))
         for node in body.nodes:

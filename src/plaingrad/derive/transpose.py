@@ -85,7 +85,7 @@ class _Transposer(Rewriter):
                 or node.op in (ir.RECUR, ops.RETIRE)
                 or getattr(node.op, "writes", False)
             )
-            if has_effect or node.result in self.cotangents:
+            if has_effect or any(result in self.cotangents for result in node.results):
                 self.demand(node.free_values())
                 ir.current().position = node.position
                 self._reverse(node)
@@ -107,7 +107,7 @@ class _Transposer(Rewriter):
         else:
             assert isinstance(op, ops.Primitive)
             given = [self.type(x) if x in self.linear else self[x] for x in node.operands]
-            found = op.transpose(self.take(node.result), *given, **node.attrs)
+            found = op.cotangents(list(map(self.take, node.results)), *given, **node.attrs)
             for operand, cotangent in zip(node.operands, found, strict=False):
                 self.give(operand, cotangent)
 
@@ -118,9 +118,7 @@ class _Transposer(Rewriter):
         outer = [x for x in outer if x not in self.sums and not x.is_buffer]
         arrays = [x for x in outer if x.shape or node.op is ir.RECURSION]
         for array in arrays:
-            strides, size = ops.packed(self.shape(array.shape), array.dtype.itemsize)
-            buffer = ops.alloc(size, zeroed=True)
-            self.sums[array] = Region(buffer, 0, self.shape(array.shape), strides, array.dtype)
+            self.sums[array] = ops.fresh_region(self.type(array), zeroed=True)
         scalars, initial = [x for x in outer if x not in self.sums], []
         if node.op is ir.RECURSION:
             self._call(node)

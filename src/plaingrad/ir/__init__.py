@@ -1,6 +1,15 @@
 """The intermediate representation. It knows nothing of Python, NumPy's library or derivatives."""
 
-from plaingrad.ir.builder import Builder, build, building, current, current_position, rewrite, using
+from plaingrad.ir.builder import (
+    Builder,
+    build,
+    building,
+    current,
+    current_position,
+    extending,
+    rewrite,
+    using,
+)
 from plaingrad.ir.control import (
     CALL,
     FOREVER,
@@ -119,6 +128,7 @@ __all__ = [
     "current",
     "current_position",
     "emit_like",
+    "extending",
     "finish_branch",
     "finish_loop",
     "finish_recursion",

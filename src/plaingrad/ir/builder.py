@@ -119,6 +119,15 @@ def building(name: str) -> Iterator[Function]:
 
 
 @contextmanager
+def extending(function: Function) -> Iterator[None]:
+    """Send all that is emitted to the end of a function."""
+    # Dead nodes may have gone since it was built.
+    function.body.known = {}
+    with using(Builder()) as builder, builder.inside(function.body):
+        yield
+
+
+@contextmanager
 def using(builder: Builder) -> Iterator[Builder]:
     token = _builder.set(builder)
     try:

@@ -139,8 +139,10 @@ def copy_params(params: Sequence[Value], block: Block) -> list[Value]:
     return copies
 
 
-def inline(function: Function, arguments: Sequence[Value]) -> list[Value]:
-    copier = Rewriter()
+def inline(
+    function: Function, arguments: Sequence[Value], copier: Rewriter | None = None
+) -> list[Value]:
+    copier = copier or Rewriter()
     copier.bind(function.body.params, arguments)
     copier.fill(function.body)
     return copier.each(function.body.yields)

@@ -63,3 +63,9 @@ class Differentiator(Protocol):
 
 # None in plain Python.
 DIFFERENTIATOR: ContextVar[Differentiator | None] = ContextVar("differentiator", default=None)
+
+
+def differentiator() -> Differentiator:
+    found = DIFFERENTIATOR.get()
+    assert found is not None
+    return found

@@ -2,8 +2,11 @@
 
 from __future__ import annotations
 
+import ctypes
 import time
+from collections import defaultdict, deque
 from collections.abc import Callable, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -15,6 +18,45 @@ from plaingrad.ir import ArrayType, DType, Shape, Type, Value
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import scalar, value_of
+
+
+class Log:
+    """What the effects of one call gave. If the call has to start again, they give that again,
+    and so each still happens once."""
+
+    def __init__(self) -> None:
+        self._entries: dict[str, list[Any]] = defaultdict(list)
+        self._replayed: dict[str, deque[Any]] = {}
+        self.is_kept = False
+
+    def start_again(self) -> None:
+        """There is no need to add to the log, unless the next try may not be the last either."""
+        self._replayed = {name: deque(entries) for name, entries in self._entries.items()}
+        self.is_kept = False
+
+    def next(self, name: str, run: Callable[[], Any]) -> Any:
+        if replayed := self._replayed.get(name):
+            return replayed.popleft()
+        token = LOG.set(None)
+        try:
+            found = run()
+        finally:
+            LOG.reset(token)
+        if self.is_kept:
+            self._entries[name].append(found)
+        return found
+
+
+LOG: ContextVar[Log | None] = ContextVar("log", default=None)
+
+
+def logged(name: str, run: Callable[[], Any]) -> Any:
+    log = LOG.get()
+    return log.next(name, run) if log else run()
+
+
+def object_at(address: Any) -> Any:
+    return ctypes.cast(int(address), ctypes.py_object).value
 
 
 class Effect(ops.Foreign):
@@ -29,7 +71,7 @@ class Effect(ops.Foreign):
         return [] if attrs["dtype"] is None else [ArrayType(attrs["dtype"], shape)]
 
     def evaluate(self, *operands: Any, **attrs: Any) -> Any:
-        found = attrs["run"](*operands[: len(operands) - attrs["rank"]])
+        found = logged(self.name, partial(attrs["run"], *operands[: len(operands) - attrs["rank"]]))
         return [] if attrs["dtype"] is None else [found]
 
     def jvp(self, *args: Any, **attrs: Any) -> ops.Tangent:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import ctypes
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 from plaingrad import ops
 from plaingrad.ir import FLOAT64, INT64, Value
 from plaingrad.library.broadcasting import broadcast_shapes, require_broadcastable
-from plaingrad.library.effects import Deferred, perform
+from plaingrad.library.effects import Deferred, object_at, perform
 from plaingrad.library.registry import Proxy, Replacement, implements, unsupported
 from plaingrad.library.values import (
     allocate,
@@ -50,10 +49,6 @@ DISCRETE = {"poisson": "lam", "binomial": "n p", "geometric": "p", "negative_bin
 DISCRETE |= dict.fromkeys(["integers", "randint"], "low high")
 
 
-def _object_at(address: int) -> Any:
-    return ctypes.cast(address, ctypes.py_object).value
-
-
 def _invoke(generator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(generator, name)(*args, **kwargs)
 
@@ -65,7 +60,7 @@ class RandomGenerator(Proxy):
 
     @staticmethod
     def at_address(kind: type, address: Value) -> RandomGenerator:
-        return RandomGenerator(kind, Deferred(_object_at, [integer(address)]))
+        return RandomGenerator(kind, Deferred(object_at, [integer(address)]))
 
     def __getattr__(self, name: str) -> Any:
         if hasattr(self.python_type, name) and name in CONTINUOUS | DISCRETE:
@@ -155,8 +150,12 @@ def _create(make: Callable[..., Any], kind: type, seed: Any = None) -> RandomGen
     if isinstance(seed, RandomGenerator) and seed.python_type is kind:
         return seed
     latest = threading.local()
-    perform(Deferred(lambda seed: setattr(latest, "generator", make(seed)), [seed]))
-    return RandomGenerator(kind, Deferred(lambda: latest.generator, []))
+
+    def create(seed: Any) -> int:
+        latest.generator = make(seed)
+        return id(latest.generator)
+
+    return RandomGenerator.at_address(kind, *perform(Deferred(create, [seed]), INT64))
 
 
 implements(np.random.default_rng)(partial(_create, np.random.default_rng, np.random.Generator))

@@ -1,6 +1,6 @@
 """The primitives. Each is declared once: its type rule, its meaning in NumPy, its derivative."""
 
-from plaingrad.ops.algebra import is_constant
+from plaingrad.ops.algebra import is_constant, is_zero
 from plaingrad.ops.arithmetic import (
     absolute,
     add,
@@ -103,6 +103,7 @@ from plaingrad.ops.memory import (
     PUN,
     READ,
     RETIRE,
+    SIZED,
     WRITE,
     Access,
     Memory,
@@ -129,6 +130,7 @@ __all__ = [
     "PUN",
     "READ",
     "RETIRE",
+    "SIZED",
     "WRITE",
     "Access",
     "Affine",
@@ -194,6 +196,7 @@ __all__ = [
     "iota",
     "is_constant",
     "is_nan",
+    "is_zero",
     "left_shift",
     "less",
     "less_equal",

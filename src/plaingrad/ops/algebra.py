@@ -28,6 +28,10 @@ def _repeated(x: Value) -> Value | None:
     return source[0] if source and not source[0].shape else None
 
 
+def is_zero(x: Value) -> bool:
+    return (scalar := _repeated(x)) is not None and is_constant(scalar, 0)
+
+
 def _use_scalars(kind: Elementwise, *operands: Value, **attrs: Any) -> Value | None:
     """An array that repeats one scalar need not exist."""
     shape = next((x.shape for x in operands if x.shape), None)

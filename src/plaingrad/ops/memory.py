@@ -25,6 +25,7 @@ from plaingrad.ir import (
     as_value,
     current,
 )
+from plaingrad.ops.arithmetic import maximum
 from plaingrad.ops.arrays import broadcast
 from plaingrad.ops.integers import bounds, gap
 from plaingrad.ops.primitive import Primitive
@@ -69,6 +70,13 @@ class Region(NamedTuple):
             k = min(fitting, key=lambda k: bounds(steps[k])[::-1])
             covered = as_dim(axes.pop(k)[0] * steps[k])
         return True
+
+    @property
+    def end(self) -> Value:
+        """The offset after its last byte."""
+        pairs = zip(self.shape, self.strides, strict=True)
+        spans = [maximum((dim - 1) * stride, 0) for dim, stride in pairs]
+        return as_value(0 if 0 in self.shape else sum(spans, self.offset + self.dtype.itemsize))
 
     def row(self, index: Dim) -> Region:
         offset = as_dim(self.offset + index * self.strides[0])
@@ -223,6 +231,8 @@ ALLOC, EXTEND = Alloc("alloc"), Extend("extend")
 RETIRE = Note("retire")
 # `pun(buffer)`: its bits are seen as another kind of number, which no derivative survives.
 PUN = Note("pun")
+# `sized(buffer, bytes)`: a parameter has at least this size.
+SIZED = Note("sized")
 
 
 def alloc(size: Dim, zeroed: bool = False, grows: bool = False) -> Value:
@@ -242,9 +252,9 @@ def packed(shape: Shape, itemsize: int, order: Sequence[int] | None = None) -> t
     return tuple(strides), size
 
 
-def fresh_region(type: ArrayType) -> Region:
+def fresh_region(type: ArrayType, zeroed: bool = False) -> Region:
     strides, size = packed(type.shape, type.dtype.itemsize)
-    return Region(alloc(size), 0, type.shape, strides, type.dtype)
+    return Region(alloc(size, zeroed), 0, type.shape, strides, type.dtype)
 
 
 def store(value: Value) -> Region:

@@ -43,3 +43,7 @@ class Primitive(Op):
         It is the adjoint under `Re vdot`, so a complex factor is conjugated.
         """
         raise NotImplementedError(f"{self} is not linear")
+
+    def cotangents(self, seeds: Sequence[Value], *operands: Any, **attrs: Any) -> Sequence[Tangent]:
+        """What a linear primitive with several results overrides in place of `transpose`."""
+        return self.transpose(seeds[0], *operands, **attrs)

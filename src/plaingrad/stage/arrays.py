@@ -24,6 +24,7 @@ class History:
 
     first_seen: dict[Any, Any] = field(default_factory=dict)
     varying: set[Any] = field(default_factory=set)
+    answers: dict[Any, list[Any]] = field(default_factory=dict)  # of each black box
 
     def varies(self, key: Any, value: Any) -> bool:
         if repr(self.first_seen.setdefault(key, value)) != repr(value):
@@ -81,6 +82,7 @@ class ArrayImporter:
         if is_variable and not is_dense:
             region = ops.Region(self.top.add_param(ir.BUFFER), 0, shape, dense, dtype)
             seen = Array(region, None, example.flags.writeable)
+        ops.SIZED.emit(seen.region.buffer, seen.region.end)
         writeable = None if example.flags.writeable else False
         input = ArrayInput(
             source, example, dtype, shape, strides, order if is_dense else None, own, writeable

@@ -22,6 +22,7 @@ class Lessons:
     by_reference: set[Hashable] = field(default_factory=set)  # merges where no copy may stand in
     item_forms: dict[Hashable, Any] = field(default_factory=dict)  # of each run-time list
     recursive: set[Any] = field(default_factory=set)  # functions too deep to be inlined
+    black_boxes: set[Hashable] = field(default_factory=set)  # the calls that did not compile
     prefers_unrolling: bool = False  # to making lists at run time
 
 

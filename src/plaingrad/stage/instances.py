@@ -11,6 +11,7 @@ import typing
 from typing import Any
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
+NO_DERIVATIVE = "plaingrad.no_derivative"  # a key in the metadata of a dataclass field
 HARMLESS_BASES = (object, types.SimpleNamespace, abc.ABC, typing.Generic)
 
 
@@ -58,3 +59,9 @@ def blank(kind: type) -> Any:
 
 def is_named_tuple(kind: type) -> bool:
     return issubclass(kind, tuple) and hasattr(kind, "_fields")
+
+
+def is_excluded(owner: Any, name: Any) -> bool:
+    """Whether it is a field that is marked `no_derivative`."""
+    found = getattr(type(owner), "__dataclass_fields__", {}).get(name)
+    return found is not None and NO_DERIVATIVE in found.metadata

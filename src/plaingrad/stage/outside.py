@@ -46,6 +46,7 @@ from plaingrad.stage.heap import (
 )
 from plaingrad.stage.instances import (
     blank,
+    is_excluded,
     is_named_tuple,
     is_plain_instance,
     is_python_class,
@@ -282,7 +283,7 @@ class Outside:
         if hasattr(mirror, "__dict__"):
             self.guard("length", self._dict_of(origin.source), len(vars(origin.original)))
         for name in attribute_names(origin.original):
-            self.load_attribute(mirror, name, is_variable)
+            self.load_attribute(mirror, name, is_variable and not is_excluded(mirror, name))
         origin.loaded = None
 
     def class_attribute(self, kind: type, name: str) -> Any:

@@ -8,19 +8,24 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
-from plaingrad import ir, ops
+from plaingrad import ir
 from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.interface import Interface, Source
-from plaingrad.ir import Function, Position, Value
+from plaingrad.ir import Function, Node, Position, Value
+from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.library.effects import EFFECT
 from plaingrad.library.registry import load_extensions
 from plaingrad.library.stand_ins import STAND_IN
 from plaingrad.stage import flow, statements
 from plaingrad.stage.arrays import History, Sharing
+from plaingrad.stage.black_boxes import BLACK_BOX
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import STAGING, Lessons, Restage, Staging
+from plaingrad.stage.derivatives import TOUCH, Stager
 from plaingrad.stage.heap import DEAD, Heap
 from plaingrad.stage.outside import Outside
+from plaingrad.stage.retries import with_retries
 from plaingrad.stage.sharing import betrayed_stand_ins, settle_overlaps
 
 
@@ -30,6 +35,7 @@ class Call:
     args: tuple[Any, ...]
     kwargs: dict[str, Any]
     variables: Collection[int] = ()  # the positions of the arguments to differentiate
+    through: Callable[[Any, Any, dict[str, Any]], Any] = call  # what is done with the function
 
 
 @dataclass
@@ -48,8 +54,11 @@ class Staged:
     @cached_property
     def has_effects(self) -> bool:
         """Whether it prints or draws random numbers, which must happen once for each call."""
-        used = (node.op for node in self.function.body.walk())
-        return any(isinstance(op, ops.Foreign) and op.has_effects for op in used)
+        return any(node.op is EFFECT for node in self.function.body.walk())
+
+    @cached_property
+    def black_boxes(self) -> list[Node]:
+        return [node for node in self.function.body.walk() if node.op is BLACK_BOX]
 
 
 Finish = Callable[[Staged], tuple[list[Value], Any]]
@@ -58,16 +67,7 @@ Finish = Callable[[Staged], tuple[list[Value], Any]]
 def stage(request: Call, history: History, finish: Finish) -> Staged:
     """`finish` gives the values to yield, and whatever else its transform wants to keep."""
     load_extensions()
-    lessons = Lessons()
-    try:
-        return _stage_until_settled(request, history, finish, lessons)
-    except CannotCompileError:
-        if lessons.item_forms:
-            with suppress(CannotCompileError):
-                return _stage_until_settled(
-                    request, history, finish, Lessons(prefers_unrolling=True)
-                )
-        raise
+    return with_retries(lambda lessons: _stage_until_settled(request, history, finish, lessons))
 
 
 def _stage_until_settled(
@@ -87,6 +87,7 @@ def _stage_until_settled(
         else:
             _keep_changed_objects_apart(staged.outside)
             _drop_notes(staged.function)
+            _keep_black_boxes_current(staged)
             return staged
 
 
@@ -99,6 +100,7 @@ def _stage_once(
         outside = Outside(interface, heap, history, sharing)
         state = Staging(heap, outside, statements.run, flow.collapse, lessons)
         token = STAGING.set(state)
+        tier = DIFFERENTIATOR.set(Stager(is_differentiated=bool(request.variables)))
         try:
             args = [
                 outside.mirror(Source("argument", k), arg, k in request.variables)
@@ -109,7 +111,7 @@ def _stage_once(
             with suppress(flow.Abort):
                 callee = outside.mirror(Source("callee", None), request.function)
                 ir.current().position = None
-                staged.result = call(callee, args, kwargs)
+                staged.result = request.through(callee, args, kwargs)
             staged.returned_at, staged.catches_at = state.returned_at, state.catches_at
             if state.catches_at and (staged.has_effects or staged.result is DEAD):
                 raise CannotCompileError(
@@ -122,6 +124,7 @@ def _stage_once(
             raise CannotCompileError("cannot compile calls that are nested this deeply") from None
         finally:
             STAGING.reset(token)
+            DIFFERENTIATOR.reset(tier)
     return staged
 
 
@@ -147,6 +150,21 @@ def _keep_changed_objects_apart(outside: Outside) -> None:
             outside.guard("other", origin.source, other.source)
 
 
+def _keep_black_boxes_current(staged: Staged) -> None:
+    """They see the caller's objects as they are, and not the mirrors and copies that change."""
+    if not staged.black_boxes:
+        return
+    buffers, outside = Buffers(staged.function), staged.outside
+    arrays = [
+        x for x in outside.arrays.imported if x.input.source.ancestry()[-1].step != "argument"
+    ]
+    if outside.heap.outside_changes or any(buffers.is_written(x.actual.buffer) for x in arrays):
+        raise CannotCompileError(
+            "cannot compile a function that calls a black box and changes what that may read",
+            position=staged.black_boxes[0].position,
+        )
+
+
 def _drop_notes(function: Function) -> None:
     for block in [function.body, *(b for node in function.body.walk() for b in node.blocks)]:
-        block.nodes = [node for node in block.nodes if node.op is not STAND_IN]
+        block.nodes = [node for node in block.nodes if node.op not in (STAND_IN, TOUCH)]

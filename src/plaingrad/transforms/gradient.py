@@ -3,115 +3,117 @@
 from __future__ import annotations
 
 import copy
-import operator
 from collections.abc import Sequence
-from dataclasses import replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any
-
-import numpy as np
 
 from plaingrad import derive, ir, ops
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.interface import Built, Result, Source, constant
 from plaingrad.ir import Function, Rewriter, Value
+from plaingrad.library.derivatives import differentiator
 from plaingrad.library.registry import PROXIES
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import NUMBERS, dtype_of, is_weak, python_type, shape_of, value_of
+from plaingrad.library.values import (
+    NUMBERS,
+    dtype_of,
+    is_weak,
+    python_type,
+    scalar,
+    shape_of,
+    value_of,
+)
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.choices import force
 from plaingrad.stage.heap import DEAD
 from plaingrad.stage.outside import part_source
+from plaingrad.stage.packing import is_numeric
+from plaingrad.stage.trees import item_of, laid_open, rebuilder
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.compiled import Callee, Mode, Program, Transformed, Versions
-from plaingrad.transforms.eager_gradient import eager_gradient
+from plaingrad.transforms.compiled import Mode
+from plaingrad.transforms.derivation import Question
 from plaingrad.transforms.isolation import copy_region, isolate, translated
-from plaingrad.transforms.results import Results, item_of, rebuilder
+from plaingrad.transforms.keeping import Allowance, linearise
+from plaingrad.transforms.programs import Callee, Program, Transform
+from plaingrad.transforms.resolving import resolve
+from plaingrad.transforms.results import Results
+from plaingrad.transforms.transformed import runs_inside, transformed
+from plaingrad.transforms.variables import (
+    Argnums,
+    Variables,
+    at_positions,
+    normalised,
+    positions_of,
+    replaced,
+)
 
-Argnums = int | Sequence[int]
-# Plain products are quicker than those in which zero wins, and differ only by making a NaN.
-FOUND_NAN = ops.Failure(FloatingPointError, "found_nan")
 
-
+@runs_inside
 def grad(f: Callee, argnums: Argnums = 0, has_aux: bool = False, *, mode: Mode = "auto") -> Callee:
     """A function for the gradient of `f` with respect to the arguments at `argnums`.
 
     With `has_aux`, `f` returns a pair `(value, aux)`, and the result is `(gradient, aux)`.
     """
-    return _gradient(f, argnums, has_aux, mode, with_value=False)
+    return transformed(Gradient(normalised(argnums), bool(has_aux)), f, mode)
 
 
+@runs_inside
 def value_and_grad(
     f: Callee, argnums: Argnums = 0, has_aux: bool = False, *, mode: Mode = "auto"
 ) -> Callee:
     """Like `grad`, giving `(value, gradient)`, or `((value, aux), gradient)` with `has_aux`."""
-    return _gradient(f, argnums, has_aux, mode, with_value=True)
+    return transformed(Gradient(normalised(argnums), bool(has_aux), with_value=True), f, mode)
 
 
-def _gradient(f: Callee, argnums: Argnums, has_aux: bool, mode: Mode, with_value: bool) -> Callee:
-    is_single = not isinstance(argnums, Sequence)
-    positions = tuple(map(operator.index, argnums if isinstance(argnums, Sequence) else [argnums]))
-    return Transformed(_GradientVersions, f, mode, positions, is_single, bool(has_aux), with_value)
+def separate_aux(returned: Any) -> tuple[Any, Any]:
+    returned = laid_open(returned)
+    if not (isinstance(returned, tuple | list) and len(returned) == 2):
+        raise TypeError("with has_aux=True, the function must return a pair (value, aux)")
+    return returned[0], returned[1]
 
 
-class _GradientVersions(Versions):
-    def __init__(
-        self, mode: Mode, argnums: tuple[int, ...], is_single: bool, has_aux: bool, with_value: bool
-    ) -> None:
-        super().__init__(mode)
-        self._argnums, self._is_single = argnums, is_single
-        self._has_aux, self._with_value = has_aux, with_value
-        self._has_met_nan = False
+@dataclass(frozen=True, eq=False)
+class Gradient(Transform):
+    argnums: int | tuple[int, ...] = 0
+    has_aux: bool = False
+    with_value: bool = False
 
-    def _positions(self, args: tuple[Any, ...]) -> list[int]:
-        for k in self._argnums:
-            if not -len(args) <= k < len(args):
-                raise TypeError(
-                    f"argnums names argument {k}, but the call has {len(args)} positional arguments"
-                )
-            if (
-                isinstance(args[k], int | np.generic | np.ndarray)
-                and np.asarray(args[k]).dtype.kind in "biuO"
-            ):
-                raise NotDifferentiableError(
-                    f"cannot differentiate with respect to argument {k}, which holds integers",
-                    "Write 3.0 in place of 3, or convert an array with astype(float).",
-                )
-        return [k % len(args) for k in self._argnums]
+    def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        positions = positions_of(self.argnums, args)
 
-    def program(self, request: Call, history: History) -> Program:
-        args, positions = request.args, self._positions(request.args)
+        def run(own: dict[int, Any]) -> list[Any]:
+            value, *aux = self._separate(
+                differentiator().invoke(function, replaced(args, own), kwargs)
+            )
+            return [scalar(value_of(value), is_weak(value)), *aux]
+
+        found = Variables(at_positions(args, positions)).linearise(run)
+        seeds, outputs = list(map(ops.zeros, found.results.types)), found.result
+        if is_numeric(outputs[0]):
+            seeds[0] = ir.const(1, seeds[0].dtype)
+        gradients = found.inputs.packing.slopes(found.linear.pull(seeds))
+        return self._answer(outputs, [gradients[k] for k in positions], tuple)
+
+    def program(self, request: Call, history: History, allowance: Allowance) -> Program:
+        """The outermost gradient needs no copies: its variables are the caller's own arrays, and
+        their shadows are its results."""
+        args, positions = request.args, positions_of(self.argnums, request.args)
         staged = stage(replace(request, variables=positions), history, self._finish)
-        zero_wins = self._has_met_nan or staged.has_effects
-        function, leaves = _with_gradient(staged, zero_wins)
+        function, leaves = _with_gradient(staged, allowance)
         gradients = [_like(args[k], Source("argument", k), leaves) for k in positions]
         result = self._answer(staged.plan, gradients, Built)
-        return Program(
-            staged, pipeline.simplify(function), result, zero_wins, not staged.has_effects
-        )
-
-    def recover(self, failure: ops.Failure) -> Callee | None:
-        if failure is not FOUND_NAN:
-            return None
-        self._has_met_nan = True
-        return self.compile_and_call
-
-    def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
-        positions = self._positions(args)
-        outputs, gradients = eager_gradient(function, args, kwargs, positions, self._separate)
-        return self._answer(outputs, [gradients[k] for k in positions], tuple)
+        return Program(staged, pipeline.finish(function), result, not staged.has_effects)
 
     def _answer(self, outputs: list[Any], gradients: list[Any], pack: Callee) -> Any:
         """What the caller gets, from the value, the aux if there is one, and the gradients."""
-        gradient = gradients[0] if self._is_single else pack(gradients)
-        if self._with_value:
-            return pack([pack(outputs) if self._has_aux else outputs[0], gradient])
-        return pack([gradient, outputs[1]]) if self._has_aux else gradient
+        gradient = pack(gradients) if isinstance(self.argnums, tuple) else gradients[0]
+        if self.with_value:
+            return pack([pack(outputs) if self.has_aux else outputs[0], gradient])
+        return pack([gradient, outputs[1]]) if self.has_aux else gradient
 
     def _separate(self, returned: Any) -> list[Any]:
-        if self._has_aux and not (isinstance(returned, tuple | list) and len(returned) == 2):
-            raise TypeError("with has_aux=True, the function must return a pair (value, aux)")
-        value, *aux = returned if self._has_aux else [returned]
+        value, *aux = separate_aux(returned) if self.has_aux else [returned]
         _require_real_scalar(force(value))
         return [force(value), *aux]
 
@@ -119,9 +121,9 @@ class _GradientVersions(Versions):
         ir.current().position = staged.returned_at
         results = Results(staged.outside, is_isolated=True)
         if staged.result is DEAD:
-            value, *aux = [0.0, None][: 1 + self._has_aux]
+            value, *aux = [0.0, None][: 1 + self.has_aux]
         else:
-            value, *aux = self._separate(force(staged.result))
+            value, *aux = self._separate(staged.result)
         plan = [results.number(value_of(value), is_weak(value)), *map(results.plan, aux)]
         return results.values, plan
 
@@ -143,14 +145,15 @@ def _require_real_scalar(returned: Any) -> None:
     )
 
 
-def _with_gradient(staged: Staged, zero_wins: bool) -> tuple[Function, dict[Source, Result]]:
+def _with_gradient(staged: Staged, allowance: Allowance) -> tuple[Function, dict[Source, Result]]:
     """The function, which yields the gradient of its first result after its own results."""
     variables, params = staged.outside.variables, staged.function.body.params
     places = {param: k for k, param in enumerate(params)}
     inputs = [x.region.buffer if isinstance(x, Array) else x.value for x in variables.values()]
     value = staged.function.body.yields[0]
     outputs = [0] if ir.is_inexact(value.dtype) else []
-    parts = pipeline.linearise(isolate(staged), [places[x] for x in inputs], outputs)
+    question = Question([places[x] for x in inputs], outputs, level=1)
+    parts = linearise(isolate(resolve(staged.function, allowance)[0], staged), question, allowance)
     backwards = derive.transpose(parts.linear, parts.residuals)
     with ir.building(staged.function.name) as function:
         outer = Rewriter()
@@ -169,8 +172,6 @@ def _with_gradient(staged: Staged, zero_wins: bool) -> tuple[Function, dict[Sour
             leaves[source] = (
                 results.array(slope.region) if isinstance(slope, Array) else results.number(slope)
             )
-            if not zero_wins:
-                _require_no_nan(slope)
         function.body.yields = tuple(results.values)
     return function, leaves
 
@@ -187,16 +188,6 @@ def _prepare_arrays(staged: Staged, outer: Rewriter) -> dict[Source, ops.Region]
                 copy_region(translated(array.actual, outer), seen._replace(buffer=dense))
             shadows[array.input.source] = seen._replace(buffer=ops.alloc(size, zeroed=True))
     return shadows
-
-
-def _require_no_nan(slope: Array | Value) -> None:
-    if isinstance(slope, Value):
-        ops.check_that(~ops.any_of(ops.is_nan(slope)), FOUND_NAN)
-    elif slope.dtype.names:
-        for name in slope.dtype.names:
-            _require_no_nan(slope[name])
-    else:
-        _require_no_nan(value_of(slope))
 
 
 def _copy_with(names: list[str], original: Any, *parts: Any) -> Any:

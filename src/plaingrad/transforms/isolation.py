@@ -15,17 +15,17 @@ from plaingrad.ops import Region
 from plaingrad.stage import Staged
 
 
-def isolate(staged: Staged, copy_back: bool = False) -> Function:
+def isolate(function: Function, staged: Staged, copy_back: bool = False) -> Function:
     """Copies the inputs that are written, or that a branch or loop chooses among. With
     `copy_back`, the writes reach the caller when the function ends, and not if it fails."""
-    buffers = Buffers(staged.function)
+    buffers = Buffers(function)
+    params = dict(zip(staged.function.body.params, function.body.params, strict=True))
     views: dict[Value, list[tuple[Region, bool]]] = defaultdict(list)
     for array in staged.outside.arrays.imported:
-        region = array.seen.region
-        is_chosen = buffers.is_handed_on(region.buffer) and not copy_back
-        if is_chosen or buffers.is_written(region.buffer):
-            views[region.buffer].append((region, copy_back and bool(array.seen.writeable)))
-    return _Isolator(views).run(staged.function) if views else staged.function
+        buffer = params[array.seen.region.buffer]
+        if buffers.is_written(buffer) or (buffers.is_handed_on(buffer) and not copy_back):
+            views[buffer].append((array.seen.region, copy_back and bool(array.seen.writeable)))
+    return _Isolator(views, params).run(function) if views else function
 
 
 def copy_region(source: Region, target: Region) -> None:
@@ -48,25 +48,21 @@ def translated(region: Region, rewriter: Rewriter) -> Region:
     )
 
 
-def _end(region: Region) -> Value:
-    spans = [
-        ops.maximum((dim - 1) * stride, 0)
-        for dim, stride in zip(region.shape, region.strides, strict=True)
-    ]
-    return sum(spans, ir.as_value(region.offset + region.dtype.itemsize))
-
-
 class _Isolator(Rewriter):
-    def __init__(self, views: dict[Value, list[tuple[Region, bool]]]) -> None:
+    def __init__(
+        self, views: dict[Value, list[tuple[Region, bool]]], params: dict[Value, Value]
+    ) -> None:
         super().__init__()
-        self.views = views
+        self.views, self.params = views, params
         self.copies_back: list[tuple[Region, Region]] = []
 
     def start(self, old: Block, new: Block) -> None:
         super().start(old, new)
+        self.new |= {staged: self[param] for staged, param in self.params.items()}
         for buffer, views in self.views.items():
             regions = [translated(view, self) for view, _ in views]
-            self.new[buffer] = ops.alloc(functools.reduce(ops.maximum, map(_end, regions)))
+            size = functools.reduce(ops.maximum, [region.end for region in regions])
+            self.new[buffer] = ops.alloc(size)
             for original, (_, goes_back) in zip(regions, views, strict=True):
                 copy = original._replace(buffer=self[buffer])
                 copy_region(original, copy)

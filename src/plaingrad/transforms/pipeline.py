@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 
-from plaingrad import derive, ops, optimize
+from plaingrad import ops, optimize
 from plaingrad.codegen.expand import expand
-from plaingrad.ir import LOOP, RECURSION, Block, Function
+from plaingrad.ir import LOOP, RECURSION, TRUE, Block, Function, Node, Rewriter
+from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.optimize import Pass
 
 # Each is shown the result of every pass. Tests add the verifier.
@@ -28,10 +29,18 @@ def simplify(function: Function) -> Function:
     return run(function, *optimize.SIMPLIFY)
 
 
-def linearise(function: Function, wrt: Sequence[int], outputs: Sequence[int]) -> derive.Split:
-    pool, jvp = partial(derive.pool_buffers, wrt=wrt), partial(derive.jvp, wrt=wrt, outputs=outputs)
-    function = run(simplify(function), pool, jvp, optimize.remove_dead_code)
-    return derive.split(function, len(wrt), len(outputs))
+def finish(function: Function) -> Function:
+    """After the last derivative."""
+    has_checkpoints = any(node.op is CHECKPOINT for node in function.body.walk())
+    return simplify(run(function, _WithoutCheckpoints().run) if has_checkpoints else function)
+
+
+class _WithoutCheckpoints(Rewriter):
+    def visit(self, node: Node) -> None:
+        if node.op is CHECKPOINT:
+            self.new[node.result] = TRUE
+        else:
+            super().visit(node)
 
 
 def to_loops(function: Function, zero_wins: bool) -> Function:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 from types import CellType
 from typing import Any
@@ -18,56 +17,17 @@ from plaingrad.library.values import python_type, scalar
 from plaingrad.ops import Region
 from plaingrad.stage.choices import Choice, Optional
 from plaingrad.stage.constants import is_constant
+from plaingrad.stage.exports import exported
 from plaingrad.stage.heap import (
-    DICTS,
     UNBOUND,
     Attribute,
     Contents,
     Slot,
     Snapshot,
-    attribute_names,
 )
-from plaingrad.stage.instances import blank, is_plain_instance
 from plaingrad.stage.natives import is_plain
 from plaingrad.stage.outside import Outside
-
-
-def rebuilder(thing: Any) -> tuple[list[Any], Callable[..., Any] | None] | None:
-    """The keys of a container or object, and what makes one like it from new items."""
-    kind = type(thing)
-    if isinstance(thing, tuple):
-        return list(range(len(thing))), None if kind is tuple else partial(_make_tuple, kind)
-    if kind is list:
-        return list(range(len(thing))), _make_list
-    if kind in DICTS:
-        return list(thing), partial(_make_dict, kind, list(thing))
-    if is_plain_instance(thing):
-        names = attribute_names(thing)
-        return names, partial(_make_instance, kind, names)
-    return None
-
-
-def item_of(thing: Any, key: Any) -> Any:
-    return thing[key] if isinstance(thing, tuple | list | dict) else Attribute(thing, key).get()
-
-
-def _make_tuple(kind: Any, *items: Any) -> Any:
-    return tuple.__new__(kind, items)
-
-
-def _make_list(*items: Any) -> list[Any]:
-    return list(items)
-
-
-def _make_dict(kind: Any, keys: list[Any], *items: Any) -> Any:
-    return kind(zip(keys, items, strict=True))
-
-
-def _make_instance(kind: type, names: list[str], *items: Any) -> Any:
-    instance = blank(kind)
-    for name, item in zip(names, items, strict=True):
-        Attribute(instance, name).put(item)
-    return instance
+from plaingrad.stage.trees import item_of, rebuilder
 
 
 class Results:
@@ -109,6 +69,8 @@ class Results:
                 constant(thing.absent),
             ]
             return Built(parts, _either)
+        if simpler := exported(thing):
+            return Built([self.plan(x) for x in simpler[0]], simpler[1])
         self.outside.complete(thing)
         if structure := rebuilder(thing):
             return Built([self.plan(item_of(thing, key)) for key in structure[0]], structure[1])

@@ -123,6 +123,15 @@ class _Kernel(Body):
             return self.code.load("ptr", self.lists[buffer].data)
         return self.code.let(f"extractvalue {BUFFER_TYPE} {self.names[buffer]}, 0")
 
+    def get(self, value: Value, lanes: int = 1) -> str:
+        if value not in self.lists:
+            return super().get(value, lanes)
+        return self._pair(*[self.data(value)] * 2)
+
+    def _pair(self, data: str, owner: str) -> str:
+        pair = self.code.let(f"insertvalue {BUFFER_TYPE} poison, ptr {data}, 0")
+        return self.code.let(f"insertvalue {BUFFER_TYPE} {pair}, ptr {owner}, 1")
+
     def alias_tag(self, buffer: Value) -> str:
         """To LLVM, each family of buffers is a type of its own, so no two of them alias."""
         family = self.buffers.family(buffer)
@@ -263,8 +272,7 @@ class _Kernel(Body):
             )
             self._require_memory(data, self.get(size), node)
         self._clear(data, self.get(size), node)
-        pair = code.let(f"insertvalue {BUFFER_TYPE} poison, ptr {data}, 0")
-        self.names[buffer] = code.let(f"insertvalue {BUFFER_TYPE} {pair}, ptr {owner}, 1")
+        self.names[buffer] = self._pair(data, owner)
 
     def _extend(self, node: Node) -> None:
         code, held, more = self.code, self.lists[node.operands[0]], self.get(node.operands[1])

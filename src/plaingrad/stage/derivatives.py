@@ -1,0 +1,199 @@
+"""Derivatives inside staged code. Each becomes a node with a block, for a later pass to resolve."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from plaingrad import ir, ops
+from plaingrad.analysis import Buffers, is_handle, may_overlap
+from plaingrad.errors import CannotCompileError, NotDifferentiableError
+from plaingrad.ir import Block, Function, Node
+from plaingrad.library.derivatives import Linear, Rule, Values
+from plaingrad.library.registry import unsupported
+from plaingrad.library.tracers import Array
+from plaingrad.ops import Region, nested
+from plaingrad.stage import black_boxes, flow
+from plaingrad.stage.calls import call
+from plaingrad.stage.context import Restage, heap, staging
+from plaingrad.stage.frames import Closure
+from plaingrad.stage.trees import Path, take_apart
+
+# `touch(region)` says that a copy of the region is written, so that whatever holds an input to the
+# rules for written ones holds this one too. It is dropped when staging ends.
+TOUCH = ops.Access("touch", gives=False, reads=False, writes=True)
+
+
+class Native(Closure):
+    """A function of ours that staged code holds. It runs as it is, on tracers."""
+
+    def __init__(self, name: str, run: Callable[..., Any]) -> None:
+        super().__init__(name, "", is_library=True)
+        self._run = run
+        heap().adopt(self)
+
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        return self._run(*args, **kwargs)
+
+
+@dataclass
+class StagedLinear:
+    node: Node
+    is_reverse_only: bool
+
+    def push(self, tangents: Values) -> Values:
+        return self._sweep(nested.PUSH, tangents, self.node.results[1:])
+
+    def pull(self, cotangents: Values) -> Values:
+        return self._sweep(nested.PULL, cotangents, self.node.operands)
+
+    def _sweep(self, op: ir.Op, given: Values, like: Values) -> Values:
+        operands = [self.node.results[0], *given]
+        return ir.current().append(op, operands, {}, [x.type for x in like]).results
+
+
+class _Level:
+    def __init__(self) -> None:
+        self.variables: list[tuple[Region, Region, Node]] = []  # with the last node before the note
+        self.is_reverse_only = False
+
+
+class Stager:
+    """The `Differentiator` of staged code."""
+
+    def __init__(self, is_differentiated: bool) -> None:
+        self.levels = [_Level()] * is_differentiated
+        self._copies_since: Any = None  # in a rule's forward part, the serial at which it began
+
+    def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        return call(function, args, kwargs)
+
+    def invoke_opaque(self, function: Any, args: Sequence[Any], name: str) -> Any:
+        site, opaque = (name, ir.current().position), staging().lessons.black_boxes
+        if site in opaque:
+            return black_boxes.call_back(function, args, name)
+        block = ir.current().block
+        before = block.nodes[-1:]
+        try:
+            found = call(function, args, {})
+        except CannotCompileError:
+            opaque.add(site)
+            raise Restage from None
+        if self._copies_since is not None and before:
+            self._require_copies_unwritten(args, before[0], name)
+        return found
+
+    def _require_copies_unwritten(self, args: Sequence[Any], start: Node, name: str) -> None:
+        """The caller would miss a write to the copy that a rule gets of an argument."""
+        arrays = take_apart(tuple(args), lambda x: isinstance(x, Array), _is_callers)[1]
+        copies = [x.region.buffer for x in arrays if x.region.buffer.serial > self._copies_since]
+        buffers = Buffers(Function("", start.block))
+        if any(buffers.is_written_after(start, copy) for copy in copies):
+            raise NotDifferentiableError(
+                f"`{name}` has a derivative of its own, and writes to an argument",
+                "Work on a copy, and return it.",
+            )
+
+    def linearise(self, body: Callable[[Values], Values], inputs: Values) -> tuple[Values, Linear]:
+        level, builder = _Level(), ir.current()
+        block, is_aborted = self._block(body, inputs, [*self.levels, level])
+        dims = [dim for result in block.yields for dim in result.shape]
+        if not all(map(builder.block.sees, dims)):
+            raise unsupported("this derivative of a result whose shape depends on the data")
+        for region in _written_sources(block, level):
+            TOUCH.emit(region._replace(dtype=ir.BOOL), ir.FALSE)
+        types = [ir.INDEX, *[result.type for result in block.yields]]
+        node = builder.append(
+            nested.LINEARISE, inputs, {"level": len(self.levels) + 1}, types, [block]
+        )
+        if is_aborted:
+            raise flow.Abort
+        return node.results[1:], StagedLinear(node, level.is_reverse_only)
+
+    def _block(
+        self, body: Callable[[Values], Values], like: Values, levels: list[_Level]
+    ) -> tuple[Block, bool]:
+        """Also gives whether the block always raises."""
+        block, builder, outer = ir.new_arm(), ir.current(), self.levels
+        position, self.levels = builder.position, levels
+        try:
+            with builder.inside(block), heap().trial(), flow.raising_later():
+                block.yields = tuple(body([block.add_param(x.type) for x in like]))
+        except flow.Abort:
+            return block, True
+        finally:
+            builder.position, self.levels = position, outer
+        return block, False
+
+    def note_variable(self, own: Array, source: Array) -> None:
+        self.levels[-1].variables.append((own.region, source.region, ir.current().block.nodes[-1]))
+
+    def is_differentiating(self, inputs: Values) -> bool:
+        return bool(self.levels) and any(x.block and ir.is_inexact(x.dtype) for x in inputs)
+
+    def apply_rule(self, rule: Rule, inputs: Values) -> Values:
+        levels, below = self.levels, self.levels[:-1]
+        levels[-1].is_reverse_only |= rule.push is None
+        self.levels, copies_since = below, self._copies_since
+        try:
+            detached = [nested.DETACH(x, level=len(levels)) for x in inputs]
+            self._copies_since = detached[-1].serial
+            results, residuals = rule.forward(detached)
+        finally:
+            self.levels, self._copies_since = levels, copies_since
+        blocks = []
+        for sweep, given, like in (rule.pull, results, inputs), (rule.push, inputs, results):
+            if sweep is not None:
+                block, is_aborted = self._block(partial(sweep, residuals), given, below)
+                with ir.current().inside(block):
+                    block.yields = (
+                        tuple(ops.zeros(x.type) for x in like) if is_aborted else block.yields
+                    )
+                blocks.append(block)
+        attrs, types = {"level": len(levels), "name": rule.name}, [x.type for x in results]
+        return (
+            ir.current().append(nested.WITH_RULE, [*results, *inputs], attrs, types, blocks).results
+        )
+
+
+def _is_callers(path: Path) -> bool:
+    return bool(path) and id(path[-1][0]) in staging().outside.origins
+
+
+def _written_sources(block: Block, level: _Level) -> list[Region]:
+    """The arrays whose variables the block writes. Refuses where a write would show that a
+    variable is only a copy."""
+    buffers, written = Buffers(Function("", block)), []
+    for own, source, made in level.variables:
+        is_written = buffers.is_written_after(made, own.buffer)
+        touches = [node for nodes in buffers.accesses.values() for node in nodes]
+        others = [
+            (Region.of(node), node.position)
+            for node in touches
+            if is_written or getattr(node.op, "writes", False)
+        ]
+        others += [
+            (x, made.position) for mine, x, _ in level.variables if is_written and mine != own
+        ]
+        for other, position in others:
+            if not block.encloses(other.buffer.block) and _may_share(source, other):
+                raise _sharing_error(position)
+        written += [source] * is_written
+    return written
+
+
+def _may_share(a: Region, b: Region) -> bool:
+    if a.buffer is b.buffer:
+        return may_overlap(a, b)
+    return is_handle(a.buffer) or is_handle(b.buffer)
+
+
+def _sharing_error(position: ir.Position | None) -> CannotCompileError:
+    return CannotCompileError(
+        "cannot compile this: the function writes to memory that a differentiated array may "
+        "share with another input",
+        "Pass a copy of one of them.",
+        position,
+    )

@@ -1,0 +1,169 @@
+"""Nests of numbers and arrays as lists of IR values, on either tier."""
+
+from __future__ import annotations
+
+import dataclasses
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any, NamedTuple
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.ir import ArrayType, DType, Value
+from plaingrad.library import values
+from plaingrad.library.broadcasting import same
+from plaingrad.library.indexing import field
+from plaingrad.library.registry import PROXIES, Proxy, unsupported
+from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
+from plaingrad.stage.constants import Opaque
+from plaingrad.stage.instances import is_excluded
+from plaingrad.stage.trees import Outline, Path, laid_open, take_apart
+
+
+def ends_in_excluded(path: Path) -> bool:
+    return bool(path) and is_excluded(*path[-1])
+
+
+def is_numeric(thing: Any) -> bool:
+    """Known integers are left out: they are more use as they are."""
+    if type(thing) is np.ndarray:
+        return thing.dtype in ir.DTYPES or not (thing.dtype.names is None or thing.dtype.hasobject)
+    return isinstance(thing, Tracer | float | complex | np.inexact)
+
+
+def is_differentiable(thing: Any) -> bool:
+    if is_numeric(thing):
+        return values.dtype_of(thing).kind in "fcV"
+    real = thing.thing if isinstance(thing, Opaque) else thing
+    is_array = isinstance(real, np.ndarray) and real.dtype.kind in "fcV"
+    is_subclass = isinstance(real, dict | list) and type(real).__module__ != "builtins"
+    if is_array or isinstance(real, Proxy) or type(real) in PROXIES or is_subclass:
+        kind = values.python_type(real).__name__
+        if kind not in ("OrderedDict", "Generator", "RandomState"):
+            raise unsupported(f"this derivative with respect to a {kind}")
+    return False
+
+
+def _fields(array: Array) -> list[Array]:
+    names = array.dtype.names
+    return [array] if names is None else [x for n in names for x in _fields(field(array, n))]
+
+
+def contents(leaves: Sequence[Any]) -> list[Value]:
+    """A structured array has a value for each field."""
+    operands = map(values.operand, leaves)
+    parts = [part for x in operands for part in (_fields(x) if isinstance(x, Array) else [x])]
+    return list(map(values.value_of, parts))
+
+
+def _count(dtype: DType) -> int:
+    return 1 if dtype.names is None else sum(_count(dtype[name].base) for name in dtype.names)
+
+
+class Kind(NamedTuple):
+    """All of a leaf but its shape and its elements."""
+
+    tracer: type[Tracer]
+    dtype: DType
+    ndim: int = 0
+    weak: bool = False
+    ranks: Ranks = ()
+    writeable: bool | None = True
+
+    @staticmethod
+    def of(leaf: Any) -> Kind:
+        x = values.operand(leaf)
+        if isinstance(x, Array):
+            return Kind(type(x), x.dtype, x.ndim, False, x.ranks, x.writeable)
+        return Kind(Scalar, values.dtype_of(x), weak=values.is_weak(x))
+
+    def make(self, parts: Sequence[Value]) -> Any:
+        if self.tracer is Scalar:
+            return values.scalar(parts[0], self.weak)
+        shape, is_structured = parts[0].shape[: self.ndim], self.dtype.names is not None
+        array = values.allocate(shape, self.dtype, self.ranks, zeroed=is_structured)
+        for place, part in zip(_fields(array), parts, strict=True):
+            ops.write(place.region, part)
+        return (Record if self.tracer is Record else Array)(
+            array.region, array.ranks, self.writeable
+        )
+
+    @property
+    def of_slope(self) -> Kind:
+        return self._replace(weak=False, writeable=True, ranks=self.ranks or ())
+
+
+@dataclasses.dataclass
+class Packing:
+    outline: Outline
+    kinds: list[Kind]
+
+    def groups(self, items: Sequence[Any]) -> Iterator[tuple[Kind, list[Any]]]:
+        """The items of each leaf, where there is one item for each value."""
+        remaining = iter(items)
+        return ((x, [next(remaining) for _ in range(_count(x.dtype))]) for x in self.kinds)
+
+    def leaves(self, parts: Sequence[Value]) -> list[Any]:
+        return [kind.make(group) for kind, group in self.groups(parts)]
+
+    def unpack(self, parts: Sequence[Value]) -> Any:
+        return self.outline.build(iter(self.leaves(parts)))
+
+    def slopes(self, parts: Sequence[Value]) -> Any:
+        """A nest of this structure, with None for what has no derivative."""
+        return self.arranged(
+            [
+                kind.of_slope.make(x) if kind.dtype.kind in "fcV" else None
+                for kind, x in self.groups(parts)
+            ]
+        )
+
+    def arranged(self, leaves: Sequence[Any]) -> Any:
+        return self.outline.build(iter(leaves), lambda _: None)
+
+    def match(self, thing: Any, types: Sequence[ArrayType], name: str) -> list[Value]:
+        """The values of a nest of slopes for this one, whose own values have `types`."""
+        pairs = zip(self.groups(types), self.outline.align(thing, name), strict=True)
+        return [part for (kind, own), named in pairs for part in _matched(kind, own, *named)]
+
+
+def _matched(kind: Kind, types: list[ArrayType], name: str, thing: Any) -> list[Value]:
+    thing = laid_open(thing)
+    if thing is None or kind.dtype.kind not in "fcV":
+        return list(map(ops.zeros, types))
+    if not isinstance(thing, (*values.NUMBERS, Array, np.ndarray, list)):
+        raise TypeError(f"{name} is a {values.python_type(thing).__name__}, and must be numeric")
+    dtype = values.dtype_of(thing)
+    if dtype.names != kind.dtype.names or (dtype.kind, kind.dtype.kind) == ("c", "f"):
+        raise TypeError(f"{name} has the dtype {dtype}, and must have {kind.dtype}")
+    pairs = zip(contents([thing]), types, strict=True)
+    return [values.cast(_shaped(part, type.shape, name), type.dtype) for part, type in pairs]
+
+
+def _shaped(value: Value, shape: ir.Shape, name: str) -> Value:
+    if value.shape == shape:
+        return value
+    found, wanted = (values.shape_text(x).replace("},{", "}, {") for x in (value.shape, shape))
+    name = name.replace("{", "{{").replace("}", "}}")
+    message = f"{name} has the shape {found}, and must have {wanted}"
+    fits = list(map(same, value.shape, shape)) if len(value.shape) == len(shape) else [False]
+    for holds in fits:
+        ops.check(holds, ValueError, message, *value.shape, *shape)
+    if len(value.shape) != len(shape):
+        return ops.full(shape, 0, value.dtype)
+    return ops.read(ops.store(value)._replace(shape=shape))
+
+
+def pack(
+    thing: Any,
+    is_leaf: Callable[[Any], bool] = is_numeric,
+    is_skipped: Callable[[Path], bool] = lambda path: False,
+) -> tuple[Packing, list[Any]]:
+    """Gives the leaves too."""
+    outline, leaves = take_apart(thing, is_leaf, is_skipped)
+    leaves = list(map(values.operand, leaves))
+    return Packing(outline, list(map(Kind.of, leaves))), leaves
+
+
+def types_of(parts: Sequence[Value]) -> list[ArrayType]:
+    return [ArrayType(part.dtype, part.shape) for part in parts]

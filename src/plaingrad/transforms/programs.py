@@ -1,0 +1,108 @@
+"""What a transform is, and the program that it makes of one kind of call."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any, ClassVar
+
+from plaingrad import eager, ops
+from plaingrad.derive import OVER_BUDGET
+from plaingrad.errors import CannotCompileError
+from plaingrad.interface import Result, constant
+from plaingrad.ir import Function, Value
+from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.stage import Call, History, Staged, stage
+from plaingrad.stage.heap import DEAD
+from plaingrad.stage.trees import rebuilt
+from plaingrad.transforms import pipeline
+from plaingrad.transforms.isolation import isolate
+from plaingrad.transforms.keeping import Allowance
+from plaingrad.transforms.resolving import has_nested, resolve
+from plaingrad.transforms.results import Results
+
+Callee = Callable[..., Any]
+
+
+def in_tier(function: Callee, *args: Any) -> Any:
+    """Call a function of ours that needs a tier: in the one that is running, or else eagerly."""
+    return function(*args) if DIFFERENTIATOR.get() else eager.run(function, args, {}, rebuilt)
+
+
+def _failures(function: Function) -> list[ops.Failure]:
+    return [node.attrs["failure"] for node in function.body.walk() if node.op is ops.CHECK]
+
+
+@dataclass
+class Program:
+    """A transformed function for one kind of call. It has the parameters of `staged.function`."""
+
+    staged: Staged
+    function: Function
+    result: Result
+    is_repeatable: bool  # a call that fails has changed nothing, and has shown nothing
+    keeps_products: bool = False  # whether products of tangents may lie where no check sees them
+
+    @property
+    def needs_log(self) -> bool:
+        """Whether a call that has had effects may have to start again."""
+        staged = self.staged
+        if not all(node.attrs["run"].expected for node in staged.black_boxes):
+            return True
+        has_budget = OVER_BUDGET in _failures(self.function)
+        return staged.has_effects and (bool(staged.black_boxes) or has_budget)
+
+
+@dataclass(frozen=True, eq=False)
+class Transform:
+    """Its fields are its options. `apply` serves both tiers, and any nesting."""
+
+    writes: ClassVar[bool] = False  # whether the function's writes reach the caller
+
+    def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The transformed function, inside a tier."""
+        raise NotImplementedError
+
+    def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        return in_tier(self.apply, function, args, kwargs)
+
+    def program(self, request: Call, history: History, allowance: Allowance) -> Program:
+        staged = stage(replace(request, through=self.apply), history, plan_results)
+        changes_objects = bool(staged.outside.heap.outside_changes)
+        if changes_objects and staged.has_effects:
+            raise CannotCompileError(
+                "cannot compile a function that both changes the caller's objects and prints or "
+                "draws random numbers",
+                position=staged.outside.heap.first_outside_change,
+            )
+        may_hand_over = (
+            changes_objects
+            or bool(staged.catches_at)
+            or any(failure.gives_up for failure in _failures(staged.function))
+        )
+        may_start_again = bool(staged.black_boxes) or has_nested(staged.function)
+        # Where another try may follow, the caller sees no write until this one has ended well.
+        is_atomic = self.writes and (may_start_again or (may_hand_over and not staged.has_effects))
+        function = resolve(staged.function, allowance)[0]
+        function = isolate(function, staged, copy_back=True) if is_atomic else function
+        is_repeatable = (is_atomic or not self.writes) and not staged.has_effects
+        return Program(staged, pipeline.finish(function), staged.plan, is_repeatable)
+
+    @cached_property
+    def key(self) -> str:
+        return repr(self)
+
+    def __hash__(self) -> int:
+        return hash(self.key)
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Transform) and self.key == other.key
+
+
+def plan_results(staged: Staged) -> tuple[list[Value], Result]:
+    if staged.result is DEAD:
+        return [], constant(None)
+    results = Results(staged.outside, is_isolated=False)
+    plan = results.with_changes(results.plan(staged.result))
+    return results.values, plan

@@ -1,0 +1,219 @@
+"""`vjp`, and derivatives that outlive the call that took them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
+from functools import partial
+from typing import Any
+
+from plaingrad import ir, ops
+from plaingrad.interface import ArrayResult, Built, Result
+from plaingrad.ir import ArrayType, Function, Value
+from plaingrad.library.derivatives import DIFFERENTIATOR, Linear, Values, differentiator
+from plaingrad.library.tracers import Array
+from plaingrad.ops import Region
+from plaingrad.stage import Call, History, Staged, stage
+from plaingrad.stage.context import STAGING
+from plaingrad.stage.derivatives import StagedLinear
+from plaingrad.stage.heap import DEAD
+from plaingrad.transforms import pipeline
+from plaingrad.transforms.closures import BYTE
+from plaingrad.transforms.compiled import Mode, Versions
+from plaingrad.transforms.custom import custom_vjp
+from plaingrad.transforms.derivation import Derivative
+from plaingrad.transforms.gradient import separate_aux
+from plaingrad.transforms.keeping import Allowance
+from plaingrad.transforms.programs import Callee, Program, Transform, in_tier, plan_results
+from plaingrad.transforms.resolving import Point, resolve
+from plaingrad.transforms.transformed import call_transformed, held, runs_inside
+from plaingrad.transforms.variables import Linearised, Side, Variables
+
+SLOT = 16  # bytes for each scalar that is kept
+# What is done with a derivative, inside a tier: it gets the map, its two sides and the arguments.
+Sweep = Callable[..., Any]
+
+
+@runs_inside
+def vjp(f: Callee, *primals: Any, has_aux: bool = False, mode: Mode = "auto") -> tuple[Any, ...]:
+    """`f(*primals)`, and its pullback: a function from a cotangent of the result to a tuple with a
+    cotangent for each argument. It may be called many times, whatever has changed since.
+
+    With `has_aux`, `f` returns `(out, aux)`, and the result is `(out, pullback, aux)`.
+    """
+    found, kept = call_transformed(_Vjp(bool(has_aux)), f, mode, *primals)
+    pullback = kept.sweeper(_pull_with_aux if has_aux else _pull)
+    return (found[0], pullback, found[1]) if has_aux else (found, pullback)
+
+
+def _pull(linear: Linear, inputs: Side, results: Side, cotangent: Any) -> Any:
+    return inputs.packing.slopes(linear.pull(results.match(cotangent, "the cotangent")))
+
+
+def _pull_with_aux(linear: Linear, inputs: Side, results: Side, cotangent: Any) -> Any:
+    return _pull(linear, inputs, results, (cotangent, None))
+
+
+def _push(linear: Linear, inputs: Side, results: Side, tangents: Any) -> Any:
+    return results.packing.slopes(linear.push(inputs.match(tangents, "tangents")))
+
+
+class Kept:
+    """A derivative at one point."""
+
+    def __init__(self, found: Linearised) -> None:
+        self._parts = found.linear, found.inputs, found.results
+
+    def sweeper(self, sweep: Sweep) -> Callee:
+        return held("pullback", lambda *args: in_tier(sweep, *self._parts, *args))
+
+
+class Linearising(Transform):
+    """A transform that gives a result and a `Kept`."""
+
+    def linearise(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Linearised:
+        raise NotImplementedError
+
+    def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        found = self.linearise(function, args, kwargs)
+        return found.result, Kept(found)
+
+    def program(self, request: Call, history: History, allowance: Allowance) -> Program:
+        staged = stage(replace(request, through=self.linearise), history, _finish)
+        function, point = resolve(staged.function, allowance)
+        result = staged.plan
+        if point is not None:
+            tape = _Tape(point, staged.result, allowance.budget)
+            result = Built([result, Built(tape.hand_out(function), partial(_KeptCompiled, tape))])
+        function = pipeline.finish(function)
+        return Program(staged, function, result, not staged.has_effects, keeps_products=True)
+
+
+def _finish(staged: Staged) -> tuple[list[Value], Result]:
+    if staged.result is DEAD:
+        return plan_results(staged)
+    assert isinstance(staged.result.linear, StagedLinear)
+    values, plan = plan_results(replace(staged, result=staged.result.result))
+    return [*values, staged.result.linear.node.results[0]], plan
+
+
+@dataclass(frozen=True, eq=False)
+class _Vjp(Linearising):
+    has_aux: bool
+
+    def linearise(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Linearised:
+        def run(own: Any) -> Any:
+            found = differentiator().invoke(function, own, {})
+            return separate_aux(found) if self.has_aux else found
+
+        return Variables(tuple(args)).linearise(run)
+
+
+class _Tape:
+    """What one compiled version keeps: a buffer of scalars, and one for each other residual."""
+
+    def __init__(self, point: Point, found: Linearised, budget: int | None) -> None:
+        self.point, self.budget = point, budget
+        self.packings = found.inputs.packing, found.results.packing
+        self.is_reverse_only = found.linear.is_reverse_only
+        dims = [x for type in (*point.inputs, *point.results) for x in type.shape]
+        kept = [
+            x for x in dict.fromkeys([*dims, *point.residuals]) if isinstance(x, Value) and x.block
+        ]
+        self.scalars = [x for x in kept if not x.shape and not x.is_buffer]
+        self.others = [x for x in kept if x.shape or x.is_buffer]
+        self.versions: dict[Sweep, Versions] = {}
+
+    def hand_out(self, function: Function) -> list[Result]:
+        with ir.extending(function):
+            buffers = [ops.alloc(SLOT * len(self.scalars))]
+            for k, value in enumerate(self.scalars):
+                ops.write(Region(buffers[0], SLOT * k, (), (), value.dtype), value)
+            for value in self.others:
+                buffers.append(value if value.is_buffer else ops.store(value).buffer)
+                if value.is_buffer and value.type != ir.BUFFER:
+                    ops.extend(value, 1)  # An empty list has no memory to hand out.
+        start = len(function.body.yields)
+        function.body.yields += tuple(x for buffer in buffers for x in (buffer, ir.as_value(0)))
+        return [ArrayResult(start + 2 * k, BYTE, 0) for k in range(len(buffers))]
+
+    def sweep(self, sweep: Sweep, arrays: Sequence[Array], args: Sequence[Any]) -> Any:
+        scalars, *buffers = (array.region.buffer for array in arrays)
+        loader = ir.Rewriter()
+        for k, value in enumerate(self.scalars):
+            loader.new[value] = ops.read(Region(scalars, SLOT * k, (), (), value.dtype))
+        for value, buffer in zip(self.others, buffers, strict=True):
+            shape = loader.shape(value.shape)
+            strides = () if value.is_buffer else ops.packed(shape, value.dtype.itemsize)[0]
+            loader.new[value] = (
+                buffer
+                if value.is_buffer
+                else ops.read(Region(buffer, 0, shape, strides, value.dtype))
+            )
+        inputs, results = (
+            Side(packing, [ArrayType(x.dtype, loader.shape(x.shape)) for x in types])
+            for packing, types in zip(
+                self.packings, (self.point.inputs, self.point.results), strict=True
+            )
+        )
+        residuals = loader.each(self.point.residuals)
+        linear = _Loaded(self.point.derivative, residuals, inputs, results, self.is_reverse_only)
+        return sweep(linear, inputs, results, *args)
+
+
+@dataclass
+class _Loaded:
+    derivative: Derivative
+    residuals: Values
+    inputs: Side
+    results: Side
+    is_reverse_only: bool
+
+    def push(self, tangents: Values) -> Values:
+        return self.derivative.push(self.residuals, tangents, self.results.types)
+
+    def pull(self, cotangents: Values) -> Values:
+        return self.derivative.pull(self.residuals, cotangents, self.inputs.types)
+
+
+@dataclass(frozen=True, eq=False)
+class _Sweeping(Transform):
+    """Its function is the tuple of arrays that hold the residuals."""
+
+    tape: _Tape = field(repr=False)
+    sweep: Sweep
+
+    def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        return self.tape.sweep(self.sweep, function, args)
+
+
+class _KeptCompiled(Kept):
+    def __init__(self, tape: _Tape, *arrays: Any) -> None:
+        self.tape, self.arrays = tape, arrays
+
+    def sweeper(self, sweep: Sweep) -> Callee:
+        versions = self.tape.versions
+        if sweep not in versions:
+            versions[sweep] = Versions(_Sweeping(self.tape, sweep), "native", self.tape.budget)
+        return _Sweeper(self, versions[sweep])
+
+
+class _Sweeper:
+    def __init__(self, kept: _KeptCompiled, versions: Versions) -> None:
+        self._kept, self._arrays, self._versions = kept, kept.arrays, versions
+        self._identity = f"{id(versions):x}"
+
+    def __call__(self, *args: Any) -> Any:
+        if DIFFERENTIATOR.get() is None:
+            return self._versions.entry(self._arrays, *args)
+        # On the eager tier it is a black box, whose own pullback is the sweep the other way.
+        opaque, push = custom_vjp(self), self._kept.sweeper(_push)
+        opaque.defvjp(lambda seed: (opaque(seed), None), lambda _, tangents: (push(tangents),))
+        return opaque(*args)
+
+    def _plaingrad_inside(self, part: Callable[[str], Any]) -> Any:
+        if not STAGING.get(None):
+            return lambda *args: self(*args)
+        part("_identity")
+        arrays, transform = part("_arrays"), self._versions.transform
+        return held("pullback", lambda *args: transform.apply(arrays, args, {}))

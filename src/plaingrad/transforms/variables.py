@@ -1,0 +1,135 @@
+"""Calls a function on variables of its own, inside a tier. Every derivative starts here."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from plaingrad.errors import NotDifferentiableError
+from plaingrad.ir import ArrayType
+from plaingrad.library.derivatives import Linear, Values, differentiator
+from plaingrad.library.registry import unsupported
+from plaingrad.library.tracers import Array, Tracer
+from plaingrad.library.values import dtype_of, python_type
+from plaingrad.stage.constants import is_constant
+from plaingrad.stage.context import STAGING
+from plaingrad.stage.natives import is_plain
+from plaingrad.stage.packing import (
+    Packing,
+    contents,
+    ends_in_excluded,
+    is_differentiable,
+    pack,
+    types_of,
+)
+from plaingrad.stage.trees import Path
+
+Argnums = int | Sequence[int]
+
+
+def normalised(argnums: Argnums) -> int | tuple[int, ...]:
+    if isinstance(argnums, Sequence):
+        return tuple(map(operator.index, argnums))
+    return operator.index(argnums)
+
+
+def positions_of(argnums: int | tuple[int, ...], args: Sequence[Any]) -> list[int]:
+    listed = argnums if isinstance(argnums, tuple) else (argnums,)
+    for k in listed:
+        if not -len(args) <= k < len(args):
+            raise TypeError(
+                f"argnums names argument {k}, but the call has {len(args)} positional arguments"
+            )
+        refuse_integer(args[k], k)
+    return [k % len(args) for k in listed]
+
+
+def refuse_integer(arg: Any, position: int) -> None:
+    is_number = isinstance(arg, int | np.generic | np.ndarray | Tracer)
+    if (
+        is_number
+        and (dtype_of(arg) if isinstance(arg, Tracer) else np.asarray(arg).dtype).kind in "biuO"
+    ):
+        raise NotDifferentiableError(
+            f"cannot differentiate with respect to argument {position}, which holds integers",
+            "Write 3.0 in place of 3, or convert an array with astype(float).",
+        )
+
+
+@dataclass
+class Side:
+    """The inputs or the results of a derivative."""
+
+    packing: Packing
+    types: list[ArrayType]
+
+    def match(self, nest: Any, name: str) -> Values:
+        return self.packing.match(nest, self.types, name)
+
+
+@dataclass
+class Linearised:
+    inputs: Side
+    results: Side
+    values: Values  # of the results
+    linear: Linear
+
+    @property
+    def result(self) -> Any:
+        return self.results.packing.unpack(self.values)
+
+
+class Variables:
+    """The leaves of a nest that are to be differentiated."""
+
+    def __init__(self, nest: Any, is_constant: Callable[[Path], bool] = lambda path: False) -> None:
+        packing, self._leaves = pack(
+            nest, is_differentiable, lambda path: ends_in_excluded(path) or is_constant(path)
+        )
+        self._values = contents(self._leaves)
+        self.side = Side(packing, types_of(self._values))
+
+    def linearise(self, run: Callable[[Any], Any]) -> Linearised:
+        """`run` gets a nest like this one, whose leaves are copies."""
+        tier, packing, found = differentiator(), self.side.packing, []
+
+        def body(inputs: Values) -> Values:
+            own = packing.leaves(inputs)
+            for copy, leaf in zip(own, self._leaves, strict=True):
+                if isinstance(leaf, Array):
+                    tier.note_variable(copy, leaf)
+            state = STAGING.get(None)
+            start = state.heap.now() if state else 0
+            results, leaves = pack(run(packing.outline.build(iter(own))))
+            results.outline.build(iter(leaves), lambda thing: _require_lasting(thing, start))
+            found.append(results)
+            return contents(leaves)
+
+        values, linear = tier.linearise(body, self._values)
+        return Linearised(self.side, Side(found[0], types_of(values)), values, linear)
+
+
+def _require_lasting(thing: Any, start: int) -> None:
+    """What staged code has made inside a derivative may hold values that end with it."""
+    state = STAGING.get(None)
+    if state and not (
+        is_plain(thing)
+        or is_constant(thing)
+        or (state.heap.birth(thing) or start) < start
+        or state.heap.birth(thing) == 0
+    ):
+        raise unsupported(
+            f"a derivative of a function that returns a {python_type(thing).__name__}"
+        )
+
+
+def at_positions(args: Sequence[Any], positions: Sequence[int]) -> dict[int, Any]:
+    return {k: args[k] for k in positions}
+
+
+def replaced(args: Sequence[Any], chosen: dict[int, Any]) -> list[Any]:
+    return [chosen.get(k, arg) for k, arg in enumerate(args)]

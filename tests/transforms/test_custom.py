@@ -1,0 +1,230 @@
+"""Rules of the user's own. The black boxes are real ones: C functions, through ctypes."""
+
+import ctypes
+import ctypes.util
+import pickle
+
+import numpy as np
+import pytest
+from agreement import differences, forget_compiled_code, vectors
+from numpy.testing import assert_allclose, assert_array_equal
+
+import plaingrad as pg
+
+pytestmark = pytest.mark.parametrize("mode", ["native", "eager"])
+
+libm = ctypes.CDLL(ctypes.util.find_library("m"))
+for function in libm.sinh, libm.cosh:
+    function.argtypes, function.restype = [ctypes.c_double], ctypes.c_double
+
+
+@pg.custom_vjp
+def c_sinh(x):
+    return libm.sinh(x)
+
+
+c_sinh.defvjp(lambda x: (c_sinh(x), x), lambda x, cotangent: (cotangent * libm.cosh(x),))
+
+
+@pg.custom_jvp
+def smooth_sinh(x):
+    return libm.sinh(x)
+
+
+@pg.custom_jvp
+def smooth_cosh(x):
+    return libm.cosh(x)
+
+
+smooth_sinh.defjvp(lambda xs, ts: (smooth_sinh(*xs), smooth_cosh(*xs) * ts[0]))
+smooth_cosh.defjvp(lambda xs, ts: (smooth_cosh(*xs), smooth_sinh(*xs) * ts[0]))
+
+
+@pg.custom_jvp
+def raw_sinh(x):
+    return libm.sinh(x)
+
+
+@raw_sinh.defjvp
+def raw_sinh_rule(primals, tangents):
+    return libm.sinh(primals[0]), libm.cosh(primals[0]) * tangents[0]
+
+
+def recurrence(x, sinh):
+    total = 0.1
+    for value in x:
+        total = 0.3 * sinh(total * value) + value if value > -1 else total
+    return total
+
+
+@pytest.mark.parametrize("sinh", [c_sinh, smooth_sinh, raw_sinh])
+def test_a_black_box_in_a_loop(mode, sinh):
+    (x,) = vectors(12)
+    value, gradient = pg.value_and_grad(recurrence, mode=mode)(x, sinh)
+    assert_allclose(value, recurrence(x, np.sinh))
+    assert_allclose(gradient, differences(recurrence, (x, np.sinh)), atol=1e-8)
+    assert_allclose(pg.jit(recurrence, mode=mode)(x, sinh), value)
+
+
+@pytest.mark.parametrize("sinh", [smooth_sinh, raw_sinh])
+def test_a_custom_jvp_serves_forward_mode(mode, sinh):
+    x, v = vectors(12, 12)
+    found = pg.jvp(recurrence, (x, sinh), (v, None), mode=mode)[1]
+    assert_allclose(found, differences(recurrence, (x, np.sinh)) @ v, atol=1e-8)
+
+
+def test_rules_that_call_custom_functions_give_any_order(mode):
+    third = pg.grad(pg.jacobian(pg.grad(lambda x: smooth_sinh(2 * x))), mode=mode)
+    assert_allclose(third(0.4), 8 * np.cosh(0.8))
+
+
+def test_forward_mode_through_a_custom_vjp_says_what_to_do(mode):
+    with pytest.raises(pg.NotDifferentiableError, match=r"(?s)c_sinh.*custom_jvp"):
+        pg.jvp(c_sinh, (1.0,), (1.0,), mode=mode)
+    assert_allclose(pg.jacobian(lambda x: c_sinh(x) * np.ones(3), mode=mode)(1.0), np.cosh(1.0))
+
+
+@pg.custom_vjp
+def clipped(x, limit):
+    return x
+
+
+clipped.defvjp(lambda x, limit: (x, limit), lambda limit, g: (np.clip(g, -limit, limit), None))
+
+
+def test_a_backward_rule_need_not_be_linear(mode):
+    gradient = pg.grad(lambda x: np.sum(clipped(x, limit=3) ** 2), mode=mode)
+    assert_array_equal(gradient(np.arange(12.0)), [0, 2, *[3] * 10])
+
+
+MATRIX = np.eye(12) * 4 + np.arange(144.0).reshape(12, 12) / 144
+
+
+@pg.custom_vjp
+def solved(b):
+    return np.linalg.solve(MATRIX, b) ** 3
+
+
+solved.defvjp(
+    lambda b: (solved(b), {"x": np.linalg.solve(MATRIX, b)}),
+    lambda kept, g: (np.linalg.solve(MATRIX.T, 3 * kept["x"] ** 2 * g),),
+)
+
+
+def test_second_derivatives_through_a_custom_vjp_that_reads_a_global(mode):
+    def f(b, solve):
+        return np.sum(np.sin(solve(b)))
+
+    b, v = vectors(12, 12)
+    plain = pg.hessian(f, mode=mode)(b, solved.__wrapped__)
+    assert_allclose(pg.hessian(f, mode=mode)(b, solved), plain, atol=1e-12)
+    assert_allclose(pg.hvp(f, mode=mode)(b, v, solved), plain @ v, atol=1e-12)
+
+
+def test_a_rule_defined_inside_with_constant_arguments(mode):
+    def f(x):
+        def scaled(function, y):
+            return function(y)
+
+        scaled = pg.custom_vjp(scaled, nondiff_argnums=(0,))
+        scaled.defvjp(lambda g, y: (g(y), y), lambda g, y, seed: (10 * seed * g(y),))
+        return scaled(np.exp, x)
+
+    assert_allclose(pg.grad(f, mode=mode)(1.0), 10 * np.e)
+
+
+CALLS = []
+
+
+@pg.custom_vjp
+def running_sum(x):
+    CALLS.append(ctypes.c_int(len(x)))
+    return np.cumsum(x), len(x)
+
+
+running_sum.defvjp(
+    lambda x: (running_sum(x), None), lambda _, seeds: (np.cumsum(seeds[0][::-1])[::-1],)
+)
+
+
+def test_black_boxes_draws_and_prints_happen_once_at_any_size(mode, capsys):
+    def f(x, rng):
+        print("start")
+        noise = rng.normal()
+        sums, count = running_sum(x * noise)
+        return sums.sum() / count
+
+    forget_compiled_code()
+    ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
+    for size in 5, 6, 7, 1:
+        CALLS.clear()
+        found = pg.grad(f, mode=mode)(np.ones(size), ours)
+        assert_allclose(found, theirs.normal() * np.arange(size, 0, -1) / size)
+        assert (len(CALLS), capsys.readouterr().out) == (1, "start\n")
+
+
+@pytest.mark.parametrize("is_opaque", [False, True])
+@pytest.mark.parametrize(
+    ("cotangents", "kind", "text"),
+    [
+        (lambda g: g, TypeError, "backward rule of doubled must return a tuple with one cotangent"),
+        (lambda g: (g[1:],), ValueError, r"backward rule of doubled.*\(2,\), and must have \(3,\)"),
+        (lambda g: ({"a": g},), TypeError, "backward rule of doubled.*is a dict"),
+    ],
+)
+def test_a_rule_that_returns_the_wrong_thing_is_named(mode, is_opaque, cotangents, kind, text):
+    @pg.custom_vjp
+    def doubled(x):
+        return 2 * x
+
+    def backward(_, g):
+        if is_opaque:
+            libm.sinh(0.0)
+        return cotangents(g)
+
+    doubled.defvjp(lambda x: (2 * x, None), backward)
+    with pytest.raises(kind, match=text):
+        pg.grad(lambda x: doubled(x).sum(), mode=mode)(np.ones(3))
+
+
+@pytest.mark.parametrize(
+    "transform", [pg.grad, lambda f, mode: pg.jacobian(f, 0, "forward", mode=mode)]
+)
+def test_a_tangent_of_the_wrong_shape_is_named(mode, transform):
+    @pg.custom_jvp
+    def doubled(x):
+        return 2 * x
+
+    doubled.defjvp(lambda xs, ts: (2 * xs[0], ts[0][1:]))
+    with pytest.raises(ValueError, match=r"jvp rule of doubled returned has the shape \(2,\)"):
+        transform(lambda x: doubled(x).sum(), mode=mode)(np.ones(3))
+
+
+def test_a_closed_over_variable_is_never_dropped(mode):
+    def f(x):
+        @pg.custom_vjp
+        def times(y):
+            return x * y
+
+        times.defvjp(lambda y: (times(y), None), lambda _, g: (g,))
+        return times(x)
+
+    with pytest.raises(pg.NotDifferentiableError, match="times"):
+        pg.grad(f, mode=mode)(2.0)
+
+
+def test_a_write_to_an_argument_is_never_dropped(mode):
+    @pg.custom_vjp
+    def doubled(x):
+        x *= 2
+        return x
+
+    doubled.defvjp(lambda x: (doubled(x), None), lambda _, g: (2 * g,))
+    with pytest.raises(pg.NotDifferentiableError, match=r"doubled.*writes to an argument"):
+        pg.grad(lambda x: doubled(x).sum() + x.sum(), mode=mode)(np.ones(3))
+
+
+def test_a_missing_rule_and_a_pickled_one(mode):
+    with pytest.raises(pg.NotDifferentiableError, match="defjvp"):
+        pg.grad(pg.custom_jvp(lambda x: x), mode=mode)(1.0)
+    assert_allclose(pickle.loads(pickle.dumps(pg.grad(raw_sinh, mode=mode)))(1.0), np.cosh(1.0))
