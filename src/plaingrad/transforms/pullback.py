@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import itertools
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field, replace
 from functools import partial
@@ -29,6 +30,7 @@ from plaingrad.transforms.resolving import Point, resolve
 from plaingrad.transforms.transformed import call_transformed, held, runs_inside
 from plaingrad.transforms.variables import Linearised, Side, Variables
 
+_identities = itertools.count()
 SLOT = 16  # bytes for each scalar that is kept
 # What is done with a derivative, inside a tier: it gets the map, its two sides and the arguments.
 Sweep = Callable[..., Any]
@@ -113,7 +115,7 @@ class _Tape:
     """What one compiled version keeps: a buffer of scalars, and one for each other residual."""
 
     def __init__(self, point: Point, found: Linearised, budget: int | None) -> None:
-        self.point, self.budget = point, budget
+        self.point, self.budget, self.identity = point, budget, str(next(_identities))
         self.packings = found.inputs.packing, found.results.packing
         self.is_reverse_only = found.linear.is_reverse_only
         dims = [x for type in (*point.inputs, *point.results) for x in type.shape]
@@ -137,7 +139,7 @@ class _Tape:
         function.body.yields += tuple(x for buffer in buffers for x in (buffer, ir.as_value(0)))
         return [ArrayResult(start + 2 * k, BYTE, 0) for k in range(len(buffers))]
 
-    def sweep(self, sweep: Sweep, arrays: Sequence[Array], args: Sequence[Any]) -> Any:
+    def load(self, arrays: Sequence[Array]) -> tuple[Linear, Side, Side]:
         scalars, *buffers = (array.region.buffer for array in arrays)
         loader = ir.Rewriter()
         for k, value in enumerate(self.scalars):
@@ -158,7 +160,7 @@ class _Tape:
         )
         residuals = loader.each(self.point.residuals)
         linear = _Loaded(self.point.derivative, residuals, inputs, results, self.is_reverse_only)
-        return sweep(linear, inputs, results, *args)
+        return linear, inputs, results
 
 
 @dataclass
@@ -184,7 +186,7 @@ class _Sweeping(Transform):
     sweep: Sweep
 
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        return self.tape.sweep(self.sweep, function, args)
+        return self.sweep(*self.tape.load(function), *args)
 
 
 class _KeptCompiled(Kept):
@@ -195,13 +197,14 @@ class _KeptCompiled(Kept):
         versions = self.tape.versions
         if sweep not in versions:
             versions[sweep] = Versions(_Sweeping(self.tape, sweep), "native", self.tape.budget)
-        return _Sweeper(self, versions[sweep])
+        return _Sweeper(self, sweep)
 
 
 class _Sweeper:
-    def __init__(self, kept: _KeptCompiled, versions: Versions) -> None:
-        self._kept, self._arrays, self._versions = kept, kept.arrays, versions
-        self._identity = f"{id(versions):x}"
+    def __init__(self, kept: _KeptCompiled, sweep: Sweep) -> None:
+        self._kept, self._sweep, self._arrays = kept, sweep, kept.arrays
+        self._versions = kept.tape.versions[sweep]
+        self._identity = kept.tape.identity, sweep.__name__
 
     def __call__(self, *args: Any) -> Any:
         if DIFFERENTIATOR.get() is None:
@@ -215,5 +218,4 @@ class _Sweeper:
         if not STAGING.get(None):
             return lambda *args: self(*args)
         part("_identity")
-        arrays, transform = part("_arrays"), self._versions.transform
-        return held("pullback", lambda *args: transform.apply(arrays, args, {}))
+        return held("pullback", partial(self._sweep, *self._kept.tape.load(part("_arrays"))))
