@@ -105,6 +105,10 @@ def fixed_size(buffer: Value) -> Value | None:
     return functools.reduce(ops.maximum, sizes) if sizes else None
 
 
+def size_of(buffer: Value) -> Value | None:
+    return fixed_size(buffer) if buffer.type == ir.BUFFER else ops.extend(buffer, 0)
+
+
 class Whole(NamedTuple):
     """A buffer, with what it takes to copy it: as many elements as fit, and any bytes left."""
 
@@ -151,8 +155,7 @@ def new_buffer(size: Dim, type: ir.Type, zeroed: bool = False) -> Value:
 
 def whole(buffer: Value, old: Value, buffers: Buffers) -> Whole:
     """`buffers` knows the buffer as `old`."""
-    size = fixed_size(buffer) if buffer.type == ir.BUFFER else ops.extend(buffer, 0)
-    if size is None:
+    if (size := size_of(buffer)) is None:
         raise unsupported("a derivative that has to copy an array that a branch or loop chose")
     return Whole(buffer, ir.as_dim(size), _flat_dtype(old, buffers))
 

@@ -12,6 +12,7 @@ from plaingrad import ir, ops
 from plaingrad.interface import ArrayResult, Built, Result
 from plaingrad.ir import ArrayType, Function, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR, Linear, Values, differentiator
+from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region
 from plaingrad.stage import Call, History, Staged, stage
@@ -19,7 +20,7 @@ from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import StagedLinear
 from plaingrad.stage.heap import DEAD
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.closures import BYTE
+from plaingrad.transforms.closures import BYTE, size_of
 from plaingrad.transforms.compiled import Mode, Versions
 from plaingrad.transforms.custom import custom_vjp
 from plaingrad.transforms.derivation import Derivative
@@ -124,10 +125,14 @@ class _Tape:
         ]
         self.scalars = [x for x in kept if not x.shape and not x.is_buffer]
         self.others = [x for x in kept if x.shape or x.is_buffer]
+        self.sizes: dict[Value, Value | None] = {}
         self.versions: dict[Sweep, Versions] = {}
 
     def hand_out(self, function: Function) -> list[Result]:
         with ir.extending(function):
+            self.sizes = {x: size_of(x) for x in self.others if x.is_buffer}
+            sizes = [x for x in self.sizes.values() if x is not None and x.block]
+            self.scalars = list(dict.fromkeys([*self.scalars, *sizes]))
             buffers = [ops.alloc(SLOT * len(self.scalars))]
             for k, value in enumerate(self.scalars):
                 ops.write(Region(buffers[0], SLOT * k, (), (), value.dtype), value)
@@ -145,13 +150,13 @@ class _Tape:
         for k, value in enumerate(self.scalars):
             loader.new[value] = ops.read(Region(scalars, SLOT * k, (), (), value.dtype))
         for value, buffer in zip(self.others, buffers, strict=True):
-            shape = loader.shape(value.shape)
-            strides = () if value.is_buffer else ops.packed(shape, value.dtype.itemsize)[0]
-            loader.new[value] = (
-                buffer
-                if value.is_buffer
-                else ops.read(Region(buffer, 0, shape, strides, value.dtype))
-            )
+            if not value.is_buffer:
+                shape = loader.shape(value.shape)
+                strides = ops.packed(shape, value.dtype.itemsize)[0]
+                buffer = ops.read(Region(buffer, 0, shape, strides, value.dtype))
+            elif (size := self.sizes[value]) is not None:
+                ops.SIZED.emit(buffer, loader[size])
+            loader.new[value] = buffer
         inputs, results = (
             Side(packing, [ArrayType(x.dtype, loader.shape(x.shape)) for x in types])
             for packing, types in zip(
@@ -218,4 +223,6 @@ class _Sweeper:
         if not STAGING.get(None):
             return lambda *args: self(*args)
         part("_identity")
+        if None in self._kept.tape.sizes.values():
+            raise unsupported("a call of this pullback, which was made outside the function")
         return held("pullback", partial(self._sweep, *self._kept.tape.load(part("_arrays"))))
