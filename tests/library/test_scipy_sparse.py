@@ -2,6 +2,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
+from scipy.sparse import linalg
 from scipy.sparse.linalg import spsolve
 from table import complex_normal, integers, normal, row, table, uniform
 
@@ -90,6 +91,69 @@ def of_other_types(x, n):
     return single @ x, (single / 2) @ x, (single * 2.0) @ n, (1j * SQUARE).conj() @ x
 
 
+def assembled(k):
+    n = len(k) + 1
+    matrix = sparse.lil_matrix((n, n))
+    for i in range(n - 1):
+        matrix[i, i] += k[i]
+        matrix[i + 1, i] = -k[i] / 2
+    matrix[-1, :] = 0
+    matrix[-1, -1] = 1
+    solve = linalg.factorized(matrix.tocsc())
+    return solve(solve(np.ones(n)))
+
+
+def edited(k):
+    matrix = sparse.diags([k[1:], 3.0], [1, 0], shape=(12, 12)).tolil()
+    for i in range(6):
+        ends = [i, 2 * i + 1]
+        matrix[np.ix_(ends, ends)] += k[i] * np.array([[1, -1], [-1, 1]])
+    matrix[3, 2:5], matrix[:, 0] = k[:3], k
+    matrix.setdiag(k[:2], -3)
+    rows = matrix.tocsr()
+    rows[1, :], rows[1, 1] = 0, k[4]
+    free = np.arange(12) % 3 > 0
+    return rows[free][:, free].toarray(), rows[2:, 1].toarray(), rows[1, 1], rows[[1, 2], [1, 3]].A1
+
+
+def combined(x):
+    a, b = sparse.diags(x, 1), sparse.csr_matrix(np.outer(x, x) * np.eye(3)[::-1])
+    wholes = (
+        sparse.kron(a, OLD) + sparse.kron(np.eye(4), OLD),
+        sparse.kronsum(a, b),
+        sparse.bmat([[a, OLD.T], [None, b]]),
+        sparse.vstack([sparse.hstack([b, OLD]), np.ones((1, 7))]),
+        sparse.triu(sparse.block_diag([a, b]), 1),
+    )
+    return [whole.toarray() for whole in wholes]
+
+
+def entry_by_entry(x):
+    matrix = OLD @ sparse.diags(x) + OLD
+    degrees = np.asarray(matrix.sum(axis=1)).ravel()
+    parts = abs(matrix), matrix.power(2), matrix.multiply(OLD), (matrix * OLD.T) ** 2
+    return degrees, matrix.mean(0).A, matrix.todense().T.A, [x.toarray() for x in parts]
+
+
+def stiffness(k):
+    return sparse.diags([-k[1:], 2 * k + 2, -k[1:]], [-1, 0, 1], format="csr")
+
+
+def iterated(k, b):
+    matrix = stiffness(k)
+    operator = linalg.LinearOperator(matrix.shape, lambda v: matrix @ v)
+    guided = linalg.cg(matrix, b, x0=k, rtol=1e-14, M=sparse.diags(1 / matrix.diagonal()))
+    return guided, linalg.gmres(operator, b, rtol=1e-14)
+
+
+def spectral(k):
+    matrix = stiffness(k)
+    values, vectors = linalg.eigsh(matrix, 2, sparse.diags(k), sigma=0)
+    lowest = linalg.eigsh(matrix, 3, which="SA", return_eigenvectors=False)
+    whole = linalg.inv(matrix.tocsc()).toarray(), linalg.norm(matrix)
+    return values, vectors**2, lowest, linalg.expm_multiply(-matrix, k), whole
+
+
 KINDS = sparse.csr_array, sparse.csc_array, sparse.coo_array, sparse.dia_array
 test_rows = table(
     [
@@ -101,6 +165,7 @@ test_rows = table(
         row(from_coordinates, normal(-7), integers(0, 4, -7), normal(-4)),
         row(banded, normal(5)),
         row(scaled_in_place, normal(3)),
+        row(assembled, uniform(1, 2, 11)),
         row(sparse_product, normal(3)),
         row(solved, uniform(1, 2, 6), normal(3, 2)),
         row(solved, complex_normal(6), complex_normal(3, 2), name="solved_complex"),
@@ -108,6 +173,27 @@ test_rows = table(
         row(of_other_types, normal(3, dtype=np.float32), integers(0, 5, 3)),
     ]
 )
+
+
+test_more_rows = pytest.mark.slow(
+    table(
+        [
+            row(assembled, uniform(1, 2, -11)),
+            row(edited, normal(12)),
+            row(combined, normal(3)),
+            row(entry_by_entry, normal(4)),
+            row(iterated, uniform(1, 2, 12), normal(12)),
+            row(spectral, uniform(1, 2, 12)),
+        ]
+    )
+)
+
+
+def test_an_iteration_that_was_cut_short_has_no_derivative():
+    slope = pg.grad(lambda b, a: linalg.cg(a, b, maxiter=2)[0][0], mode="native")
+    assert_allclose(slope(np.eye(12)[0], sparse.csr_array(2 * np.eye(12))), np.eye(12)[0] / 2)
+    with pytest.raises(pg.NotDifferentiableError, match="converge"):
+        slope(np.ones(12), sparse.csr_array(np.diag(np.arange(1.0, 13))))
 
 
 def test_a_matrix_does_not_go_stale():
@@ -147,9 +233,8 @@ def test_a_malformed_matrix_raises(use):
             "index",
         ),
         (lambda x: (SQUARE + SQUARE).data, pg.CannotCompileError, "layout"),
-        (lambda x: OLD.sum(axis=0), pg.CannotCompileError, "np.matrix"),
-        (lambda x: SQUARE.power(2), pg.CannotCompileError, "power"),
-        (lambda x: SQUARE[0, 0], pg.CannotCompileError, "csr_array"),
+        (lambda x: SQUARE.copy().setdiag(x, 1), pg.CannotCompileError, "new entry"),
+        (lambda x: linalg.splu(sparse.diags(x - 1)).solve(x), RuntimeError, "singular"),
     ],
 )
 def test_errors(function, error, named):

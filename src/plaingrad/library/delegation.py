@@ -15,9 +15,10 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from plaingrad import ir, ops
+from plaingrad.errors import CannotCompileError
 from plaingrad.ir import ArrayType, Dim, Type, Value
 from plaingrad.library.effects import Deferred
-from plaingrad.library.registry import implements, name_of, unsupported
+from plaingrad.library.registry import F, Replacement, implements, name_of, unsupported
 from plaingrad.library.tracers import Array, Scalar, Tracer
 from plaingrad.library.values import new_array, scalar, shape_of, supported, value_of
 from plaingrad.ops import barriers
@@ -48,24 +49,24 @@ def is_delegable(function: Any) -> bool:
     return not RANDOM_PARAMETERS & parameters.keys() and not function.__name__.startswith(SETTINGS)
 
 
-def _rebuilt(thing: Any, change: Callable[[Any], Any]) -> Any:
+def rebuilt(thing: Any, change: Callable[[Any], Any]) -> Any:
     """With each leaf changed. Some of SciPy's result tuples have further attributes."""
     if type(thing) is dict:
-        return {key: _rebuilt(item, change) for key, item in thing.items()}
+        return {key: rebuilt(item, change) for key, item in thing.items()}
     if not isinstance(thing, tuple) and type(thing) is not list:
         return change(thing)
-    items = [_rebuilt(item, change) for item in thing]
+    items = [rebuilt(item, change) for item in thing]
     if isinstance(thing, list):
         return items
     twin = tuple.__new__(type(thing), items)
     if hasattr(thing, "__dict__"):
-        vars(twin).update(_rebuilt(vars(thing), change))
+        vars(twin).update(rebuilt(vars(thing), change))
     return twin
 
 
-def _leaves(thing: Any) -> list[Any]:
+def leaves(thing: Any) -> list[Any]:
     found: list[Any] = []
-    _rebuilt(thing, found.append)
+    rebuilt(thing, found.append)
     return found
 
 
@@ -77,11 +78,11 @@ def _form(found: Any) -> Any:
             return repr(leaf)
         return type(leaf), np.asarray(leaf).dtype, np.ndim(leaf)
 
-    return type(found), _rebuilt(found, form), list(map(form, _leaves(found)))
+    return type(found), rebuilt(found, form), list(map(form, leaves(found)))
 
 
 def _numbers(found: Any) -> list[Any]:
-    return [leaf for leaf in _leaves(found) if isinstance(leaf, NUMERIC)]
+    return [leaf for leaf in leaves(found) if isinstance(leaf, NUMERIC)]
 
 
 class Call(Deferred):
@@ -174,7 +175,7 @@ def _split(lengths: Sequence[Any], ranks: Sequence[int]) -> list[tuple[Any, ...]
     return [tuple(next(remaining) for _ in range(rank)) for rank in ranks]
 
 
-def _made_up(tracer: Tracer, lengths: dict[Dim, int], rng: Any, is_sorted: bool) -> Any:
+def made_up(tracer: Tracer, lengths: dict[Dim, int], rng: Any, is_sorted: bool) -> Any:
     """Small positive numbers suit most functions, and sorted ones most of the rest."""
     shape, kind = [lengths.get(dim, dim) for dim in shape_of(tracer)], tracer.dtype.kind
     sample = np.asarray(rng.uniform(0.05, 0.95, shape))
@@ -196,7 +197,7 @@ def _trials(call: Call) -> Iterator[tuple[Any, dict[int, Dim]]]:
         lengths: dict[Dim, int] = {dim: 67 + 7 * attempt + 3 * k for k, dim in enumerate(dims)}
         if attempt > 3:
             lengths = dict.fromkeys(lengths, 67 + attempt)
-        samples = [_made_up(x, lengths, rng, attempt % 2 == 1) for x in call.tracers]
+        samples = [made_up(x, lengths, rng, attempt % 2 == 1) for x in call.tracers]
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
                 found = call(*samples)
@@ -221,12 +222,16 @@ def _is_array(leaf: Any) -> bool:
 
 
 def delegate(
-    function: Any, args: Sequence[Any], kwargs: dict[str, Any], is_loose: bool = False
+    function: Any,
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    is_loose: bool = False,
+    refusal: CannotCompileError | None = None,
 ) -> Any:
     """If it `is_loose`, every length of the result depends on the contents of the arguments."""
-    name = name_of(function)
-    refusal = unsupported(f"this call of {name}", ADVICE)
-    if not all(isinstance(x, (*ATOMS, Scalar, Array)) for x in _leaves((list(args), kwargs))):
+    name = name_of(function) + (f" ({refusal.cause})" if refusal else "")
+    refusal = refusal or unsupported(f"this call of {name}", ADVICE)
+    if not all(isinstance(x, (*ATOMS, Scalar, Array)) for x in leaves((list(args), kwargs))):
         raise refusal
     call = Call(function, args, kwargs)
     if not call.tracers:
@@ -238,12 +243,12 @@ def delegate(
     if not trials or (call.tracers and trials[0][0] is None):
         raise refusal
     example = trials[0][0]
-    if not all(isinstance(leaf, ATOMS) or _is_array(leaf) for leaf in _leaves(example)):
+    if not all(isinstance(leaf, ATOMS) or _is_array(leaf) for leaf in leaves(example)):
         raise refusal
     if not call.tracers:
-        return _rebuilt(example, _constant)
+        return rebuilt(example, _constant)
     values = iter(_emit(call, trials, name, is_loose))
-    return _rebuilt(
+    return rebuilt(
         example, lambda leaf: _tracer_for(leaf, next(values)) if isinstance(leaf, NUMERIC) else leaf
     )
 
@@ -273,6 +278,26 @@ def _emit(
     is_as_planned, *values = DELEGATED.emit(*operands, *lengths, plan=plan)
     ops.give_up_unless(is_as_planned, f"{name} gave a result of a form that was not foreseen")
     return values
+
+
+def implements_or_delegates(*originals: Any) -> Callable[[F], F]:
+    """Where ours refuses a call, SciPy's own serves, unless a derivative is needed."""
+
+    def register(ours: F) -> F:
+        for original in originals:
+            implements(original)(
+                partial(_first_ours, Replacement(name_of(original), ours), original)
+            )
+        return ours
+
+    return register
+
+
+def _first_ours(ours: Replacement, original: Any, /, *args: Any, **kwargs: Any) -> Any:
+    try:
+        return ours(*args, **kwargs)
+    except CannotCompileError as refusal:
+        return delegate(original, args, kwargs, refusal=refusal)
 
 
 def _delegating(function: Any, /, *args: Any, **kwargs: Any) -> Any:

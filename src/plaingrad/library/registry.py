@@ -24,6 +24,7 @@ class Replacement:
     name: str
     function: Callable[..., Any]
     staged: bool = False
+    original: Any = None
 
     @cached_property
     def signature(self) -> inspect.Signature:
@@ -37,6 +38,9 @@ class Replacement:
             raise CannotCompileError(f"cannot compile this call of {self.name}: {error}") from None
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        for x in (*args[0], *args) if args and type(args[0]) in (list, tuple) else args:
+            if isinstance(x, Overriding) and self.original is not None:
+                return x.override(self, args, kwargs)
         try:
             return self.function(*args, **kwargs)
         except TypeError:
@@ -60,7 +64,7 @@ def name_of(function: Any) -> str:
 def implements(*originals: Any, staged: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
         for original in originals:
-            FUNCTIONS[original] = Replacement(name_of(original), function, staged)
+            FUNCTIONS[original] = Replacement(name_of(original), function, staged, original)
         return function
 
     return register
@@ -90,6 +94,15 @@ class Proxy:
         if name.startswith("_") or not hasattr(self.python_type, name):
             raise AttributeError(f"'{self.python_type.__name__}' object has no attribute '{name}'")
         raise unsupported(f"{self.python_type.__name__}.{name}")
+
+
+class Overriding(Proxy):
+    """One that decides what the library's functions make of it, as a subclass of ndarray does."""
+
+    __array_ufunc__ = None  # so that NumPy's scalars leave their operators to it
+
+    def override(self, replacement: Replacement, args: Any, kwargs: Any) -> Any:
+        raise NotImplementedError
 
 
 # Each gets an object of the caller's, and `part(name)`, which gives an attribute of it as staged

@@ -1,5 +1,5 @@
-"""`scipy.sparse`, in the formats csr, csc, coo and dia. Importing a module registers it."""
+"""`scipy.sparse`, in every format but bsr. Importing a module registers it."""
 
-from plaingrad.library.scipy.sparse import building, solving
+from plaingrad.library.scipy.sparse import building, combining, solving
 
-__all__ = ["building", "solving"]
+__all__ = ["building", "combining", "solving"]

@@ -13,6 +13,7 @@ from scipy import sparse
 from plaingrad import ops
 from plaingrad.ir import INT64
 from plaingrad.library import creation, views
+from plaingrad.library.matrix_class import plain
 from plaingrad.library.registry import implements, stands_for, unsupported
 from plaingrad.library.scipy.sparse.matrix import FORMATS, Sparse
 from plaingrad.library.scipy.sparse.storage import (
@@ -20,7 +21,7 @@ from plaingrad.library.scipy.sparse.storage import (
     Coordinates,
     Diagonals,
     Storage,
-    require,
+    entries_of,
 )
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
@@ -29,6 +30,7 @@ from plaingrad.library.values import (
     integer,
     is_integer,
     python_type,
+    require,
     result_type,
     shape_of,
     value_of,
@@ -57,7 +59,7 @@ def _shape(shape: Any) -> tuple[Any, Any]:
     dims = [integer(dim) for dim in dims_of(shape)]
     if len(dims) != 2:
         raise unsupported(f"a sparse array with {len(dims)} axes")
-    require((dims[0] >= 0) & (dims[1] >= 0), "'shape' elements cannot be negative")
+    require((dims[0] >= 0) & (dims[1] >= 0), ValueError, "'shape' elements cannot be negative")
     return dims[0], dims[1]
 
 
@@ -96,10 +98,16 @@ def _from_compressed(kind: Any, parts: Any, shape: Any, dtype: Any, copy: bool) 
     if shape is None:
         shape = (indptr.shape[0] - 1, indices.max() + 1)[:: 1 if by_rows else -1]
     shape = _shape(shape)
-    require(indptr.shape[0] == shape[not by_rows] + 1, "index pointer size does not fit the shape")
-    require(indptr[0] == 0, "index pointer should start with 0")
-    require(indices.shape[0] == data.shape[0], "indices and data should have the same size")
-    require(indptr[-1] <= data.shape[0], "the last index pointer is beyond the data")
+    require(
+        indptr.shape[0] == shape[not by_rows] + 1,
+        ValueError,
+        "index pointer size does not fit the shape",
+    )
+    require(indptr[0] == 0, ValueError, "index pointer should start with 0")
+    require(
+        indices.shape[0] == data.shape[0], ValueError, "indices and data should have the same size"
+    )
+    require(indptr[-1] <= data.shape[0], ValueError, "the last index pointer is beyond the data")
     cause = "cannot compile a sparse matrix with more data than its index pointers cover"
     ops.give_up_unless(value_of(indptr[-1] == data.shape[0]), cause)
     return Sparse(kind, Compressed(shape, data, indices, indptr, by_rows), ("data",))
@@ -112,22 +120,49 @@ def _from_diagonals(kind: Any, parts: Any, shape: Any, dtype: Any, copy: bool) -
     offsets = _indices(creation.array(parts[1], copy=None, ndmin=1), copy)
     if data.ndim != 2:
         raise ValueError("data array must have rank 2")
-    require(data.shape[0] == offsets.shape[0], "there must be one offset for each diagonal")
-    require((offsets[:, None] == offsets).sum(1) == 1, "offset array contains duplicates")
+    require(
+        data.shape[0] == offsets.shape[0], ValueError, "there must be one offset for each diagonal"
+    )
+    require(
+        (offsets[:, None] == offsets).sum(1) == 1, ValueError, "offset array contains duplicates"
+    )
     return Sparse(kind, Diagonals(_shape(shape), data, offsets), ("data",))
+
+
+def from_dense(dense: Any) -> Sparse:
+    array = creation.array(plain(dense), copy=None, ndmin=2)
+    _shape(array.shape)
+    return Sparse(sparse.coo_matrix, entries_of(array))
+
+
+def _converted(kind: Any, given: Any, shape: Any, dtype: Any, copy: bool) -> Any:
+    format = kind.__name__[:3]
+    if not isinstance(given, Sparse):
+        if issubclass(kind, sparse.sparray):
+            _shape(views.shape(plain(given)))
+        given = from_dense(given if dtype is None else creation.asarray(plain(given), dtype))
+    for own, wanted in zip(given.shape, shape or (), strict=False):
+        ops.give_up_unless(value_of(own == wanted), "a sparse matrix is given another shape")
+    if dtype is not None and given.dtype != dtype:
+        given = given.astype(dtype)
+    if format in ("lil", "dok"):
+        if given.format == format and not copy:
+            raise unsupported(f"a {kind.__name__} that shares its entries with another")
+        return given.as_class(kind, ())
+    return given.asformat(format, copy).as_class(kind)
 
 
 def construct(
     kind: Any, /, arg1: Any, shape: Any = None, dtype: Any = None, copy: bool = False
-) -> Sparse:
+) -> Any:
     format = kind.__name__[:3]
-    if isinstance(arg1, Sparse) and shape is None and dtype is None:
-        return arg1.asformat(format, copy).as_class(kind)
     if not isinstance(arg1, tuple):
-        raise unsupported(f"a {kind.__name__} made from a {python_type(arg1).__name__} in this way")
+        return _converted(kind, arg1, shape, dtype, copy)
     if all(map(is_integer, arg1)):
         nowhere = creation.zeros(0, INT64)
         return Sparse(kind, Coordinates(_shape(arg1), creation.zeros(0, dtype), nowhere, nowhere))
+    if format in ("lil", "dok"):
+        raise TypeError("invalid input format")
     if len(arg1) == 3 and format in ("csr", "csc"):
         return _from_compressed(kind, arg1, shape, dtype, copy)
     make = _from_diagonals if format == "dia" else _from_coordinates
@@ -136,7 +171,8 @@ def construct(
 
 for _name in [f"{format}_{flavour}" for format in FORMATS for flavour in ("array", "matrix")]:
     _kind = getattr(sparse, _name)
-    stands_for(_kind)(_from_outside)
+    if not _name.startswith(("lil", "dok")):
+        stands_for(_kind)(_from_outside)
     implements(_kind)(partial(construct, _kind))
 
 
@@ -163,7 +199,7 @@ def _banded(
     for k, (band, offset) in enumerate(zip(bands, offsets, strict=True)):
         start = np.maximum(offset, 0)
         length = np.minimum(np.minimum(rows + offset, columns - offset), np.minimum(rows, columns))
-        require(length >= 0, "Offset out of bounds")
+        require(length >= 0, ValueError, "Offset out of bounds")
         data[k, start : start + length] = band[:length]
     made = _from_diagonals(kind, (data, offsets), (rows, columns), None, False)
     return made.as_class(kind, shown=()).asformat(format)

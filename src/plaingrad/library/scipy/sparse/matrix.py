@@ -12,9 +12,11 @@ from scipy import sparse
 
 from plaingrad import ops
 from plaingrad.ir import DType
-from plaingrad.library import creation, joining, views
+from plaingrad.library import creation, views
+from plaingrad.library.matrix_class import Matrix, plain
 from plaingrad.library.registry import Proxy, unsupported
-from plaingrad.library.scipy.sparse.storage import Coordinates, Storage, require
+from plaingrad.library.scipy.sparse import editing
+from plaingrad.library.scipy.sparse.storage import Coordinates, Storage, joined
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
@@ -24,12 +26,13 @@ from plaingrad.library.values import (
     is_weak,
     operand,
     python_type,
+    require,
     shape_of,
     supported,
     value_of,
 )
 
-FORMATS = "csr", "csc", "coo", "dia"
+FORMATS = "csr", "csc", "coo", "dia", "lil", "dok"
 # The attributes that show how the entries are laid out.
 LAYOUT = "data", "indices", "indptr", "row", "col", "offsets"
 
@@ -37,16 +40,19 @@ LAYOUT = "data", "indices", "indptr", "row", "col", "offsets"
 def _sample(x: Any) -> Any:
     if isinstance(x, Sparse):
         return x.python_type(np.ones((2, 2), x.dtype))
+    if isinstance(x, Matrix):
+        return _sample(x.A).view(np.matrix)
     return python_type(x)(1) if is_weak(x) else np.ones((2,) * len(shape_of(x)), dtype_of(x))[()]
 
 
 def _as_in_scipy(function: Callable[..., Any], *operands: Any) -> Any:
     """The result for small operands like these. Its class and dtype vary between versions."""
     with warnings.catch_warnings(action="ignore"):
-        found = function(*map(_sample, operands))
-    if isinstance(found, np.matrix):
-        raise unsupported("an operation that gives an np.matrix", "Use csr_array and its like.")
-    return found
+        return function(*map(_sample, operands))
+
+
+def _dense_like(sample: Any, dense: Array) -> Any:
+    return Matrix(dense) if isinstance(sample, np.matrix) else dense
 
 
 def _add_at(array: Array, index: tuple[Any, ...], term: Any) -> None:
@@ -61,11 +67,20 @@ class Sparse(Proxy):
     ndim = 2
 
     def __init__(self, kind: Any, storage: Storage, shown: tuple[str, ...] = ()) -> None:
-        self.python_type, self._storage, self._shown = kind, storage, shown
+        self.python_type, self._shown = kind, shown
         self.shape, self.dtype = storage.shape, storage.data.dtype
         self.format: str = kind.__name__[:3]
         if self.dtype.kind == "b":
             raise unsupported("a sparse matrix of booleans")
+        self._held = editing.Linked(storage) if self.format in ("lil", "dok") else storage
+
+    @property
+    def _storage(self) -> Storage:
+        return self._held.so_far() if isinstance(self._held, editing.Linked) else self._held
+
+    @property
+    def _is_old(self) -> bool:
+        return issubclass(self.python_type, sparse.spmatrix)
 
     def __getattr__(self, name: str) -> Any:
         if name in self._shown:
@@ -77,8 +92,43 @@ class Sparse(Proxy):
     def _refuse(self, *args: Any) -> Any:
         raise unsupported(f"this operation on a {self.python_type.__name__}")
 
-    __getitem__ = __setitem__ = __iter__ = __bool__ = __abs__ = __pow__ = __array__ = _refuse
+    __iter__ = __bool__ = __array__ = _refuse
     __eq__ = __ne__ = __lt__ = __le__ = __gt__ = __ge__ = __repr__ = _refuse
+
+    def __getitem__(self, key: Any) -> Any:
+        if self.format in ("coo", "dia"):
+            self._refuse()
+        chosen = editing.select(self.shape, key)
+        if chosen.is_block and (self._is_old or not chosen.drops_an_axis):
+            return Sparse(self.python_type, editing.block(self._held, chosen))
+        if not chosen.is_block and not chosen.rows.ndim:
+            return editing.gathered(self._held, chosen)[()]
+        if chosen.is_block or chosen.rows.ndim > 1 or self.format not in ("csr", "csc"):
+            raise unsupported("an index that gives a sparse vector", "Index .toarray() instead.")
+        found = editing.gathered(self._held, chosen)
+        return Matrix(found[None]) if self._is_old else found
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        if self.format in ("coo", "dia"):
+            self._refuse()
+        value = value.toarray() if isinstance(value, Sparse) else plain(value)
+        editing.assign(self._held, editing.select(self.shape, key), value)
+
+    def setdiag(self, values: Any, k: Any = 0) -> None:
+        length = self._diagonal_length(k)
+        if shape_of(values):
+            length = np.minimum(length, as_array(values).shape[0])
+            values = as_array(values)[:length]
+        steps = creation.arange(length)
+        places = steps + np.maximum(-k, 0), steps + np.maximum(k, 0)
+        editing.assign(self._held, editing.select(self.shape, places), values)
+
+    def _tidy(self) -> None:
+        """It changes nothing that can be seen, unless the layout can."""
+        if self._shown:
+            self._refuse()
+
+    eliminate_zeros = sum_duplicates = sort_indices = _tidy
 
     def _like(self, sample: Any, storage: Storage) -> Sparse:
         data = creation.asarray(storage.data, supported(sample.dtype))
@@ -128,7 +178,7 @@ class Sparse(Proxy):
         sample = _as_in_scipy(lambda x: x.asformat(format), self)
         data = self._storage.data
         # Unless asked to copy, SciPy's coo may share its data with the csr or csc that it was.
-        may_share = format == "coo" and self.format != "dia" and not copy
+        may_share = format == "coo" and self.format in ("csr", "csc") and not copy
         copied = views.undecided_copy(data) if may_share else data.copy()
         return Sparse(type(sample), self._storage.with_data(copied))
 
@@ -144,19 +194,27 @@ class Sparse(Proxy):
     def todia(self, copy: bool = False) -> Sparse:
         return self.asformat("dia", copy)
 
+    def tolil(self, copy: bool = False) -> Sparse:
+        return self.asformat("lil", copy)
+
+    def todok(self, copy: bool = False) -> Sparse:
+        return self.asformat("dok", copy)
+
     def toarray(self, order: str | None = None) -> Array:
         order = order or ("F" if self.format == "csc" else "C")
         dense: Array = creation.zeros(self.shape, self.dtype, order)
         self._storage.visit(lambda i, j, value: _add_at(dense, (i, j), value))
         return dense
 
-    def todense(self, order: str | None = None) -> Array:
-        _as_in_scipy(lambda x: x.todense(), self)
-        return self.toarray(order)
+    def todense(self, order: str | None = None) -> Any:
+        return _dense_like(_as_in_scipy(lambda x: x.todense(), self), self.toarray(order))
+
+    def _diagonal_length(self, k: Any) -> Any:
+        length = np.minimum(self.shape[0] + np.minimum(k, 0), self.shape[1] - np.maximum(k, 0))
+        return np.maximum(length, 0)
 
     def diagonal(self, k: Any = 0) -> Array:
-        length = np.minimum(self.shape[0] + np.minimum(k, 0), self.shape[1] - np.maximum(k, 0))
-        length = np.maximum(length, 0)
+        length = self._diagonal_length(k)
         found: Array = creation.zeros(length + 1, self.dtype)  # the last is for all the rest
 
         def add(i: Any, j: Any, value: Any) -> None:
@@ -170,11 +228,33 @@ class Sparse(Proxy):
 
     def sum(self, axis: Any = None) -> Any:
         summed = None if axis is None else axis_of(axis, 2)
-        dtype = supported(_as_in_scipy(lambda x: x.sum(summed), self).dtype)
+        sample = _as_in_scipy(lambda x: x.sum(summed), self)
         kept = [] if summed is None else [1 - summed]
-        total = creation.zeros([self.shape[a] for a in kept], dtype)
+        total = creation.zeros([self.shape[a] for a in kept], supported(sample.dtype))
         self._storage.visit(lambda *entry: _add_at(total, tuple(entry[a] for a in kept), entry[2]))
+        if isinstance(sample, np.matrix):
+            return Matrix(total[:, None] if summed else total[None])
         return total[()] if summed is None else total
+
+    def mean(self, axis: Any = None) -> Any:
+        count = self.shape[0] * self.shape[1] if axis is None else self.shape[axis]
+        return self.sum(axis) / count
+
+    def __abs__(self) -> Sparse:
+        merged = self.entries().merged()
+        return self._like(_as_in_scipy(abs, self), merged.with_data(abs(merged.data)))
+
+    def power(self, n: Any) -> Sparse:
+        ops.give_up_unless(value_of(n > 0), "a power of a sparse matrix is not positive")
+        merged, sample = self.entries().merged(), _as_in_scipy(lambda x, n: x.power(n), self, n)
+        return self._like(sample, merged.with_data(merged.data**n))
+
+    def __pow__(self, n: Any) -> Any:
+        if not self._is_old:
+            return self.power(n)
+        if not isinstance(n, int) or n < 1:
+            self._refuse()
+        return self.copy() if n == 1 else self @ self ** (n - 1)
 
     def __neg__(self) -> Sparse:
         return self._mapped(operator.neg)
@@ -200,8 +280,12 @@ class Sparse(Proxy):
         if _is_number(other):
             return self._mapped(operator.mul, other)
         if isinstance(other, Sparse):
-            raise unsupported("the elementwise product of two sparse matrices")
-        dense, own = as_array(other), self.entries()
+            for mine, theirs in zip(self.shape, other.shape, strict=True):
+                ops.give_up_unless(value_of(mine == theirs), "sparse matrices differ in shape")
+            own = self.entries()
+            product = own.with_data(own.data * other.entries().at(own.row, own.col))
+            return self._like(_as_in_scipy(lambda x, y: x.multiply(y), self, other), product)
+        dense, own = as_array(plain(other)), self.entries()
         for dim, length in zip(dense.shape[::-1], self.shape[::-1], strict=False):
             grows = (length == 1) & (dim != 1)
             ops.give_up_unless(~value_of(grows), "cannot compile broadcasting a sparse matrix")
@@ -210,11 +294,11 @@ class Sparse(Proxy):
         return self._like(sample, Coordinates(self.shape, data, own.row, own.col))
 
     def __mul__(self, other: Any) -> Any:
-        is_product = issubclass(self.python_type, sparse.spmatrix) and not _is_number(other)
+        is_product = self._is_old and not _is_number(other)
         return self @ other if is_product else self.multiply(other)
 
     def __rmul__(self, other: Any) -> Any:
-        is_product = issubclass(self.python_type, sparse.spmatrix) and not _is_number(other)
+        is_product = self._is_old and not _is_number(other)
         return self.__rmatmul__(other) if is_product else self.multiply(other)
 
     def dot(self, other: Any) -> Any:
@@ -222,40 +306,38 @@ class Sparse(Proxy):
 
     def __matmul__(self, other: Any) -> Any:
         if isinstance(other, Sparse):
-            require(self.shape[1] == other.shape[0], "matmul: dimension mismatch")
+            require(self.shape[1] == other.shape[0], ValueError, "matmul: dimension mismatch")
             product = self.entries().times(other.entries())
             return self._like(_as_in_scipy(operator.matmul, self, other), product)
-        return _times_dense(self._storage.visit, self.shape, self.dtype, _factor(other))
+        found = _times_dense(self._storage.visit, self.shape, self.dtype, _factor(other))
+        return _dense_like(_as_in_scipy(operator.matmul, self, other), found)
 
     def __rmatmul__(self, other: Any) -> Any:
         def flipped(visit: Any) -> None:
             self._storage.visit(lambda i, j, value: visit(j, i, value))
 
-        return _times_dense(flipped, self.shape[::-1], self.dtype, _factor(other).T).T
+        found = _times_dense(flipped, self.shape[::-1], self.dtype, _factor(other).T).T
+        return _dense_like(_as_in_scipy(operator.matmul, other, self), found)
 
     def _combined(self, function: Any, other: Any, is_reflected: bool = False) -> Any:
         order = slice(None, None, -1 if is_reflected else 1)
         if _is_number(other):
             message = "adding a nonzero scalar to a sparse array is not supported"
-            require(other == 0, message, NotImplementedError)
+            require(other == 0, NotImplementedError, message)
             if dtype_of(other).kind in "fc" and isinstance(other, Tracer):
                 raise unsupported("the sum of a sparse matrix and a run-time float")
             return -self if is_reflected and function is operator.sub else self.copy()
-        other = other if isinstance(other, Sparse) else as_array(other)
+        other = other if isinstance(other, Sparse | Matrix) else as_array(other)
         sample = _as_in_scipy(function, *(self, other)[order])
         if not isinstance(other, Sparse):
-            dense = function(*(self.toarray(), views.broadcast_to(other, self.shape))[order])
-            return Array(dense.region, None)
+            dense = function(*(self.toarray(), views.broadcast_to(plain(other), self.shape))[order])
+            return _dense_like(sample, Array(dense.region, None))
         for mine, theirs in zip(self.shape, other.shape, strict=True):
-            require(mine == theirs, "inconsistent shapes")
+            require(mine == theirs, ValueError, "inconsistent shapes")
         a, b = self.entries(), other.entries()
         added = creation.asarray(b.data, supported(sample.dtype))
-        pairs = (
-            (a.data, -added if function is operator.sub else added),
-            (a.row, b.row),
-            (a.col, b.col),
-        )
-        return self._like(sample, Coordinates(self.shape, *map(joining.concatenate, pairs)))
+        b = b.with_data(-added) if function is operator.sub else b
+        return self._like(sample, joined(self.shape, [a, b]))
 
     def __add__(self, other: Any) -> Any:
         return self._combined(operator.add, other)
@@ -270,11 +352,11 @@ class Sparse(Proxy):
 
 
 def _is_number(x: Any) -> bool:
-    return not isinstance(x, Sparse) and not shape_of(operand(x))
+    return not isinstance(x, Sparse | Matrix) and not shape_of(operand(x))
 
 
 def _factor(other: Any) -> Array:
-    dense = as_array(other)
+    dense = as_array(plain(other))
     if not dense.ndim:
         raise ValueError("Scalar operands are not allowed, use '*' instead")
     if dense.ndim > 2:
@@ -283,7 +365,7 @@ def _factor(other: Any) -> Array:
 
 
 def _times_dense(entries: Any, shape: tuple[Any, Any], dtype: DType, x: Array) -> Array:
-    require(shape[1] == x.shape[0], "matmul: dimension mismatch")
+    require(shape[1] == x.shape[0], ValueError, "matmul: dimension mismatch")
     out: Array = creation.zeros((shape[0], *x.shape[1:]), np.result_type(dtype, x.dtype))
     entries(lambda i, j, value: _add_at(out, (i,), value * x[j]))
     return out

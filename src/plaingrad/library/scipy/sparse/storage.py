@@ -14,23 +14,31 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import INT64
 from plaingrad.library import creation
+from plaingrad.library.broadcasting import value_as
+from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.library.joining import concatenate
+from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import as_index, integer, value_of
+from plaingrad.library.ufuncs import choose
+from plaingrad.library.values import as_index, integer, require, value_of
 
 # It gets the row, the column and the value of an entry, and emits the body of a loop.
 Visit = Callable[[Any, Any, Any], None]
 
 
-def require(holds: Any, message: str, kind: type[Exception] = ValueError) -> None:
-    """Of a flag, or of all the flags in an array."""
-    ops.check(~ops.any_of(~value_of(holds)), kind, message)
-
-
 def require_within(index: Any, length: Any) -> None:
-    require((index >= 0) & (index < length), "an index of a sparse matrix is outside its shape")
+    require(
+        (index >= 0) & (index < length),
+        ValueError,
+        "an index of a sparse matrix is outside its shape",
+    )
 
 
-def _for_each(start: Any, stop: Any, body: Callable[[Any], None]) -> None:
+def unravelled(places: Any, shape: tuple[Any, Any]) -> tuple[Any, Any]:
+    return places // shape[1], places % shape[1]
+
+
+def for_each(start: Any, stop: Any, body: Callable[[Any], None]) -> None:
     first = as_index(start)
 
     def step(k: ir.Value) -> list[ir.Value]:
@@ -40,17 +48,23 @@ def _for_each(start: Any, stop: Any, body: Callable[[Any], None]) -> None:
     ir.repeat(ir.as_dim(ops.maximum(ops.subtract(as_index(stop), first), 0)), [], step)
 
 
-def _index_at(indices: Array, k: Any) -> Any:
+def index_at(indices: Array, k: Any) -> Any:
     return integer(as_index(indices[k]))
 
 
 @dataclass(frozen=True, eq=False)
-class Storage:
+class Storage(Proxy):
+    python_type = object
+
     shape: tuple[Any, Any]
     data: Array
 
-    def visit(self, visit: Visit) -> None:
+    def locate(self, visit: Visit) -> None:
+        """Like `visit`, but with the index of the value in `data`."""
         raise NotImplementedError
+
+    def visit(self, visit: Visit) -> None:
+        self.locate(lambda i, j, place: visit(i, j, self.data[place]))
 
     def transposed(self) -> Storage:
         raise NotImplementedError
@@ -84,28 +98,45 @@ class Coordinates(Storage):
     row: Array
     col: Array
 
-    def visit(self, visit: Visit) -> None:
+    def locate(self, visit: Visit) -> None:
         def entry(k: Any) -> None:
-            i, j = _index_at(self.row, k), _index_at(self.col, k)
+            i, j = index_at(self.row, k), index_at(self.col, k)
             require_within(i, self.shape[0])
             require_within(j, self.shape[1])
-            visit(i, j, self.data[k])
+            visit(i, j, k)
 
-        _for_each(0, self.data.shape[0], entry)
+        for_each(0, self.data.shape[0], entry)
 
-    def transposed(self) -> Storage:
+    def transposed(self) -> Coordinates:
         return Coordinates(self.shape[::-1], self.data, self.col, self.row)
 
     def validate(self) -> None:
         for indices, length in zip((self.row, self.col), self.shape, strict=True):
             message = "all index and data arrays must have the same length"
-            require(indices.shape[0] == self.data.shape[0], message)
+            require(indices.shape[0] == self.data.shape[0], ValueError, message)
             require_within(indices, length)
 
     def coordinates(self) -> Coordinates:
         self.validate()
         row, col = (x[: self.data.shape[0]].astype(INT64) for x in (self.row, self.col))
         return Coordinates(self.shape, self.data.copy(), row, col)
+
+    def merged(self) -> Coordinates:
+        """With one entry at each place, in order. Indices must be checked."""
+        places, which = np.unique(self.row * self.shape[1] + self.col, return_inverse=True)
+        data = creation.zeros(places.size, self.data.dtype)
+        ops.accumulate(
+            data.region.row(value_as(which, self.data.region.shape)), value_of(self.data)
+        )
+        return Coordinates(self.shape, data, *unravelled(places, self.shape))
+
+    def at(self, rows: Any, columns: Any) -> Any:
+        """The elements at these places. Indices must be checked."""
+        own, wanted = self.merged(), rows * self.shape[1] + columns
+        places = concatenate([own.row * self.shape[1] + own.col, [-1]])
+        found = np.searchsorted(places[:-1], wanted)
+        data = concatenate([own.data, creation.zeros(1, own.data.dtype)])
+        return data[choose(places[found] == wanted, found, -1)]
 
     def times(self, other: Coordinates) -> Coordinates:
         """The matrix product: one entry for each pair that meets. Indices must be checked."""
@@ -119,28 +150,46 @@ class Coordinates(Storage):
         return Coordinates(shape, data, self.row[mine], other.col[theirs])
 
 
+def joined(shape: tuple[Any, Any], parts: list[Coordinates]) -> Coordinates:
+    """Their sum."""
+    columns = zip(*[(part.data, part.row, part.col) for part in parts], strict=True)
+    return Coordinates(shape, *map(concatenate, columns))
+
+
+def entries_of(dense: Any) -> Coordinates:
+    """Zeros are kept if they may have a derivative."""
+    tier = DIFFERENTIATOR.get()
+    if ir.is_inexact(dense.dtype) and (tier is None or tier.is_differentiating([value_of(dense)])):
+        places = unravelled(creation.arange(dense.size), dense.shape)
+        return Coordinates(dense.shape, dense.flatten(), *places)
+    row, col = np.nonzero(dense)
+    return Coordinates(dense.shape, dense[row, col], row, col)  # type: ignore[arg-type]
+
+
 @dataclass(frozen=True, eq=False)
 class Compressed(Storage):
     indices: Array
     indptr: Array
     by_rows: bool
 
-    def visit(self, visit: Visit) -> None:
+    def locate(self, visit: Visit) -> None:
         lines, width = self.shape if self.by_rows else self.shape[::-1]
 
         def line(major: Any) -> None:
             def entry(k: Any) -> None:
-                minor = _index_at(self.indices, k)
+                minor = index_at(self.indices, k)
                 require_within(minor, width)
                 i, j = (major, minor) if self.by_rows else (minor, major)
-                visit(i, j, self.data[k])
+                visit(i, j, k)
 
-            start, stop = _index_at(self.indptr, major), _index_at(self.indptr, major + 1)
+            start, stop = index_at(self.indptr, major), index_at(self.indptr, major + 1)
             message = "indptr must be a non-decreasing sequence of positions in the data"
-            require((start >= 0) & (start <= stop) & (stop <= self.data.shape[0]), message)
-            _for_each(start, stop, entry)
+            require(
+                (start >= 0) & (start <= stop) & (stop <= self.data.shape[0]), ValueError, message
+            )
+            for_each(start, stop, entry)
 
-        _for_each(0, lines, line)
+        for_each(0, lines, line)
 
     def transposed(self) -> Storage:
         return replace(self, shape=self.shape[::-1], by_rows=not self.by_rows)
@@ -152,15 +201,15 @@ class Diagonals(Storage):
 
     offsets: Array
 
-    def visit(self, visit: Visit) -> None:
+    def locate(self, visit: Visit) -> None:
         rows, columns = self.shape
 
         def diagonal(d: Any) -> None:
             offset = np.clip(self.offsets[d].astype(INT64), -rows, columns)
             stop = np.minimum(np.minimum(rows + offset, columns), self.data.shape[1])
-            _for_each(np.maximum(offset, 0), stop, lambda j: visit(j - offset, j, self.data[d, j]))
+            for_each(np.maximum(offset, 0), stop, lambda j: visit(j - offset, j, (d, j)))
 
-        _for_each(0, self.offsets.shape[0], diagonal)
+        for_each(0, self.offsets.shape[0], diagonal)
 
     def transposed(self) -> Storage:
         return self.coordinates().transposed()
