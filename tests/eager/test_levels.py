@@ -6,6 +6,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from on_eager_tier import ROUTES, on_route
 
 import plaingrad as pg
 from plaingrad import eager, ops
@@ -13,6 +14,12 @@ from plaingrad.library.derivatives import DIFFERENTIATOR, Rule
 from plaingrad.library.values import result, value_of
 
 X = np.array([0.5, -1.5, 2.0])
+
+
+@pytest.fixture(autouse=True, params=ROUTES)
+def route(request):
+    with on_route(request.param):
+        yield
 
 
 def in_session(function, *args):

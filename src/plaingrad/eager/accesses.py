@@ -32,11 +32,11 @@ def fills(layout: Layout, size: int) -> bool:
     """Whether the layout shows each of `size` bytes once."""
     offset, shape, strides, dtype = layout
     is_as_large = offset == 0 and math.prod(shape) * dtype.itemsize == size
-    return is_as_large and _repeats_nothing(shape, strides, dtype)
+    return is_as_large and repeats_nothing(shape, strides, dtype)
 
 
 @lru_cache(maxsize=1024)
-def _repeats_nothing(shape: ir.Shape, strides: ir.Shape, dtype: ir.DType) -> bool:
+def repeats_nothing(shape: ir.Shape, strides: ir.Shape, dtype: ir.DType) -> bool:
     covered = dtype.itemsize
     axes: Any = zip(shape, strides, strict=True)
     for step, length in sorted((abs(stride), dim) for dim, stride in axes if dim != 1):
@@ -48,7 +48,7 @@ def _repeats_nothing(shape: ir.Shape, strides: ir.Shape, dtype: ir.DType) -> boo
 
 def perform(op: ops.Access, memory: NDArray, layout: Layout, data: Any = None) -> Any:
     offset, shape, strides, dtype = layout
-    if type(offset) is not int or (op.writes and not _repeats_nothing(shape, strides, dtype)):
+    if type(offset) is not int or (op.writes and not repeats_nothing(shape, strides, dtype)):
         return _by_element(op, memory, layout, data)
     seen = view(memory, layout)
     found = (seen.copy() if shape else seen[()]) if op.gives else None
@@ -62,7 +62,7 @@ def perform(op: ops.Access, memory: NDArray, layout: Layout, data: Any = None) -
 def _by_element(op: ops.Access, memory: NDArray, layout: Layout, data: Any) -> Any:
     """For a gather, a scatter, or a view that shows an element twice."""
     offset, shape, strides, dtype = layout
-    places = np.asarray(getattr(offset, "data", offset))
+    places = np.asarray(offset.data if type(offset) is ir.Const else offset)
     for length, stride in zip(shape, strides, strict=True):
         places = places[..., None] + np.arange(length) * stride
     if not places.size:

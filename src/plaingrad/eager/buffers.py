@@ -13,6 +13,7 @@ from plaingrad.eager.duals import (
     Datum,
     Dual,
     Level,
+    Names,
     NDArray,
     Sweep,
     Tangent,
@@ -43,6 +44,12 @@ class Buffer(Value):
 
     def __init__(self, size: int, layout: Layout = (), held: Datum = None) -> None:
         self.size, self.layout, self.held, self.born = size, layout, held, next_moment()
+
+    @staticmethod
+    def around(memory: NDArray) -> Buffer:
+        buffer = Buffer(memory.size)
+        buffer.memory = memory
+        return buffer
 
     @property
     def is_active(self) -> bool:
@@ -117,6 +124,9 @@ class Shadow:
             raise escape_error()
         self.level.steps.append(step)
 
+    def ends(self) -> tuple[Names, Names]:
+        return (), ()
+
     def push(self, sweep: Sweep) -> None:
         pass
 
@@ -129,6 +139,10 @@ class _Touch:
 
     def __init__(self, shadow: Shadow, op: ops.Access, layout: Layout, tangent: Any) -> None:
         self.shadow, self.op, self.layout, self.tangent = shadow, op, layout, tangent
+
+    def ends(self) -> tuple[Names, Names]:
+        sources = [self.shadow if self.op.gives else self.tangent]
+        return sources, [self.tangent] * self.op.gives + [self.shadow] * self.op.writes
 
     def take(self, sweep: Sweep, op: ops.Access) -> Datum:
         buffer = sweep.get(self.shadow)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import itertools
+from collections.abc import Sequence
 from typing import Any, Protocol, TypeAlias
 
 import numpy as np
@@ -17,6 +18,7 @@ Datum: TypeAlias = Any
 # What one sweep knows so far: a datum for each `Tangent`, and a buffer for each shadow. What is
 # missing is zero.
 Sweep: TypeAlias = dict[Any, Any]
+Names: TypeAlias = Sequence[Any]  # of tangents and shadows
 
 # Tells which of two levels or buffers is the older.
 next_moment = itertools.count(1).__next__
@@ -24,6 +26,9 @@ next_moment = itertools.count(1).__next__
 
 class Step(Protocol):
     """One linear piece of a derivative."""
+
+    def ends(self) -> tuple[Names, Names]:
+        """What a push reads, and what it writes."""
 
     def push(self, sweep: Sweep) -> None: ...
 

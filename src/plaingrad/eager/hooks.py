@@ -3,21 +3,27 @@
 from __future__ import annotations
 
 import functools
-import inspect
 import operator
+import sys
 from collections import deque
 from collections.abc import Callable, Iterator
-from types import BuiltinFunctionType, CellType, FunctionType, MethodType, ModuleType
+from contextlib import suppress
+from types import CellType, FunctionType, MethodType, ModuleType
 from typing import Any
 
 import numpy as np
 
 from plaingrad.eager.journal import Journal
+from plaingrad.eager.kinds import is_library, is_ours, users_method
 from plaingrad.eager.memory import Arrays, is_active
+from plaingrad.eager.natives import SPECIAL, call_native
+from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder
 from plaingrad.eager.redirects import Names, Place, Redirect
 from plaingrad.eager.rewriting import HOOKS, rewritten
-from plaingrad.errors import NotDifferentiableError, user_position
+from plaingrad.eager.shortcuts import Shortcuts
+from plaingrad.errors import CannotCompileError, NotDifferentiableError, user_position
+from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import (
     PROXIES,
@@ -34,34 +40,13 @@ from plaingrad.stage.instances import is_plain_class, is_python_class, is_truste
 from plaingrad.stage.objects import REFLECTIONS
 
 # These look at the frame that calls them.
-FRAME_BOUND = (super, locals, globals, vars, dir, eval, exec)
+FRAME_BOUND = frozenset(map(id, [super, locals, globals, vars, dir, eval, exec]))
 # What these make of a number has no slope.
 FLAT = (bool, int, operator.index, str, repr, format)
-UNTOUCHED = (int, float, complex, bool, str, type(None), Scalar, Array, list, tuple, dict)
+ATOMS = frozenset([int, float, complex, bool, str, type(None), Scalar, Array, np.float64, np.int64])
+UNTOUCHED = ATOMS | {list, tuple, dict}
+OPERATIONS = {name[2:-2]: x for name, x in vars(operator).items() if name.startswith("__")}
 Function = Callable[..., Any]
-
-
-def nested(change: Callable[[Any], Any], thing: Any) -> Any:
-    """`change` on each leaf. A container in which nothing changes stays the same object."""
-    if type(thing) is dict:
-        changed = {key: nested(change, item) for key, item in thing.items()}
-        return changed if any(map(operator.is_not, changed.values(), thing.values())) else thing
-    if type(thing) is slice:
-        return slice(*nested(change, (thing.start, thing.stop, thing.step)))
-    if type(thing) is not list and not isinstance(thing, tuple):
-        return change(thing)
-    items = [nested(change, item) for item in thing]
-    if not any(map(operator.is_not, items, thing)):
-        return thing
-    return tuple.__new__(type(thing), items) if isinstance(thing, tuple) else items
-
-
-def leaves(thing: Any) -> Iterator[Any]:
-    if isinstance(thing, list | tuple | dict):
-        for item in thing.values() if isinstance(thing, dict) else thing:
-            yield from leaves(item)
-    else:
-        yield thing
 
 
 class Hooks(Tier):
@@ -69,16 +54,15 @@ class Hooks(Tier):
 
     def __init__(self, recorder: Recorder) -> None:
         self.arrays = Arrays(recorder.scopes)
+        self._shortcuts = Shortcuts(recorder, self.arrays)
+        self.apply = self._shortcuts.apply  # type: ignore[method-assign]
         self.journal = Journal()  # that of the youngest level
         self._refusal: NotDifferentiableError | None = None  # kept, since the user may catch it
         self._functions: dict[int, tuple[Any, Any]] = {}
         self._originals: dict[int, tuple[Proxy, Any]] = {}
-        self._special: dict[Any, Function] = {
-            isinstance: lambda thing, kinds: isinstance(self.real(thing), kinds),
-            type: lambda *args: type(*map(self.real, args)),
-            getattr: self._get,
-            setattr: lambda thing, name, value: setattr(self.place(thing), name, value),
-        }
+        # Our own modules whose functions are written like the user's.
+        self._staged_modules: set[str] = set()
+        _extend_library(len(sys.modules))
 
     # What tracers ask.
 
@@ -89,15 +73,22 @@ class Hooks(Tier):
 
     def call(self, function: Any, args: Any, kwargs: Any) -> Any:
         """A function of NumPy's or its like. With nothing active, it simply runs."""
+        replacement = replacement_for(function)
+        is_plain = not kwargs and ATOMS.issuperset(map(type, args))
+        if is_plain and replacement and not replacement.staged and any(map(is_active, args)):
+            return self._shortcuts.call(replacement, args, kwargs)
         listed = tuple(list(x) if type(x) is deque else x for x in args)
         args, kwargs = nested(self.load, (listed, kwargs))
-        given, replacement = list(leaves((args, kwargs))), replacement_for(function)
+        given = leaves((args, kwargs))
         if not any(is_active(x) or (replacement and self._may_be_active(x)) for x in given):
             args, kwargs = nested(self.real, (args, kwargs))
             return nested(self._wrap_new, function(*args, **kwargs))
-        if replacement is None:
-            raise self._refuse(f"{name_of(function)}, for which no derivative is known")
-        return self.callee(replacement)(*args, **kwargs)
+        if replacement:
+            return self._call_with_proxies(replacement, *args, **kwargs)
+        if is_delegable(function):
+            with suppress(CannotCompileError):
+                return delegate(function, args, kwargs)
+        raise self._refuse(f"{name_of(function)}, for which no derivative is known")
 
     def missing_member(self, tracer: Tracer, name: str) -> Any:
         if is_active(tracer) and name not in ("flags", "strides"):
@@ -137,7 +128,7 @@ class Hooks(Tier):
         if isinstance(thing, Proxy):
             return id(thing) not in self._originals
         return isinstance(thing, Iterator) or (
-            isinstance(thing, FunctionType) and not _is_library(thing)
+            isinstance(thing, FunctionType) and not is_library(thing)
         )
 
     def real(self, thing: Any) -> Any:
@@ -159,8 +150,8 @@ class Hooks(Tier):
         if kind is np.ndarray:
             return self.arrays.wrap(thing)
         if kind is ModuleType:
-            load_extensions()
-        elif _is_library(thing) and not isinstance(thing, type):
+            _extend_library(len(sys.modules))
+        elif not isinstance(thing, type) and is_library(thing):
             return self._once(thing, lambda: Redirect(self, thing))
         return thing
 
@@ -180,6 +171,8 @@ class Hooks(Tier):
         return proxy
 
     def attribute(self, thing: Any, name: str) -> Any:
+        if type(thing) is ModuleType:
+            return self.load(getattr(thing, name))
         shared = getattr(type(thing), name, None) if is_python_class(type(thing)) else None
         if isinstance(shared, functools.cached_property):
             self.journal.attribute(thing, name)
@@ -188,6 +181,8 @@ class Hooks(Tier):
         return self.load(getattr(thing, name))
 
     def item(self, container: Any, key: Any) -> Any:
+        if type(container) is Array:
+            return self._shortcuts.get(container, key)
         if type(container) in PROXIES:
             is_plain = not any(map(is_active, leaves(key)))
             return (
@@ -195,50 +190,62 @@ class Hooks(Tier):
                 if is_plain
                 else self._proxy(container)[key]
             )
-        method = (
-            getattr(type(container), "__getitem__", None)
-            if is_python_class(type(container))
-            else None
-        )
+        method = users_method(container, "__getitem__")
         return self.load(self.callee(method)(container, key) if method else container[key])
-
-    def _get(self, thing: Any, name: str, *default: Any) -> Any:
-        return self.attribute(thing, name) if not default or hasattr(thing, name) else default[0]
 
     def place(self, thing: Any) -> Any:
         return Place(self, thing)
 
+    def iterate(self, thing: Any) -> Any:
+        if method := users_method(thing, "__iter__"):
+            thing = self.callee(method)(thing)
+        step = users_method(thing, "__next__")
+        # The sentinel is never met, but `iter` ends at a StopIteration too.
+        return (
+            map(operator.itemgetter(0), iter(lambda: [self.callee(step)(thing)], None))
+            if step
+            else thing
+        )
+
     def operate(self, name: str, *operands: Any) -> Any:
         left, right = operands[0], operands[-1]
+        if type(left) in ATOMS and type(right) in ATOMS and type(left) is not str:
+            return OPERATIONS[name](*operands)
         if type(left) is list or type(left) not in UNTOUCHED or type(right) not in UNTOUCHED:
             if name[0] == "i":
                 self.journal.contents(left)
-            if isinstance(left, Tracer) or isinstance(right, Tracer):
-                operands = tuple(map(self._proxy, operands))
+            if type(left) in PROXIES or type(right) in PROXIES:
+                if any(is_active(x) or isinstance(x, Proxy) for x in operands):
+                    operands = tuple(map(self._proxy, operands))
+                else:
+                    operands = tuple(map(self.real, operands))
             for method, arguments in _users_methods(name, operands):
                 if (found := self.callee(method)(*arguments)) is not NotImplemented:
                     return found
         if isinstance(left, str) and name == "mod":
             operands = left, nested(self.real, right)
-        return self.load(getattr(operator, f"__{name}__")(*operands))
+        return self.load(OPERATIONS[name](*operands))
 
     def callee(self, function: Any) -> Function:
+        if type(function) is Redirect:
+            return function
         if isinstance(function, Replacement):
-            return self._rewritten(function.function) if function.staged else function
-        if isinstance(function, Redirect) or any(function is x for x in FRAME_BOUND):
+            if function.staged:
+                self._staged_modules.add(function.function.__module__)
+                return self._rewritten(function.function)
+            return functools.partial(self.apply, function)
+        if id(function) in FRAME_BOUND:
             return function  # type: ignore[no-any-return]
         if hasattr(type(function), "_plaingrad_inside"):
             return self.callee(function._plaingrad_inside(functools.partial(getattr, function)))
-        if _is_ours(function):
+        if is_ours(function):
             return function  # type: ignore[no-any-return]
         if hasattr(type(function), "cache_info"):
             return self._once(function, lambda: _memoised(self.callee(function.__wrapped__)))  # type: ignore[no-any-return]
-        if isinstance(function, FunctionType):
-            return (
-                function
-                if is_trusted(function.__globals__.get("__name__"))
-                else self._rewritten(function)
-            )
+        if isinstance(function, FunctionType) and id(function) not in SPECIAL:
+            module = function.__globals__.get("__name__")
+            is_left_alone = module not in self._staged_modules and is_trusted(module)
+            return function if is_left_alone else self._rewritten(function)
         if type(function) is functools.partial:
             return functools.partial(
                 self.callee(self.load(function.func)), *function.args, **function.keywords
@@ -246,8 +253,10 @@ class Hooks(Tier):
         if type(getattr(function, "__self__", function)) in (*PROXIES, *GENERATORS):
             return functools.partial(self._call_foreign, function)
         if isinstance(function, MethodType):
+            if isinstance(function.__self__, Proxy):
+                return functools.partial(self._call_with_proxies, function)
             return MethodType(self.callee(function.__func__), function.__self__)
-        if isinstance(function, type) and _is_library(function):
+        if isinstance(function, type) and is_library(function):
             return Redirect(self, function)
         if (
             isinstance(function, type)
@@ -255,13 +264,11 @@ class Hooks(Tier):
             and type(function).__call__ is type.__call__
         ):
             return functools.partial(self._instantiate, function)
-        if (
-            is_python_class(type(function))
-            and not isinstance(function, type)
-            and callable(function)
-        ):
-            return self.callee(function.__call__)
-        return functools.partial(self._call_native, function)
+        if is_python_class(type(function)) and not isinstance(function, type):
+            method = getattr(function, "__call__", None)  # noqa: B004
+            if isinstance(method, MethodType):
+                return self.callee(method)
+        return functools.partial(call_native, self, function)
 
     def _instantiate(self, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
         instance = (
@@ -288,25 +295,12 @@ class Hooks(Tier):
         ours = (
             self._proxy(method) if owner is None else getattr(self._proxy(owner), method.__name__)
         )
-        return self.callee(ours)(*args, **kwargs)
+        return self._call_with_proxies(ours, *args, **kwargs)
 
-    def _call_native(self, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        """Compiled or library code that we know nothing of. Tracers guard themselves."""
-        if (
-            special := self._special.get(function)
-            if inspect.isroutine(function) or isinstance(function, type)
-            else None
-        ):
-            return special(*args, **kwargs)
-        for thing in getattr(function, "__self__", None), *args[:1]:
-            self.journal.contents(thing)
-        if self.arrays.is_any_outside_active():
-            args, kwargs = nested(self.load, (args, kwargs))
-        if function in (map, filter, functools.reduce) and args[0] is not None:
-            args = (self.callee(args[0]), *args[1:])
-        if kwargs.get("key") is not None and function in (min, max, sorted):
-            kwargs["key"] = self.callee(kwargs["key"])
-        return self.load(function(*args, **kwargs))
+    def _call_with_proxies(self, ours: Any, /, *args: Any, **kwargs: Any) -> Any:
+        args, kwargs = nested(self._proxy, (args, kwargs))
+        function = ours if isinstance(getattr(ours, "__self__", None), Proxy) else self.callee(ours)
+        return function(*args, **kwargs)
 
     def _rewritten(self, function: Any) -> Function:
         self.journal.variables(function)
@@ -341,15 +335,19 @@ def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Funct
     if len(operands) == 2:
         tries.append((REFLECTIONS.get(plain, f"r{plain}"), operands[::-1]))
     for each, arguments in tries:
-        method = getattr(type(arguments[0]), f"__{each}__", None)
-        if (
-            isinstance(method, FunctionType)
-            and is_python_class(type(arguments[0]))
-            and not _is_library(method)
+        first, method = arguments[0], f"__{each}__"
+        if users := users_method(first, method):
+            yield users, arguments
+        elif not isinstance(first, (*NUMBERS, tuple)) and (
+            getattr(type(first), method, None) is not getattr(object, method, None)
         ):
-            yield method, arguments
-        elif method is not None and not isinstance(arguments[0], (*NUMBERS, tuple)):
             return
+
+
+@functools.lru_cache(maxsize=1)
+def _extend_library(modules: int) -> None:
+    """There is nothing new to cover unless something has been imported."""
+    load_extensions()
 
 
 def _memoised(function: Function) -> Function:
@@ -361,31 +359,3 @@ def _memoised(function: Function) -> Function:
         return (function if has_tracer else cached)(*args, **kwargs)
 
     return call
-
-
-def _is_ours(thing: Any) -> bool:
-    return type(thing).__module__.startswith("plaingrad.") and not isinstance(thing, Tracer)
-
-
-def _is_library(thing: Any) -> bool:
-    """Whether it is a numerical function that must not be handed tracers as they are."""
-    if isinstance(thing, np.ufunc):
-        return True
-    if (
-        not callable(thing)
-        or isinstance(thing, Tracer)
-        or _is_ours(thing)
-        or type(thing) in PROXIES
-    ):
-        return False
-    if isinstance(thing, BuiltinFunctionType) and isinstance(thing.__self__, np.ufunc | np.ndarray):
-        return True
-    if any(thing is x for x in (float, complex, round)):
-        return True
-    module = (
-        getattr(thing, "__globals__", {}).get("__name__")
-        or getattr(thing, "__module__", None)
-        or ""
-    )
-    is_method = isinstance(thing, MethodType) and replacement_for(thing) is None
-    return not is_method and str(module).partition(".")[0] in ("numpy", "scipy", "math", "cmath")

@@ -13,6 +13,8 @@ import numpy as np
 
 from plaingrad.stage.heap import UNBOUND, Attribute, attribute_names
 
+CONTAINERS = (list, dict, set, deque, bytearray, np.ndarray)
+
 
 class Journal:
     def __init__(self) -> None:
@@ -23,7 +25,7 @@ class Journal:
             self._undo[key] = thing, prepare()
 
     def contents(self, thing: Any) -> None:
-        if isinstance(thing, list | dict | set | deque | bytearray | np.ndarray):
+        if isinstance(thing, CONTAINERS):
             self._once(id(thing), thing, lambda: partial(_refill, thing, thing.copy()))
 
     def attribute(self, thing: Any, name: str) -> None:

@@ -76,9 +76,8 @@ class Arrays:
             return array
         root = _root(array)
         if id(root) not in self._buffers:
-            memory = _bytes_of(root)
-            buffer = Buffer(memory.size)
-            buffer.memory, buffer.born = memory, buffer.born if is_new else CALLERS
+            buffer = Buffer.around(_bytes_of(root))
+            buffer.born = buffer.born if is_new else CALLERS
             self._buffers[id(root)] = root, buffer
         buffer = self._buffers[id(root)][1]
         is_whole = flags.forc and array.nbytes == buffer.size

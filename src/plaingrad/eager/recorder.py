@@ -58,6 +58,7 @@ class Recorder(ir.Builder):
     def __init__(self) -> None:
         self.block = Block()
         self.scopes: list[Scope] = []
+        self.work = 0  # how many primitives it has been given
 
     @property
     def position(self) -> Position | None:
@@ -68,10 +69,14 @@ class Recorder(ir.Builder):
         pass
 
     def emit(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> tuple[Value, ...]:
+        self.work += 1
         if operands and type(operands[0]) is Buffer:
             return self._touch(op, operands, attrs)
         if op is ops.ALLOC:
             return (Buffer(int(operands[0].data)),)
+        if op is ops.CHECK:
+            ops.check_that(operands[0], attrs["failure"], operands[1:])
+            return ()
         if op in OFTEN_IDLE and (same := OFTEN_IDLE[op](*operands, **attrs)) is not None:
             return (same,)
         level = youngest_level(operands)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import builtins
+from functools import partialmethod
 from types import FunctionType, ModuleType
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plaingrad.eager.kinds import users_method
+from plaingrad.library.operators import IN_PLACE
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Tracer
+from plaingrad.stage.instances import is_python_class
 
 if TYPE_CHECKING:
     from plaingrad.eager.hooks import Hooks
@@ -31,6 +35,21 @@ class Redirect:
         return self.hooks.callee(isinstance)(instance, self.function)  # type: ignore[no-any-return]
 
 
+class Operand:
+    """An object of the user's, whose operators are about to be applied where we cannot see."""
+
+    def __init__(self, hooks: Hooks, thing: Any) -> None:
+        self.hooks, self.thing = hooks, thing
+
+    def operate(self, name: str, other: Any) -> Any:
+        other = other.thing if type(other) is Operand else other
+        return self.hooks.operate(name, self.thing, other)
+
+
+for _name in "lt", "gt", "eq", *(each.__name__ for each in IN_PLACE):
+    setattr(Operand, f"__{_name}__", partialmethod(Operand.operate, _name))
+
+
 class Place:
     """The owner of what is about to be assigned, updated or deleted."""
 
@@ -45,11 +64,11 @@ class Place:
 
     def __getitem__(self, key: Any) -> Any:
         self.__hooks.journal.contents(self.__owner)
-        return self.__updated(self.__hooks.load(self.__owner[key]))
+        return self.__updated(self.__hooks.item(self.__owner, key))
 
     def __updated(self, old: Any) -> Any:
         self.__hooks.journal.contents(old)
-        return old
+        return Operand(self.__hooks, old) if is_python_class(type(old)) else old
 
     def __setattr__(self, name: str, value: Any) -> None:
         if isinstance(self.__owner, Array) and name in ("real", "imag", "flat"):
@@ -58,7 +77,15 @@ class Place:
         if isinstance(self.__owner, Tracer):
             raise unsupported(f"setting the attribute `{name}` of an array")
         self.__hooks.journal.attribute(self.__owner, name)
-        setattr(self.__owner, name, value)
+        shared = getattr(type(self.__owner), name, None)
+        if (
+            type(shared) is property
+            and shared.fset
+            and not users_method(self.__owner, "__setattr__")
+        ):
+            self.__hooks.callee(shared.fset)(self.__owner, value)
+        else:
+            setattr(self.__owner, name, value)
 
     def __delattr__(self, name: str) -> None:
         self.__hooks.journal.attribute(self.__owner, name)
@@ -66,7 +93,10 @@ class Place:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.__hooks.journal.contents(self.__owner)
-        self.__owner[key] = value
+        if method := users_method(self.__owner, "__setitem__"):
+            self.__hooks.callee(method)(self.__owner, key, value)
+        else:
+            self.__owner[key] = value
 
     def __delitem__(self, key: Any) -> None:
         self.__hooks.journal.contents(self.__owner)

@@ -1,17 +1,17 @@
 """A light rewrite of a function, so that the eager tier sees what overloading cannot show it.
 
 name                ->  hooks.load(name)
-    a.b, a[i]           ->  hooks.attribute(a, "b"), hooks.item(a, i)
+a.b, a[i]           ->  hooks.attribute(a, "b"), hooks.item(a, i)
 f(...)              ->  hooks.callee(f)(...)
 a + b               ->  hooks.operate("add", a, b)
 a.b = ..., a[i] +=  ->  hooks.place(a).b = ...
+for x in a          ->  for x in hooks.iterate(a)
 """
 
 from __future__ import annotations
 
 import ast
 import copy
-from functools import lru_cache
 from types import CodeType
 from typing import Any
 
@@ -20,17 +20,24 @@ from plaingrad.stage.expressions import OPERATORS
 from plaingrad.stage.source import definition_of
 
 HOOKS = "__plaingrad__"
+MOST_KNOWN = 4096
+_known: dict[int, tuple[CodeType, CodeType]] = {}
 
 
 def rewritten(code: CodeType, module_globals: dict[str, Any]) -> CodeType | None:
     """Code with `HOOKS` among its free variables, or None if there is no source for it."""
-    try:
-        return _compile(definition_of(code, module_globals), code)
-    except CannotCompileError:
-        return None
+    if id(code) not in _known:
+        try:
+            twin = _compile(definition_of(code, module_globals), code)
+        except CannotCompileError:
+            return None
+        if len(_known) >= MOST_KNOWN:
+            _known.clear()
+        _known[id(code)] = code, twin
+        return twin
+    return _known[id(code)][1]
 
 
-@lru_cache(maxsize=1024)
 def _compile(definition: Any, code: CodeType) -> CodeType:
     node = _Rewriter().visit(copy.deepcopy(definition))
     if isinstance(node, ast.FunctionDef):
@@ -110,6 +117,13 @@ class _Rewriter(ast.NodeTransformer):
         old = _hook("load", node, ast.Name(node.target.id, ast.Load()))
         new = _hook("operate", node, ast.Constant(f"i{OPERATORS[type(node.op)]}"), old, node.value)
         return ast.copy_location(ast.Assign([node.target], new), node)
+
+    def visit_For(self, node: ast.For | ast.comprehension) -> ast.AST:
+        self.generic_visit(node)
+        node.iter = _hook("iterate", node.iter, node.iter)
+        return node
+
+    visit_comprehension = visit_For
 
     def visit_arg(self, node: ast.arg) -> ast.arg:
         node.annotation = None

@@ -9,14 +9,14 @@ from typing import Any
 from plaingrad import ir
 from plaingrad.eager.buffers import Buffer
 from plaingrad.eager.duals import Dual, next_moment
-from plaingrad.eager.hooks import Hooks, leaves, nested
+from plaingrad.eager.hooks import Hooks
 from plaingrad.eager.memory import buffer_of, plain_copy
+from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_level
 from plaingrad.eager.scopes import Scope, Variable
 from plaingrad.eager.tape import Ends, RuleCall, Tape, closure_error
 from plaingrad.errors import NotDifferentiableError, user_position
 from plaingrad.library.derivatives import DIFFERENTIATOR, Differentiator, Linear, Rule, Values
-from plaingrad.library.registry import load_extensions
 from plaingrad.library.tracers import TIER, Array, Tier, Tracer
 
 Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
@@ -29,7 +29,6 @@ def run(
 
     `rebuilt(nest, change)` gives a nest like that one, with `change` of each leaf.
     """
-    load_extensions()
     session = Session()
     load = session.hooks.load
     with ir.using(session.recorder), _offering(session.hooks, session):

@@ -6,6 +6,7 @@ A sweep computes through the current builder, so the levels that are live then d
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -15,6 +16,8 @@ from plaingrad.eager.duals import (
     Dual,
     EscapeError,
     Level,
+    Names,
+    Step,
     Sweep,
     Tangent,
     give,
@@ -57,11 +60,22 @@ class Tape:
         self._steps, self.is_reverse_only = level.steps, level.is_reverse_only
         self._inputs, self._results = Ends(inputs, level), Ends(results, level)
 
+    @cached_property
+    def _needed_steps(self) -> list[Step]:
+        """One that cannot be pushed is no error, unless a result depends on it."""
+        needed, steps = set(self._results.tangents), []
+        for step in reversed(self._steps):
+            sources, targets = step.ends()
+            if any(x is not None and x in needed for x in targets):
+                needed.update(sources)
+                steps.append(step)
+        return steps[::-1]
+
     @np.errstate(all="ignore")
     def push(self, tangents: Values) -> Values:
         sweep: Sweep = {}
         self._inputs.add(sweep, tangents)
-        for step in self._steps:
+        for step in self._needed_steps:
             step.push(sweep)
         return self._results.get(sweep)
 
@@ -83,6 +97,9 @@ class Application:
         self, op: ops.Primitive, operands: Sequence[Any], attrs: dict[str, Any], result: Tangent
     ) -> None:
         self.op, self.operands, self.attrs, self.result = op, operands, attrs, result
+
+    def ends(self) -> tuple[Names, Names]:
+        return self.operands, [self.result]
 
     def push(self, sweep: Sweep) -> None:
         if any(type(x) is Tangent and sweep.get(x) is not None for x in self.operands):
@@ -115,6 +132,9 @@ class RuleCall:
     def __init__(self, rule: Rule, residuals: Values, inputs: Ends, results: Ends) -> None:
         self.rule, self.residuals, self.inputs, self.results = rule, residuals, inputs, results
         self.position = user_position()
+
+    def ends(self) -> tuple[Names, Names]:
+        return self.inputs.tangents, self.results.tangents
 
     def push(self, sweep: Sweep) -> None:
         if not self.inputs.are_known(sweep):
