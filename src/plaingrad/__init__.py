@@ -7,7 +7,7 @@ from plaingrad.transforms.gradient import grad, value_and_grad
 from plaingrad.transforms.jacobian import hessian, jacobian
 from plaingrad.transforms.jit import jit
 from plaingrad.transforms.mapping import vmap
-from plaingrad.transforms.markers import no_derivative, prange, stop_gradient
+from plaingrad.transforms.markers import checkpoint, no_derivative, prange, stop_gradient
 from plaingrad.transforms.pullback import vjp
 
 __version__ = "0.1.0"
@@ -16,6 +16,7 @@ __all__ = [
     "Error",
     "FallbackWarning",
     "NotDifferentiableError",
+    "checkpoint",
     "custom_jvp",
     "custom_vjp",
     "grad",

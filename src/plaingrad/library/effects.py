@@ -62,6 +62,8 @@ def object_at(address: Any) -> Any:
 class Effect(ops.Foreign):
     """`effect[run, dtype, rank](*operands, *shape)` gives `run(*operands)`, if it has a dtype."""
 
+    is_repeatable = False
+
     def __init__(self, name: str, has_effects: bool) -> None:
         super().__init__(name)
         self.has_effects = has_effects

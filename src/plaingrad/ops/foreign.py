@@ -21,6 +21,7 @@ class Foreign(Primitive):
 
     pure = False
     has_effects = False  # if so, it is never dropped, repeated or reordered
+    is_repeatable = True  # whether another call would give the same
 
     def emit(self, *operands: Dim, **attrs: Any) -> tuple[Value, ...]:
         return current().emit(self, [as_value(operand) for operand in operands], attrs)

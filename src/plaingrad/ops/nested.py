@@ -18,7 +18,7 @@ from dataclasses import dataclass
 from typing import Any
 
 from plaingrad.errors import NotDifferentiableError
-from plaingrad.ir import FLAG, ArrayType, Type, Value, as_shape, as_value, current
+from plaingrad.ir import ArrayType, Op, Type, Value, as_shape, as_value, current
 from plaingrad.ir.control import Control
 from plaingrad.ops.arrays import zeros
 from plaingrad.ops.primitive import Primitive, Tangent
@@ -111,13 +111,13 @@ class ByRule(Primitive):
         return rule.pull(self.captured(operands, rule), seeds)
 
 
-class Checkpoint(Primitive):
-    """`checkpoint()` is true. The way back recomputes the arm of a branch on it."""
+class Checkpoint(Op):
+    """`checkpoint[call]()` stands before and after what the way back is to run again."""
 
     pure = False
 
     def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
-        return [FLAG]
+        return []
 
 
 CHECKPOINT = Checkpoint("checkpoint")

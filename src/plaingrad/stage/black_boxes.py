@@ -37,7 +37,7 @@ class Surprise(Exception):
 class BlackBox(ops.Foreign):
     """`black_box[run, forms](*operands, *lengths)` has a result for each (dtype, rank) form."""
 
-    has_effects = True
+    has_effects, is_repeatable = True, False
 
     def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
         lengths = iter(ir.as_shape(operands[attrs["run"].inputs :]))

@@ -39,6 +39,14 @@ class Captures:
                 self._inner[outer] = self._bring(outer)
         return self._inner[outer]
 
+    def bring_region(self, region: Region) -> Region:
+        shape, strides = (
+            ir.as_shape([self.bring(ir.as_value(dim)) for dim in dims])
+            for dims in (region.shape, region.strides)
+        )
+        offset = ir.as_dim(self.bring(ir.as_value(region.offset)))
+        return Region(self.bring(region.buffer), offset, shape, strides, region.dtype)
+
     def _bring(self, outer: Value) -> Value:
         node = outer.node
         # Index arithmetic is done again, so that what is known of strides and lengths still is.
@@ -80,6 +88,9 @@ class Closer(Rewriter):
         if self.parent and type(old) is not Const and old not in self.new:
             self.new[old] = self.captures.bring(self.parent[old])
         return super().__getitem__(old)
+
+    def knows(self, old: Value) -> bool:
+        return old in self.new
 
     def types(self, olds: Sequence[Value]) -> list[ArrayType]:
         return [ArrayType(old.dtype, self.shape(old.shape)) for old in olds]
@@ -157,10 +168,10 @@ def whole(buffer: Value, old: Value, buffers: Buffers) -> Whole:
     """`buffers` knows the buffer as `old`."""
     if (size := size_of(buffer)) is None:
         raise unsupported("a derivative that has to copy an array that a branch or loop chose")
-    return Whole(buffer, ir.as_dim(size), _flat_dtype(old, buffers))
+    return Whole(buffer, ir.as_dim(size), flat_dtype(old, buffers))
 
 
-def _flat_dtype(buffer: Value, buffers: Buffers) -> ir.DType:
+def flat_dtype(buffer: Value, buffers: Buffers) -> ir.DType:
     """A dtype as which all of a buffer can be copied, and its tangents with it."""
     regions = [Region.of(node) for x in buffers.aliases(buffer) for node in buffers.accesses[x]]
     inexact = [region for region in regions if ir.is_inexact(region.dtype)]

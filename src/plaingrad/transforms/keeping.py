@@ -1,20 +1,231 @@
-"""How much a derivative may keep for its way back."""
+"""What a derivative keeps for its way back, and which parts it runs again instead."""
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-from plaingrad import derive
-from plaingrad.ir import Function
-from plaingrad.transforms import derivation
+from plaingrad import derive, ir, ops
+from plaingrad.analysis import Buffers
+from plaingrad.derive.activity import active_values, touches
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import LOOP, Block, Function, Node, Value
+from plaingrad.ops import Region
+from plaingrad.ops.nested import CHECKPOINT
+from plaingrad.transforms import derivation, pipeline
+from plaingrad.transforms.closures import Closer, Whole, flat_dtype, whole
 from plaingrad.transforms.derivation import Question
+from plaingrad.transforms.moving import move_contents
+from plaingrad.transforms.recomputing import Recomputed
+
+DEEPEST = 3
+NEGLIGIBLE = 1 / 64  # of the budget
 
 
 @dataclass(frozen=True)
 class Allowance:
+    """`depth` is how many of the outer loops of each nest are checkpointed. It starts at 0, and
+    grows each time that a call would pass the budget."""
+
     budget: int | None
     depth: int = 0
 
 
 def linearise(function: Function, question: Question, allowance: Allowance) -> derive.Split:
-    return derivation.separated(derivation.pooled(function, question), question)
+    if allowance.depth:
+        function = pipeline.run(pipeline.simplify(function), move_contents)
+    function = derivation.pooled(function, question)
+    if allowance.depth or any(node.op is CHECKPOINT for node in function.body.walk()):
+        facts = _Facts(function, question, allowance)
+        function = pipeline.run(function, _Checkpointer(facts, allowance.depth).run)
+    return derivation.separated(function, question, _checked(allowance))
+
+
+def _checked(allowance: Allowance) -> int | None:
+    """In the end, a call takes what it needs."""
+    return allowance.budget if allowance.depth < DEEPEST else None
+
+
+class _Facts:
+    def __init__(self, function: Function, question: Question, allowance: Allowance) -> None:
+        self.buffers, self.level, self.allowance = Buffers(function), question.level, allowance
+        self.active = active_values(function, [function.body.params[k] for k in question.wrt])
+        self.used = {x for node in function.body.walk() for x in node.operands}
+        self.used |= {x for n in function.body.walk() for block in n.blocks for x in block.yields}
+
+    def is_long(self, loop: Node) -> bool:
+        budget = self.allowance.budget
+        is_active = loop.op is LOOP and touches(loop, self.active)
+        return budget is not None and is_active and self._most_kept(loop) > budget * NEGLIGIBLE
+
+    def _most_kept(self, node: Node) -> int:
+        values = [*node.results, *[param for block in node.blocks for param in block.params]]
+        own = sum(16 * _most_elements(value) for value in values)
+        inner = sum(self._most_kept(x) for block in node.blocks for x in block.nodes)
+        return (own + inner) * (max(ops.bounds(node.operands[0])[1], 1) if node.op is LOOP else 1)
+
+    def can_repeat(self, nodes: Sequence[Node]) -> bool:
+        """Whether all the memory that they use from outside can be copied and put back."""
+        inside = [x for node in nodes for x in (node, *[y for b in node.blocks for y in b.walk()])]
+        made = {result for node in inside for result in node.results}
+        for node in inside:
+            if node.op is ops.EXTEND and node.operands[0] not in made and node.result in self.used:
+                return False
+            if node.op is ir.RECUR and ir.recursion_of(node) not in inside:
+                return False
+        free = [x for node in nodes for x in node.free_values() if x.is_buffer and x not in made]
+        try:
+            return all(
+                flat_dtype(x, self.buffers) and not self.buffers.is_handed_on(x) for x in free
+            )
+        except CannotCompileError:
+            return False
+
+
+def _most_elements(value: Value) -> int:
+    total = 1
+    for dim in value.shape:
+        total *= max(ops.bounds(dim)[1], 0)
+    return total
+
+
+def _spans(nodes: Sequence[Node]) -> Iterator[tuple[bool, Sequence[Node], int]]:
+    """Each node by itself, or all those between two marks, with the place after them."""
+    start = 0
+    while start < len(nodes):
+        end, first = start + 1, nodes[start]
+        if first.op is CHECKPOINT:
+            marks = (
+                k
+                for k in range(end, len(nodes))
+                if nodes[k].attrs.get("call") is first.attrs["call"]
+            )
+            end = next(marks, start) + 1
+        yield (
+            (True, nodes[start + 1 : end - 1], end)
+            if first.op is CHECKPOINT
+            else (False, [first], end)
+        )
+        start = end
+
+
+Fill = Callable[["_Checkpointer", Value, Value, list[Region]], Value]
+
+
+class _Checkpointer(Closer):
+    def __init__(self, facts: _Facts, depth: int, parent: _Checkpointer | None = None) -> None:
+        super().__init__(parent)
+        self.facts, self.depth = facts, depth
+
+    def fill(self, block: Block) -> None:
+        self._fill(block.nodes, block.yields)
+
+    def _fill(self, nodes: Sequence[Node], wanted: Sequence[Value]) -> None:
+        builder = ir.current()
+        position = builder.position
+        for is_marked, span, end in _spans(nodes):
+            builder.position = span[0].position if span else position
+            if is_marked:
+                later = [x for node in nodes[end:] for x in node.free_values()]
+                self._marked(
+                    span,
+                    [
+                        *later,
+                        *wanted,
+                        *[d for x in wanted for d in x.shape if isinstance(d, Value)],
+                    ],
+                )
+            elif self.depth and self.facts.is_long(span[0]) and self._can_snapshot(span[0]):
+                self._long_loop(span[0])
+            else:
+                self.visit(span[0])
+        builder.position = position
+
+    def _can_snapshot(self, loop: Node) -> bool:
+        return not any(x.is_buffer for x in loop.results) and self.facts.can_repeat([loop])
+
+    def _long_loop(self, loop: Node) -> None:
+        (body,), (limit, go, *initial) = loop.blocks, loop.operands
+
+        def fill(inner: _Checkpointer, start: Value, count: Value, state: list[Region]) -> Value:
+            def step(index: Value, *carried: Value) -> list[Value]:
+                inner.bind(body.params, [start + index, *carried])
+                inner.fill(body)
+                return inner.each(body.yields)
+
+            inner.depth -= 1
+            trips, *results = ir.loop(
+                count, inner[go], list(map(ops.read, state)), step, is_segment=True
+            )
+            for region, result in zip(state, results, strict=True):
+                ops.write(region, result)
+            return trips
+
+        state = [ops.store(self[value]) for value in initial]
+        budget = self.facts.allowance.budget
+        trips = self._recomputed([loop], loop.results[1:], state, fill, self[limit], budget)
+        self.bind(loop.results, [trips, *map(ops.read, state)])
+
+    def _marked(self, nodes: Sequence[Node], later: Sequence[Value]) -> None:
+        """What the rest of the block needs and can do without the span, it gets beforehand."""
+        wanted, made, inside = set(later), set[Value](), []
+        for node in nodes:
+            is_index = node.op.pure and node.results[0].type == ir.INDEX
+            is_early = is_index or (node.op is ops.ALLOC and node.result in wanted)
+            if is_early and made.isdisjoint(node.operands):
+                self.visit(node)
+            else:
+                made.update(node.results)
+                inside.append(node)
+        results = [x for node in inside for x in node.results if x in wanted]
+        can_hand_out = all(not x.is_buffer and made.isdisjoint(x.shape) for x in results)
+        is_active = any(touches(node, self.facts.active) for node in inside)
+        if not (can_hand_out and is_active and self.facts.can_repeat(inside)):
+            self._fill(inside, later)
+            return
+
+        def fill(inner: _Checkpointer, start: Value, count: Value, state: list[Region]) -> Value:
+            inner._fill(inside, results)
+            for region, result in zip(state, inner.each(results), strict=True):
+                ops.write(region, result)
+            return count
+
+        state = [ops.fresh_region(type, zeroed=True) for type in self.types(results)]
+        self._recomputed(inside, results, state, fill, ir.as_value(1), None)
+        self.bind(results, list(map(ops.read, state)))
+
+    def _recomputed(
+        self,
+        nodes: Sequence[Node],
+        results: Sequence[Value],
+        state: Sequence[Region],
+        fill: Fill,
+        limit: Value,
+        budget: int | None,
+    ) -> Value:
+        """`state` is the memory for `results`."""
+        with ir.building("recomputed") as function:
+            ir.current().position = nodes[0].position
+            inner = _Checkpointer(self.facts, self.depth, self)
+            start, count = inner.captures.inputs([ir.INDEX] * 2)
+            start.limits = count.limits = 0, ir.FOREVER
+            own = list(map(inner.captures.bring_region, state))
+            function.body.yields = (fill(inner, start, count, own),)
+        olds = {self[x]: x for node in nodes for x in node.free_values() if self.knows(x)}
+        olds |= {region.buffer: result for region, result in zip(state, results, strict=True)}
+        given = [self._given(x, olds.get(x)) for x in inner.captures.outer]
+        active = [olds.get(x) in self.facts.active for x in inner.captures.outer]
+        return Recomputed(
+            function, active, self.facts.level, budget, _checked(self.facts.allowance)
+        ).run(ops.maximum(limit, 0), given)
+
+    def _given(self, new: Value, old: Value | None) -> Value | Whole:
+        if not new.is_buffer and not new.shape:
+            return new
+        assert old is not None
+        if old.is_buffer:
+            return whole(new, old, self.facts.buffers)
+        size = ops.packed(self.shape(old.shape), old.dtype.itemsize)[1]
+        return Whole(
+            new if new.is_buffer else ops.store(new).buffer, size, ir.real_dtype(old.dtype)
+        )

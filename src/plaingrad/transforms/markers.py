@@ -3,17 +3,20 @@
 from __future__ import annotations
 
 import dataclasses
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
+from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.instances import NO_DERIVATIVE
 from plaingrad.stage.packing import contents, is_differentiable, pack
 from plaingrad.stage.trees import take_apart
-from plaingrad.transforms.transformed import runs_inside
+from plaingrad.transforms.programs import Callee, Transform
+from plaingrad.transforms.transformed import runs_inside, transformed
 
 
 @runs_inside
@@ -26,6 +29,27 @@ def stop_gradient(x: Any) -> Any:
     stopped = [ops.stop_gradient(y) if ir.is_inexact(y.dtype) else y for y in contents(leaves)]
     packing.kinds = [kind._replace(writeable=True) for kind in packing.kinds]
     return packing.unpack(stopped)
+
+
+@runs_inside
+def checkpoint(f: Callee) -> Callee:
+    """`f`, of which a derivative keeps only the inputs. The way back runs it again."""
+    return transformed(_Checkpoint(), f, "eager")
+
+
+@dataclasses.dataclass(frozen=True, eq=False)
+class _Checkpoint(Transform):
+    def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        builder, marks = ir.current(), {"call": object()}
+        if builder.is_eager:
+            return differentiator().invoke(function, args, kwargs)
+        builder.emit(CHECKPOINT, [], marks)
+        found = differentiator().invoke(function, args, kwargs)
+        builder.emit(CHECKPOINT, [], marks)
+        return found
+
+    def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        return function(*args, **kwargs)
 
 
 def no_derivative(**options: Any) -> Any:

@@ -7,7 +7,7 @@ from functools import partial
 
 from plaingrad import ops, optimize
 from plaingrad.codegen.expand import expand
-from plaingrad.ir import LOOP, RECURSION, TRUE, Block, Function, Node, Rewriter
+from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Rewriter
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.optimize import Pass
 
@@ -37,9 +37,7 @@ def finish(function: Function) -> Function:
 
 class _WithoutCheckpoints(Rewriter):
     def visit(self, node: Node) -> None:
-        if node.op is CHECKPOINT:
-            self.new[node.result] = TRUE
-        else:
+        if node.op is not CHECKPOINT:
             super().visit(node)
 
 

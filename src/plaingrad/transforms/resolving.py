@@ -135,8 +135,7 @@ class _Resolver(Closer):
         if len(sweeps) == len(pushes) == 1 and _can_go_along(node, sweeps[0]):
             self._push_along(node, sweeps[0], function, arguments, question)
             return
-        allowance = Allowance(None) if pushes else self.facts.allowance
-        parts = linearise(function, question, allowance)
+        parts = linearise(function, question, self.facts.allowance)
         found = ir.inline(parts.primal, arguments)
         self.bind(results, found[: len(results)])
         types = self.types(node.operands), self.types(results)

@@ -1,0 +1,80 @@
+"""Lets a function run again without drawing, printing or calling a black box again.
+
+The first run appends what each such call gave to a list, and the others read it from there.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Collection
+
+from plaingrad import ir, ops
+from plaingrad.ir import Block, Function, Node, Rewriter, Value
+from plaingrad.ops import Region
+
+
+def is_unrepeatable(node: Node) -> bool:
+    return isinstance(node.op, ops.Foreign) and not node.op.is_repeatable
+
+
+def recording(function: Function) -> Function:
+    """Takes the list as one more parameter."""
+    return _Recorder().run(function)
+
+
+def replaying(function: Function, counted: Collection[Node]) -> Function:
+    """Takes the list, its size and a buffer that holds the place in it. The lists among its
+    parameters have their final size already, and the `counted` loops run to their limit."""
+    return _Replayer(counted).run(function)
+
+
+def _dense(buffer: Value, offset: Value, dtype: ir.DType, shape: ir.Shape) -> Region:
+    return Region(buffer, offset, shape, ops.packed(shape, dtype.itemsize)[0], dtype)
+
+
+class _Recorder(Rewriter):
+    def start(self, old: Block, new: Block) -> None:
+        super().start(old, new)
+        self.log = new.add_param(ir.BufferType(grows=True))
+
+    def visit(self, node: Node) -> None:
+        super().visit(node)
+        for value in self.each(node.results) if is_unrepeatable(node) else ():
+            offset = ops.extend(self.log, ops.packed(value.shape, value.dtype.itemsize)[1])
+            ops.write(_dense(self.log, offset, value.dtype, value.shape), value)
+
+
+class _Replayer(Rewriter):
+    def __init__(self, counted: Collection[Node]) -> None:
+        super().__init__()
+        self.counted = counted
+
+    def start(self, old: Block, new: Block) -> None:
+        super().start(old, new)
+        self.log, self.size = new.add_param(ir.BufferType(grows=True)), new.add_param(ir.INDEX)
+        self.place = Region(new.add_param(ir.BUFFER), 0, (), (), ir.INT64)
+
+    def visit(self, node: Node) -> None:
+        if is_unrepeatable(node):
+            self.bind(node.results, list(map(self._next, node.results)))
+        elif node in self.counted:
+            self._count(node)
+        elif node.op is not ops.EXTEND or node.operands[0].node is not None:
+            super().visit(node)
+
+    def _next(self, old: Value) -> Value:
+        shape, offset = self.shape(old.shape), ops.read(self.place)
+        end = offset + ops.packed(shape, old.dtype.itemsize)[1]
+        # A sum may round otherwise this time, and so a branch may go the other way.
+        ops.give_up_unless(end <= self.size, "a recomputed loop took another path than before")
+        ops.write(self.place, end)
+        return ops.read(_dense(self.log, offset, old.dtype, shape))
+
+    def _count(self, node: Node) -> None:
+        (body,), limit = node.blocks, self[node.operands[0]]
+
+        def step(*params: Value) -> list[Value]:
+            self.bind(body.params, params)
+            self.fill(body)
+            return self.each(body.yields[1:])
+
+        self.bind(node.results, [limit, *ir.repeat(limit, self.each(node.operands[2:]), step)])
