@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
@@ -10,12 +10,13 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.errors import NotDifferentiableError
-from plaingrad.ir import Value
+from plaingrad.ir import DType, Value
 from plaingrad.library import jacobians, values
 from plaingrad.library.derivatives import differentiator
 from plaingrad.stage.packing import Packing, contents, pack
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
+from plaingrad.transforms.sparse.calls import sparse_jacobian
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
     Argnums,
@@ -43,18 +44,26 @@ def jacobian(
 
     With nests, each leaf of the result holds a nest like the argument. `"auto"` sweeps forwards
     unless there are more inputs than results.
+
+    With `sparse`, each array is a `scipy.sparse.csr_array` of the shape `(out.size, x.size)`, and
+    `"auto"` goes by the pattern.
     """
     if direction not in get_args(Direction):
         raise ValueError(f"direction must be 'auto', 'forward' or 'reverse', not {direction!r}")
-    return transformed(Jacobian(normalised(argnums), direction), f, mode)
+    transform = Jacobian(normalised(argnums), direction)
+    return (sparse_jacobian if sparse else transformed)(transform, f, mode)
 
 
 @runs_inside
 def hessian(
     f: Callee, argnums: Argnums = 0, sparse: bool = False, *, mode: Mode = "auto"
 ) -> Callee:
-    """A function for the second derivatives of `f`, with the shape `out.shape + 2 * x.shape`."""
-    return transformed(Jacobian(normalised(argnums), "auto", order=2), f, mode)
+    """A function for the second derivatives of `f`, with the shape `out.shape + 2 * x.shape`.
+
+    With `sparse`, each array is a `scipy.sparse.csr_array` with `x.size` columns.
+    """
+    transform = Jacobian(normalised(argnums), "auto", order=2)
+    return (sparse_jacobian if sparse else transformed)(transform, f, mode)
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,26 +74,41 @@ class Jacobian(Transform):
 
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         found, results = self.linearise(function, args, kwargs)
-        inputs = found.inputs
-        rows = iter(
-            jacobians.blocks(found.linear, inputs.types, found.results.types, self.direction)
-        )
+        block = self.blocks(found)
+        return self.arranged(found, results, args, lambda *place: values.result(block(*place)))
 
-        def leaf(kind: Any) -> Any:
-            if kind.dtype.kind not in "fc":
-                return None
-            row = (
-                map(ops.make_complex, next(rows), next(rows))
-                if kind.dtype.kind == "c"
-                else next(rows)
-            )
-            blocks = [
-                _block(x, kind.dtype, own.dtype)
-                for x, own in zip(row, inputs.packing.kinds, strict=True)
-            ]
-            return self.by_argument(inputs.packing.arranged(blocks), args)
+    def blocks(self, found: Linearised) -> Callable[[int, int, DType], Value]:
+        types = found.inputs.types, found.results.types
+        rows = jacobians.blocks(found.linear, *types, self.direction)
 
-        return results.arranged(list(map(leaf, results.kinds)))
+        def block(row: int, column: int, dtype: DType) -> Value:
+            if dtype.kind == "c":
+                return values.cast(
+                    ops.make_complex(rows[row][column], rows[row + 1][column]), dtype
+                )
+            return values.cast(rows[row][column], dtype)
+
+        return block
+
+    def arranged(
+        self,
+        found: Linearised,
+        results: Packing,
+        args: Sequence[Any],
+        block: Callable[[int, int, DType], Any],
+    ) -> Any:
+        """The nest of blocks. Each is made from the numbers of a real result and an input, and its
+        dtype. An imaginary part is the result after its real part."""
+        inputs, leaves, row = found.inputs.packing, list[Any](), 0
+        for kind in results.kinds:
+            if not ir.is_inexact(kind.dtype):
+                leaves.append(None)
+                continue
+            dtypes = [np.promote_types(kind.dtype, own.dtype) for own in inputs.kinds]
+            blocks = [block(row, column, dtype) for column, dtype in enumerate(dtypes)]
+            leaves.append(self.by_argument(inputs.arranged(blocks), args))
+            row += 2 if kind.dtype.kind == "c" else 1
+        return results.arranged(leaves)
 
     def by_argument(self, chosen: dict[int, Any], args: Sequence[Any]) -> Any:
         found = tuple(chosen[k] for k in positions_of(self.argnums, args))
@@ -117,10 +141,6 @@ def _real_parts(value: Value) -> list[Value]:
     if value.dtype.kind == "c":
         return [ops.real(value), ops.imag(value)]
     return [value] if value.dtype.kind == "f" else []
-
-
-def _block(block: Value, result: ir.DType, input: ir.DType) -> Any:
-    return values.result(values.cast(block, np.promote_types(result, input)))
 
 
 def _require_real(inputs: Packing) -> None:

@@ -9,12 +9,14 @@ from functools import partial
 from typing import Any
 
 from plaingrad import ir, ops
+from plaingrad.errors import CannotCompileError
 from plaingrad.interface import ArrayResult, Built, Result
 from plaingrad.ir import ArrayType, Function, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR, Linear, Values, differentiator
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region
+from plaingrad.ops.nested import WITH_RULE
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import StagedLinear
@@ -83,6 +85,7 @@ class Linearising(Transform):
 
     def program(self, request: Call, history: History, allowance: Allowance) -> Program:
         staged = stage(replace(request, through=self.linearise), history, _finish)
+        _require_open_rules(staged)
         function, point = resolve(staged.function, allowance)
         result = staged.plan
         if point is not None:
@@ -90,6 +93,16 @@ class Linearising(Transform):
             result = Built([result, Built(tape.hand_out(function), partial(_KeptCompiled, tape))])
         function = pipeline.finish(function)
         return Program(staged, function, result, not staged.has_effects, keeps_products=True)
+
+
+def _require_open_rules(staged: Staged) -> None:
+    """A black box shows what it returns only when it runs. In a sweep that comes after the call,
+    that is too late to compile the function again."""
+    rules = [node for node in staged.function.body.walk() if node.op is WITH_RULE]
+    for box in staged.black_boxes:
+        if any(block.encloses(box.block) for rule in rules for block in rule.blocks):
+            cause = f"cannot compile a derivative that is kept, and calls {box.attrs['run'].name}"
+            raise CannotCompileError(f"{cause}, a black box", position=box.position)
 
 
 def _finish(staged: Staged) -> tuple[list[Value], Result]:

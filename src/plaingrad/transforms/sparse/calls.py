@@ -1,0 +1,137 @@
+"""A call of a sparse Jacobian: the function runs once, and its derivative is kept and swept."""
+
+from __future__ import annotations
+
+import importlib
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import lru_cache
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.ir import DType, Value
+from plaingrad.library import creation, values
+from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.library.registry import FUNCTIONS, load_extensions
+from plaingrad.stage.context import STAGING
+from plaingrad.stage.trees import rebuilt
+from plaingrad.transforms.compiled import Mode, Versions
+from plaingrad.transforms.programs import Callee, in_tier
+from plaingrad.transforms.pullback import Linearising
+from plaingrad.transforms.sparse.plans import Plan
+from plaingrad.transforms.sparse.sweeps import Matrix, boundaries
+from plaingrad.transforms.transformed import Transformed, transformed
+from plaingrad.transforms.variables import Linearised
+
+if TYPE_CHECKING:
+    from plaingrad.transforms.jacobian import Jacobian
+
+MOST_PLANS = 32
+MOST_NESTED_ENTRIES = 2**24
+
+
+def sparse_jacobian(dense: Jacobian, function: Any, mode: Mode) -> Callee:
+    transform = _Sparse(dense)
+    inside = transformed(transform, function, mode)
+    return inside if STAGING.get(None) else _SparseJacobian(transform, function, mode)
+
+
+@dataclass
+class _Outlined(Linearised):
+    """In place of the function's result, it gives all that is needed to cut up the matrix."""
+
+    outline: Any
+
+    @property
+    def result(self) -> Any:
+        return self.outline
+
+
+@dataclass(frozen=True, eq=False)
+class _Sparse(Linearising):
+    dense: Jacobian
+
+    def linearise(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Linearised:
+        found, results = self.dense.linearise(function, args, kwargs)
+        blocks: list[tuple[int, int, str]] = []
+
+        def numbered(row: int, column: int, dtype: DType) -> int:
+            blocks.append((row, column, dtype.char))
+            return len(blocks) - 1
+
+        nest = self.dense.arranged(found, results, args, numbered)
+        cuts = [
+            tuple(map(values.integer, boundaries(x.types))) for x in (found.results, found.inputs)
+        ]
+        direction = self.dense.direction
+        if direction == "auto" and found.linear.is_reverse_only:
+            direction = "reverse"
+        outline = nest, tuple(blocks), *cuts, direction
+        return _Outlined(found.inputs, found.results, found.values, found.linear, outline)
+
+    def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
+        return in_tier(super().apply, function, args, kwargs)
+
+    def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Inside another transform every entry is held, since even a zero may have a slope."""
+        found, results = self.dense.linearise(function, args, kwargs)
+        rows, columns = boundaries(found.results.types), boundaries(found.inputs.types)
+        ops.give_up_unless(
+            ops.less_equal(rows[-1] * columns[-1], MOST_NESTED_ENTRIES),
+            "cannot compile so large a sparse Jacobian inside another transform, where it is dense",
+        )
+        dense = self.dense.blocks(found)
+
+        def block(row: int, column: int, dtype: DType) -> Any:
+            shape = rows[row + 1] - rows[row], columns[column + 1] - columns[column]
+            return _stand_in(dense(row, column, dtype), ir.as_shape(shape))
+
+        return self.dense.arranged(found, results, args, block)
+
+
+def _stand_in(block: Value, shape: ir.Shape) -> Any:
+    csr_array = importlib.import_module("scipy.sparse").csr_array
+    load_extensions()
+    height, width = map(values.integer, shape)
+    places = divmod(creation.arange(height * width), width)
+    return FUNCTIONS[csr_array]((values.new_array(block).ravel(), places), shape=(height, width))
+
+
+class _SparseJacobian(Transformed):
+    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
+        if DIFFERENTIATOR.get():
+            return super().__call__(*args, **kwargs)
+        (nest, blocks, rows, columns, direction), kept = super().__call__(*args, **kwargs)
+        matrix = Matrix(kept, rows[-1], columns[-1])
+        plans = _plans(self._versions, rows, columns)
+        plan = plans.get(direction)
+        if plan is None or not plan.covers(matrix):
+            plan = plans[direction] = Plan(matrix, direction, plan)
+        whole = plan.csr_array(matrix)
+        return rebuilt(
+            nest, lambda k: None if k is None else _cut(whole, rows, columns, *blocks[k])
+        )
+
+
+@lru_cache(maxsize=MOST_PLANS)
+def _plans(versions: Versions, rows: Sequence[int], columns: Sequence[int]) -> dict[str, Plan]:
+    """By direction. They are only guesses, which each call checks."""
+    return {}
+
+
+def _cut(
+    whole: Any, rows: Sequence[int], columns: Sequence[int], row: int, column: int, code: str
+) -> Any:
+    def part(row: int) -> Any:
+        is_all = len(rows) == len(columns) == 2
+        span = slice(*rows[row : row + 2]), slice(*columns[column : column + 2])
+        return (whole if is_all else whole[span]).astype(code, copy=False)
+
+    if np.dtype(code).kind != "c":
+        return part(row)
+    imaginary = part(row + 1)
+    # Multiplying by 1j would make NaN of an infinity.
+    imaginary.data.imag, imaginary.data.real = imaginary.data.real, 0
+    return part(row) + imaginary
