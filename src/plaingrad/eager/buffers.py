@@ -31,7 +31,7 @@ class Buffer(Value):
     """Most are stored once and read whole. Such a one only holds that value, and has neither
     memory nor shadows until something needs them."""
 
-    type, block, node = ir.BUFFER, None, None
+    type, is_buffer, shape, block, node = ir.BUFFER, True, (), None, None
     held: Datum = None
     layout: Layout = ()  # of what is held
     memory: NDArray | None = None

@@ -53,8 +53,10 @@ class Tangent(Value):
 
     __slots__ = ("level",)
     block = node = facts = limits = None
+    is_buffer = False
 
     def __init__(self, type: ArrayType, level: Level) -> None:
+        self.dtype, self.shape = type
         self.type, self.level = type, level
 
 
@@ -63,8 +65,10 @@ class Dual(Value):
 
     __slots__ = ("data", "level", "primal", "tangent")
     block = node = facts = limits = None
+    is_buffer = False
 
     def __init__(self, primal: Datum, tangent: Tangent) -> None:
+        self.dtype, self.shape = tangent.dtype, tangent.shape
         self.type, self.level = tangent.type, tangent.level
         self.primal, self.tangent = primal, tangent
         self.data: Any = primal.data if type(primal) is Dual else primal

@@ -31,7 +31,7 @@ class Builder:
             self.block = outer
 
     def emit(self, op: Op, operands: Sequence[Value], attrs: dict[str, Any]) -> tuple[Value, ...]:
-        if op.pure and all(type(operand) is Const for operand in operands):
+        if op.pure and _are_known(operands):
             folded = _fold(op, operands, attrs)
             if folded is not None:
                 return (folded,)
@@ -78,17 +78,31 @@ class Builder:
     def _home(self, operands: Sequence[Value], type: Type) -> Block:
         """Pure nodes leave the loops that they do not depend on. Index arithmetic also leaves
         branches, so that a shape worked out in one arm is the same value in the other."""
-        depth = max([operand.block.depth for operand in operands if operand.block], default=0)
         assert isinstance(type, ArrayType)
-        # An array with a length that no operand has may be huge or negative until it is checked.
-        lengths = {dim for operand in operands for dim in operand.shape}
-        if any(isinstance(dim, Value) and dim not in lengths for dim in type.shape):
+        if not self.block.parent or (type.shape and _has_new_length(type, operands)):
             return self.block
+        depth = 0
+        for operand in operands:
+            if operand.block and operand.block.depth > depth:
+                depth = operand.block.depth
         is_index = not type.shape and type.dtype.kind in "biu"
         block = self.block
         while block.parent and block.depth > depth and (is_index or block.trip_limit is not None):
             block = block.parent
         return block
+
+
+def _are_known(operands: Sequence[Value]) -> bool:
+    for operand in operands:  # noqa: SIM110, since `all` takes four times as long
+        if type(operand) is not Const:
+            return False
+    return True
+
+
+def _has_new_length(type: ArrayType, operands: Sequence[Value]) -> bool:
+    """A length that no operand has may be huge or negative until it is checked."""
+    lengths = {dim for operand in operands for dim in operand.shape}
+    return any(isinstance(dim, Value) and dim not in lengths for dim in type.shape)
 
 
 def _fold(op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> Value | None:

@@ -10,7 +10,7 @@ from typing import Any, ClassVar, NamedTuple, TypeAlias
 
 import numpy as np
 
-from plaingrad.ir.types import INT64, ArrayType, BufferType, Dim, DType, Shape, Type
+from plaingrad.ir.types import INT64, ArrayType, Dim, DType, Shape, Type
 
 
 class Position(NamedTuple):
@@ -38,27 +38,28 @@ def _operator(name: str, swapped: bool = False) -> Callable[[Value, Operand], Va
 class Value:
     """An SSA value. Operators emit nodes; `==` stays identity, so values can key dictionaries."""
 
-    __slots__ = ("block", "facts", "limits", "node", "serial", "type")
+    __slots__ = (
+        "block",
+        "dtype",
+        "facts",
+        "is_buffer",
+        "limits",
+        "node",
+        "serial",
+        "shape",
+        "type",
+    )
     __array_ufunc__ = None
 
     def __init__(self, type: Type, block: Block | None, node: Node | None = None) -> None:
         self.type, self.block, self.node = type, block, node
+        self.is_buffer = not isinstance(type, ArrayType)
+        self.shape: Shape = ()
+        if isinstance(type, ArrayType):
+            self.dtype, self.shape = type
         self.serial = next(_serials)
         self.limits: tuple[int, int] | None = None  # of a parameter: its value, or its bytes
         self.facts: Any = None  # what the integer analysis has worked out so far
-
-    @property
-    def dtype(self) -> DType:
-        assert isinstance(self.type, ArrayType)
-        return self.type.dtype
-
-    @property
-    def shape(self) -> Shape:
-        return self.type.shape if isinstance(self.type, ArrayType) else ()
-
-    @property
-    def is_buffer(self) -> bool:
-        return isinstance(self.type, BufferType)
 
     def made_by(self, op: Op) -> tuple[Value, ...] | None:
         """The operands of the node that defines this value, if that node applies `op`."""
@@ -103,6 +104,8 @@ _scalars: dict[tuple[DType, bytes], Const] = {}
 
 def const(data: Any, dtype: DType | None = None) -> Const:
     """Equal scalars are one object, so that identity finds common subexpressions."""
+    if dtype is INT64 and type(data) is int:
+        return _index(data)
     array = np.array(data, dtype, order="C")
     if array.ndim:
         return Const(array)
@@ -122,7 +125,7 @@ def as_value(dim: Dim) -> Value:
 
 @lru_cache(maxsize=MOST_SHARED)
 def _index(number: int) -> Const:
-    return const(number, INT64)
+    return const(np.array(number, INT64))
 
 
 def as_dim(value: Dim) -> Dim:
@@ -179,7 +182,11 @@ class Node:
     ) -> None:
         self.op, self.operands, self.attrs = op, tuple(operands), attrs
         self.block, self.blocks, self.position = block, tuple(blocks), position
-        self.results = tuple([Value(type, block, self) for type in types])
+        self.results: tuple[Value, ...] = (
+            (Value(types[0], block, self),)
+            if len(types) == 1
+            else tuple([Value(type, block, self) for type in types])
+        )
         for inner in blocks:
             inner.owner = self
 
@@ -187,9 +194,7 @@ class Node:
         """What the node and its blocks use of the values defined before it, shapes included."""
         used = list(self.operands)
         for block in self.blocks:
-            used += block.yields
-            for node in block.nodes:
-                used += node.free_values()
+            block.list_uses(used)
         used += [dim for x in (*used, *self.results) for dim in x.shape if isinstance(dim, Value)]
         depth = self.block.depth
         return [x for x in dict.fromkeys(used) if x.block and x.block.depth <= depth]
@@ -223,6 +228,14 @@ class Block:
             yield node
             for inner in node.blocks:
                 yield from inner.walk()
+
+    def list_uses(self, used: list[Value]) -> None:
+        """Add the yields and operands at any depth. A result's lengths follow from its operands."""
+        used += self.yields
+        for node in self.nodes:
+            used += node.operands
+            for inner in node.blocks:
+                inner.list_uses(used)
 
     def encloses(self, other: Block | None) -> bool:
         while other is not None and other.depth > self.depth:

@@ -34,13 +34,16 @@ class Rewriter:
         return old if type(old) is Const else self.new[old]
 
     def each(self, olds: Iterable[Value]) -> list[Value]:
-        return [self[old] for old in olds]
+        return list(map(self.__getitem__, olds))
 
     def shape(self, shape: Shape) -> Shape:
         return tuple([dim if isinstance(dim, int) else as_dim(self[dim]) for dim in shape])
 
     def bind(self, olds: Sequence[Value], news: Sequence[Any]) -> None:
-        self.new.update(zip(olds, news, strict=True))
+        if len(olds) == len(news) == 1:
+            self.new[olds[0]] = news[0]
+        else:
+            self.new.update(zip(olds, news, strict=True))
 
     def run(self, old: Function) -> Function:
         with building(old.name) as function:

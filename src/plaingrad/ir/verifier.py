@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from plaingrad.ir.control import CALL, IF, LOOP, RECUR, RECURSION, recursion_of
+from plaingrad.ir.control import CALL, IF, RECUR, RECURSION, Control, recursion_of
 from plaingrad.ir.nodes import Block, Const, Function, Node, Value
 from plaingrad.ir.printer import show
 from plaingrad.ir.types import FLAG, INDEX, BufferType, Type
@@ -27,32 +27,34 @@ def _types(values: Iterable[Value]) -> list[Type]:
 
 
 def _verify_block(block: Block, defined: set[Value]) -> None:
-    own: list[Value] = []
-
-    def define(values: Sequence[Value]) -> None:
-        for value in values:
-            assert value not in defined and value.block is block, "a value has two homes"
-            use([dim for dim in value.shape if isinstance(dim, Value)], "a shape")
-            defined.add(value)
-            own.append(value)
-
-    def use(values: Sequence[Value], user: object) -> None:
-        for value in values:
-            assert isinstance(value, Const) or value in defined, f"{user} uses an undefined value"
-
-    define(block.params)
+    _define(block.params, block, defined)
     for node in block.nodes:
-        use(node.operands, node.op)
+        _use(node.operands, node.op, defined)
         for inner in node.blocks:
             assert inner.parent is block and inner.owner is node, f"{node.op} has a stray block"
             _verify_block(inner, defined)
         assert _types(node.results) == _expected_types(node), f"{node.op} has the wrong type"
-        define(node.results)
-    use(block.yields, "a yield")
-    defined.difference_update(own)
+        _define(node.results, block, defined)
+    _use(block.yields, "a yield", defined)
+    defined.difference_update(block.params, *[node.results for node in block.nodes])
+
+
+def _define(values: Sequence[Value], block: Block, defined: set[Value]) -> None:
+    for value in values:
+        assert value not in defined and value.block is block, "a value has two homes"
+        if value.shape:
+            _use([dim for dim in value.shape if isinstance(dim, Value)], "a shape", defined)
+        defined.add(value)
+
+
+def _use(values: Sequence[Value], user: object, defined: set[Value]) -> None:
+    for value in values:
+        assert value in defined or isinstance(value, Const), f"{user} uses an undefined value"
 
 
 def _expected_types(node: Node) -> list[Type]:
+    if not isinstance(node.op, Control):
+        return list(node.op.infer(*node.operands, **node.attrs))
     if node.op in (CALL, RECURSION, RECUR):
         body = node.attrs["function"].body if node.op is CALL else recursion_of(node).blocks[0]
         assert _types(node.operands) == _types(body.params), "a call has the wrong arguments"
@@ -62,12 +64,10 @@ def _expected_types(node: Node) -> list[Type]:
         types = _types(then.yields)
         assert _types(node.operands) == [FLAG], "the condition of an if is not a flag"
         assert types == _types(otherwise.yields), "the arms of an if yield different types"
-    elif node.op is LOOP:
+    else:
         (body,) = node.blocks
         types = _types(body.params)
         assert _types(node.operands) == [INDEX, FLAG, *types[1:]], "a loop starts with other types"
         assert _types(body.yields) == [FLAG, *types[1:]], "a loop yields other types"
-    else:
-        return list(node.op.infer(*node.operands, **node.attrs))
     assert BufferType(grows=True) not in types, "a list is chosen at run time"
     return types

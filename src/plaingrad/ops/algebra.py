@@ -10,7 +10,7 @@ import numpy as np
 from plaingrad.ir import FALSE, TRUE, Const, DType, Op, Value, const, rewrite
 from plaingrad.ops import arithmetic as op
 from plaingrad.ops.arrays import arrange, broadcast
-from plaingrad.ops.elementwise import Elementwise
+from plaingrad.ops.elementwise import Elementwise, shared_shape
 
 
 def is_constant(x: Value, number: complex) -> bool:
@@ -34,16 +34,13 @@ def is_zero(x: Value) -> bool:
 
 def _use_scalars(kind: Elementwise, *operands: Value, **attrs: Any) -> Value | None:
     """An array that repeats one scalar need not exist."""
-    shape = next((x.shape for x in operands if x.shape), None)
-    if shape is None:
-        return None
     lean = [x if (scalar := _repeated(x)) is None else scalar for x in operands]
     if all(new is old for new, old in zip(lean, operands, strict=True)):
         return None
-    return broadcast(kind(*lean, **attrs), shape)
+    return broadcast(kind(*lean, **attrs), shared_shape(operands))
 
 
-Elementwise.shared_rewrites.append(_use_scalars)
+Elementwise.array_rewrites.append(_use_scalars)
 
 
 @rewrite(op.convert, op.bitcast)

@@ -146,6 +146,8 @@ def permute(x: Value, order: Sequence[int]) -> Value:
 
 def broadcast(x: Value, shape: Sequence[Dim]) -> Value:
     """NumPy's broadcasting, where the axes that stretch are known to have length 1."""
+    if not shape and not x.shape:
+        return x
     shape = as_shape(shape)
     axes = [
         a if a >= 0 and x.shape[a] == dim else None

@@ -13,6 +13,7 @@ from plaingrad.ir import (
     DType,
     Op,
     Operand,
+    Shape,
     Type,
     Value,
     const,
@@ -36,7 +37,8 @@ class Elementwise(Primitive):
     samples:  operands at which the tests hold the partials against finite differences.
     """
 
-    shared_rewrites: ClassVar[list[Callable[..., Value | None]]] = []  # each also gets the op
+    # For every such op on arrays. Each also gets the op.
+    array_rewrites: ClassVar[list[Callable[..., Value | None]]] = []
 
     def __init__(
         self,
@@ -56,10 +58,10 @@ class Elementwise(Primitive):
         self.partials, self.adjoint = partials, adjoint
         self.is_smooth = bool(partials or adjoint)
         self.cost, self.libm, self.samples = cost, libm, samples
-        self.rewrites.append(self._try_shared_rewrites)
+        self.rewrites.append(self._try_array_rewrites)
 
-    def _try_shared_rewrites(self, *operands: Value, **attrs: Any) -> Value | None:
-        for rule in self.shared_rewrites:
+    def _try_array_rewrites(self, *operands: Value, **attrs: Any) -> Value | None:
+        for rule in self.array_rewrites if shared_shape(operands) else ():
             if (simpler := rule(self, *operands, **attrs)) is not None:
                 return simpler
         return None
@@ -82,13 +84,14 @@ class Elementwise(Primitive):
         return operands
 
     def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
-        dtypes = {operand.dtype for operand in self.data(operands)}
-        shapes = {operand.shape for operand in operands} - {()}
-        assert len(dtypes) == 1 and len(shapes) <= 1, f"{self} of {dtypes} and {shapes}"
-        dtype = dtypes.pop()
+        data, shape = self.data(operands), shared_shape(operands)
+        dtype = data[0].dtype
+        for operand in data:
+            assert operand.dtype == dtype, f"{self} of {dtype} and {operand.dtype}"
         assert dtype.kind in self.kinds, f"{self} of {dtype}"
         dtype = attrs["dtype"] if attrs else self.result(dtype)
-        return [ArrayType(dtype, shapes.pop() if shapes else ())]
+        is_alike = dtype is data[0].dtype and shape == data[0].shape
+        return [data[0].type if is_alike else ArrayType(dtype, shape)]
 
     def evaluate(self, *operands: Any, **attrs: Any) -> Any:
         return self.meaning(*operands, **attrs)
@@ -118,6 +121,15 @@ class Elementwise(Primitive):
             return super().transpose(cotangent, *operands, **attrs)
         cotangents: Sequence[Tangent] = self.adjoint(cotangent, *operands)
         return cotangents
+
+
+def shared_shape(operands: Sequence[Value]) -> Shape:
+    shape: Shape = ()
+    for operand in operands:
+        if operand.shape:
+            assert not shape or operand.shape == shape, f"shapes {shape} and {operand.shape} meet"
+            shape = operand.shape
+    return shape
 
 
 def elementwise(meaning: Rule, kinds: str, **options: Any) -> Callable[[Rule], Elementwise]:

@@ -7,12 +7,24 @@ the loop bounds decide are folded, which removes most index checks before they e
 from __future__ import annotations
 
 from collections.abc import Callable
-from functools import partial
+from functools import cache, partial
 from typing import NamedTuple
 
 import numpy as np
 
-from plaingrad.ir import FALSE, INDEX, LOOP, TRUE, Const, Dim, Value, as_value, current, rewrite
+from plaingrad.ir import (
+    FALSE,
+    INDEX,
+    LOOP,
+    TRUE,
+    Const,
+    Dim,
+    DType,
+    Value,
+    as_value,
+    current,
+    rewrite,
+)
 from plaingrad.ops import arithmetic as op
 
 LOWEST, HIGHEST = -(2**63), 2**63 - 1
@@ -31,7 +43,8 @@ class Affine(NamedTuple):
         terms = dict(self.terms)
         for term, weight in other.terms.items():
             terms[term] = terms.get(term, 0) + times * weight
-        terms = {term: weight for term, weight in terms.items() if weight}
+            if not terms[term]:
+                del terms[term]
         return Affine(terms, self.constant + times * other.constant)
 
     def without(self, term: Value) -> Affine:
@@ -59,8 +72,9 @@ def bounds(x: Dim) -> Bounds:
 
 def gap(x: Dim, y: Dim) -> Bounds:
     """Bounds on x - y, worked out without overflow."""
-    form = _exact(x).plus(_exact(y), -1)
-    return -_highest(ZERO.plus(form, -1)), _highest(form)
+    if isinstance(x, int) and isinstance(y, int):
+        return x - y, x - y
+    return _range(_exact(x).plus(_exact(y), -1))
 
 
 def _exact(x: Dim) -> Affine:
@@ -79,7 +93,7 @@ def _work_out(x: Value) -> _Facts:
     form = _combine(x.node.op, *x.node.operands) if x.node and x.node.op in _AFFINE else None
     if form is None:
         return _Facts(Affine({x: 1}, 0), _term_bounds(x), True)
-    low, high = -_highest(ZERO.plus(form, -1)), _highest(form)
+    low, high = _range(form)
     exact = low >= LOWEST and high <= HIGHEST
     return _Facts(form, (low, high) if exact else (LOWEST, HIGHEST), exact)
 
@@ -97,7 +111,8 @@ def _combine(kind: object, *operands: Value) -> Affine | None:
         return None
     else:
         form = ZERO.plus(first, last.constant) if first.terms else ZERO.plus(last, first.constant)
-    fits = all(LOWEST <= number <= HIGHEST for number in (form.constant, *form.terms.values()))
+    numbers = form.constant, *form.terms.values()
+    fits = min(numbers) >= LOWEST and max(numbers) <= HIGHEST
     return form if fits and len(form.terms) <= MOST_TERMS else None
 
 
@@ -117,7 +132,7 @@ def _term_bounds(x: Value) -> Bounds:
 def _elementwise_bounds(x: Value) -> Bounds:
     if x.dtype.kind == "b":
         return 0, 1
-    widest = int(np.iinfo(x.dtype).min), int(np.iinfo(x.dtype).max)
+    widest = _extremes(x.dtype)
     if x.node is None or x.node.op not in _BOUNDS or x.shape or x.dtype != INDEX.dtype:
         return widest
     operands = x.node.operands
@@ -125,6 +140,11 @@ def _elementwise_bounds(x: Value) -> Bounds:
         return widest
     found = _BOUNDS[x.node.op](*map(bounds, operands))
     return found if found and widest[0] <= found[0] and found[1] <= widest[1] else widest
+
+
+@cache
+def _extremes(dtype: DType) -> Bounds:
+    return int(np.iinfo(dtype).min), int(np.iinfo(dtype).max)
 
 
 def _product_bounds(x: Bounds, y: Bounds) -> Bounds:
@@ -145,6 +165,16 @@ _BOUNDS: dict[object, Callable[..., Bounds | None]] = {
         (min(x[0] // y[0], x[0] // y[1]), max(x[1] // y[0], x[1] // y[1])) if y[0] > 0 else None
     ),
 }
+
+
+def _range(form: Affine) -> Bounds:
+    if len(form.terms) > 1:
+        return -_highest(ZERO.plus(form, -1)), _highest(form)
+    low = high = form.constant
+    for term, weight in form.terms.items():
+        ends = bounds(term)
+        low, high = low + weight * ends[weight < 0], high + weight * ends[weight > 0]
+    return low, high
 
 
 def _highest(form: Affine, depth: int = SEARCH_DEPTH) -> int:
@@ -182,7 +212,7 @@ def _spell(form: Affine) -> Value:
 
 
 def _canonical(kind: object, *operands: Value) -> Value | None:
-    if any(operand.type != INDEX for operand in operands):
+    if operands[0].type != INDEX or operands[-1].type != INDEX:
         return None
     if (form := _combine(kind, *operands)) is not None:
         return _spell(form)

@@ -123,13 +123,15 @@ class Access(Primitive):
         return current().emit(self, [region.buffer, *layout, *stored], {"dtype": region.dtype})
 
     def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
-        region = _region(operands, attrs["dtype"])
-        layout = operands[2 : 2 + 2 * len(region.shape)]
-        assert region.buffer.is_buffer and operands[1].dtype == INT64
-        assert all(dim.type == INDEX for dim in layout)
+        rank, offset = (len(operands) - 2) // 2, operands[1]
+        assert operands[0].is_buffer and offset.dtype == INT64
+        for dim in operands[2 : 2 + 2 * rank]:
+            assert dim.type == INDEX
+        shape = offset.shape + as_shape(operands[2 : 2 + rank]) if rank else offset.shape
+        type = ArrayType(attrs["dtype"], shape)
         if self.gives:
-            return [region.type]
-        assert operands[-1].type == region.type, f"{self} of {operands[-1].type} to {region.type}"
+            return [type]
+        assert operands[-1].type == type, f"{self} of {operands[-1].type} to {type}"
         return []
 
     def evaluate(self, *operands: Any, **attrs: Any) -> Any:

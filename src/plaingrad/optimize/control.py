@@ -12,7 +12,42 @@ CHEAP_ARMS = 16
 
 
 def simplify_control(function: Function) -> Function:
-    return _Control().run(function)
+    has_work = any(map(_can_be_simpler, function.body.walk()))
+    return _Control().run(function) if has_work else function
+
+
+def _can_be_simpler(node: Node) -> bool:
+    if node.op is ir.IF:
+        return isinstance(node.operands[0], Const) or _is_cheap(node) or bool(_unchanging(node))
+    if node.op is ir.LOOP:
+        limit, go = node.operands[:2]
+        return _never_runs(limit, go) or bool(_unchanging(node) or _foregone(node, limit, go))
+    return False
+
+
+def _unchanging(node: Node) -> dict[Value, Value]:
+    """The targets that only ever have one source, and that source."""
+    if node.op is ir.IF:
+        outcomes = zip(node.results, node.blocks[0].yields, node.blocks[1].yields, strict=True)
+        return {result: x for result, x, y in outcomes if x is y}
+    kept = [x for x in ir.carries(node) if x.next is x.param or x.next is x.initial]
+    return {target: carry.initial for carry in kept for target in (carry.param, carry.result)}
+
+
+def _is_cheap(branch: Node) -> bool:
+    if sum(map(_cost, branch.blocks)) > CHEAP_ARMS:
+        return False
+    return not any(x.shape or x.is_buffer for x in set(branch.results) - set(_unchanging(branch)))
+
+
+def _never_runs(limit: Value, go: Value) -> bool:
+    return go is ir.FALSE or ops.bounds(limit)[1] <= 0
+
+
+def _foregone(loop: Node, limit: Value, go: Value) -> list[ir.Carry]:
+    """If there is a first trip, what every trip yields is the result."""
+    has_trip = go is ir.TRUE and ops.bounds(limit)[0] > 0
+    return [carry for carry in ir.carries(loop) if has_trip and loop.block.sees(carry.next)]
 
 
 def _cost(arm: Block) -> int:
@@ -27,7 +62,7 @@ def _cost(arm: Block) -> int:
 class _Control(Rewriter):
     def __init__(self) -> None:
         super().__init__()
-        self.unchanging: dict[Value, Value] = {}  # a target, and the one source that it ever has
+        self.unchanging: dict[Value, Value] = {}
 
     def spread(self, node: Node, sources: Sequence[Value], targets: Sequence[Value]) -> list[Value]:
         return [self[s] for s, t in zip(sources, targets, strict=True) if t not in self.unchanging]
@@ -38,35 +73,21 @@ class _Control(Rewriter):
 
     def visit_branch(self, node: Node) -> None:
         then, otherwise = node.blocks
-        outcomes = list(zip(node.results, then.yields, otherwise.yields, strict=True))
-        self.unchanging |= {result: x for result, x, y in outcomes if x is y}
+        self.unchanging |= _unchanging(node)
         condition = self[node.operands[0]]
-        are_scalars = not any(
-            x.shape or x.is_buffer for x in node.results if x not in self.unchanging
-        )
-        if (
-            isinstance(condition, Const)
-            or not are_scalars
-            or _cost(then) + _cost(otherwise) > CHEAP_ARMS
-        ):
+        if isinstance(condition, Const) or not _is_cheap(node):
             super().visit_branch(node)
             return
         self.fill(then)
         self.fill(otherwise)
-        for result, x, y in outcomes:
+        for result, x, y in zip(node.results, then.yields, otherwise.yields, strict=True):
             self.new[result] = self[x] if x is y else ops.where(condition, self[x], self[y])
 
     def visit_loop(self, node: Node) -> None:
         limit, go = self.each(node.operands[:2])
-        if go is ir.FALSE or ops.bounds(limit)[1] <= 0:
+        if _never_runs(limit, go):
             self.bind(node.results, [ir.as_value(0), *self.each(node.operands[2:])])
             return
-        for carry in ir.carries(node):
-            if carry.next is carry.param or carry.next is carry.initial:
-                self.unchanging[carry.param] = self.unchanging[carry.result] = carry.initial
+        self.unchanging |= _unchanging(node)
         super().visit_loop(node)
-        if go is ir.TRUE and ops.bounds(limit)[0] > 0:
-            # There is a first trip, so what every trip yields is the result.
-            for carry in ir.carries(node):
-                if node.block.sees(carry.next):
-                    self.new[carry.result] = self[carry.next]
+        self.new |= {carry.result: self[carry.next] for carry in _foregone(node, limit, go)}

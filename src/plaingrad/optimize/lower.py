@@ -26,7 +26,9 @@ Fill = Callable[[Access, Region], None]
 
 def lower(function: Function, zero_wins: bool) -> Function:
     """Without `zero_wins`, products of matrices are plain ones, which BLAS can make."""
-    function = remove_dead_code(_Demoter().run(function))
+    if any(x.shape for node in function.body.walk() if node.blocks for x in node.results):
+        function = _Demoter().run(function)
+    function = remove_dead_code(function)
     return _Lowerer(function, zero_wins).run(function)
 
 

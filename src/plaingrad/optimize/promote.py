@@ -16,7 +16,10 @@ Cell = tuple[Value, int]
 
 
 def promote(function: Function) -> Function:
-    return _Promoter(function).run(function)
+    buffers = Buffers(function)
+    found = {buffer: _places(buffer, buffers) for buffer in list(buffers.accesses)}
+    places = {buffer: places for buffer, places in found.items() if places}
+    return _Promoter(buffers, places).run(function) if places else function
 
 
 def _size(buffer: Value) -> int:
@@ -56,11 +59,9 @@ def _places(buffer: Value, buffers: Buffers) -> list[Place] | None:
 
 
 class _Promoter(Rewriter):
-    def __init__(self, function: Function) -> None:
+    def __init__(self, buffers: Buffers, places: dict[Value, list[Place]]) -> None:
         super().__init__()
-        self.buffers = Buffers(function)
-        found = {buffer: _places(buffer, self.buffers) for buffer in list(self.buffers.accesses)}
-        self.places = {buffer: places for buffer, places in found.items() if places}
+        self.buffers, self.places = buffers, places
         self.state: dict[Cell, Value] = {}
         self.threaded: dict[Node, dict[Cell, Value]] = {}  # with their values on entry
 

@@ -17,11 +17,13 @@ Elements = np.ndarray[Any, Any]  # of IR values
 
 
 def scalarise(function: Function) -> Function:
-    return _Scalariser().run(function)
+    values = (x for node in function.body.walk() for x in (*node.operands, *node.results))
+    has_tiny_arrays = any(x.shape and _is_tiny(x) for x in values)
+    return _Scalariser().run(function) if has_tiny_arrays else function
 
 
 def _is_tiny(value: Value) -> bool:
-    return 0 < (ir.static_size(value.shape) or 0) <= TINY
+    return not value.shape or 0 < (ir.static_size(value.shape) or 0) <= TINY
 
 
 def _elements(values: Sequence[Value], shape: Any) -> Elements:
@@ -42,7 +44,7 @@ class _Scalariser(Rewriter):
 
     def __getitem__(self, old: Value) -> Value:
         if old not in self.apart:
-            return super().__getitem__(old)
+            return old if type(old) is Const else self.new[old]
         parts = self.apart[old]
         if all(isinstance(part, Const) for part in parts.flat):
             return ir.const(np.reshape([part.data for part in parts.flat], parts.shape))
@@ -73,13 +75,15 @@ class _Scalariser(Rewriter):
 
     def spread(self, node: Node, sources: Sequence[Value], targets: Sequence[Value]) -> list[Value]:
         return [
-            part for x in sources for part in (self.parts(x).flat if _is_tiny(x) else [self[x]])
+            part
+            for x in sources
+            for part in (self.parts(x).flat if x.shape and _is_tiny(x) else [self[x]])
         ]
 
     def gather(self, node: Node, targets: Sequence[Value], news: Sequence[Value]) -> None:
         remaining = iter(news)
         for target in targets:
-            if _is_tiny(target):
+            if target.shape and _is_tiny(target):
                 self.put(
                     target, [next(remaining) for _ in range(ir.static_size(target.shape) or 0)]
                 )

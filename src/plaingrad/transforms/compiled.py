@@ -71,7 +71,7 @@ class Versions:
         try:
             if tries > MOST_TRIES + len(self._history.answers):
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
-            with self._lock:
+            with self._lock, pipeline.rare_collections():
                 return self._add_version(self._general_program(request))
         except CannotCompileError as error:
             self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+import gc
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from functools import partial
 
 from plaingrad import ops, optimize
@@ -11,18 +13,39 @@ from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Rewriter
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.optimize import Pass
 
-# Each is shown the result of every pass. Tests add the verifier.
+# Each is shown the result of every pass that may have changed something. Tests add the verifier.
 OBSERVERS: list[Callable[[Pass, Function], object]] = []
 # Letting other threads run is worth its cost to a call of about this many steps.
 LONG_CALL = 20_000
+OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def run(function: Function, *passes: Pass) -> Function:
+    """A pass with nothing to do gives back its argument, and so does the pruning of dead code.
+    Neither gives the other passes a reason to run again."""
+    done: set[Pass] = set()
     for each in passes:
-        function = each(function)
-        for observe in OBSERVERS:
-            observe(each, function)
+        if each not in done:
+            before, function = function, each(function)
+            done = {each, *done} if function is before else {each}
+            if function is not before or each is optimize.remove_dead_code:
+                for observe in OBSERVERS:
+                    observe(each, function)
     return function
+
+
+@contextmanager
+def rare_collections() -> Iterator[None]:
+    """Compiling makes objects by the million, and the collector would go over each many times."""
+    usual = gc.get_threshold()
+    if not 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS:
+        yield
+        return
+    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
+    try:
+        yield
+    finally:
+        gc.set_threshold(*usual)
 
 
 def simplify(function: Function) -> Function:
