@@ -68,3 +68,13 @@ test_errors = error_table(
 test_refusals = refusal_table(
     [(lambda a: np.vectorize(np.sum, signature="(n)->()")(a), "signature")]
 )
+
+
+def by_cores(a, b):
+    total = 0.0
+    for x, y in np.nditer([a, b]):
+        total += x * y
+    return total, np.vectorize(lambda u, v: (u @ v, 2 * u), signature="(n),(n)->(),(n)")(a, b)
+
+
+test_iteration = table([row(by_cores, normal(5, 3), normal(3))])

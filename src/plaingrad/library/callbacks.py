@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Callable, Iterator
 from functools import partial
 from typing import Any
 
 import numpy as np
 
-from plaingrad.library.broadcasting import joint_ranks
+from plaingrad import ops
+from plaingrad.library.broadcasting import c_or_unknown, joint_ranks
 from plaingrad.library.indexing import copy_of
 from plaingrad.library.registry import Replacement, implements, stands_for, unsupported
 from plaingrad.library.tracers import Array
@@ -45,6 +47,25 @@ def ndenumerate(arr: Any) -> Iterator[tuple[Any, Any]]:
     arr = np.asarray(arr)
     for index in _indices(arr.shape, ()):
         yield index, arr[index]
+
+
+@implements(np.nditer, staged=True)
+def nditer(op: Any, *, order: str = "K") -> Iterator[Any]:
+    """For reading only."""
+    arrays = np.broadcast_arrays(*(op if isinstance(op, list | tuple) else [op]))
+    if order != "C":
+        _require_c_order(order, arrays)
+    for index in _indices(arrays[0].shape, ()):
+        items = tuple([np.broadcast_to(x[(*index, ...)], ()) for x in arrays])
+        yield items[0] if len(items) == 1 else items
+
+
+@partial(Replacement, "numpy.nditer")
+def _require_c_order(order: str, arrays: Any) -> None:
+    strides = [stride for x in arrays for stride in x.region.strides]
+    runs_forwards = all(ops.bounds(stride)[0] >= 0 for stride in strides)
+    if order != "K" or c_or_unknown(*arrays) is None or not runs_forwards:
+        raise unsupported("np.nditer in any order but C's", 'Pass order="C".')
 
 
 @implements(np.fromfunction, staged=True)
@@ -150,6 +171,25 @@ def _on_each(function: Any, otypes: Any, excluded: Any, /, *args: Any, **kwargs:
     return shaped[0] if len(shaped) == 1 else tuple(shaped)
 
 
+def _on_each_core(function: Any, ranks: Any, /, *args: Any) -> Any:
+    """Each argument keeps so many of its last axes."""
+    pairs = [(x, x.ndim - rank) for x, rank in zip(map(np.asarray, args), ranks, strict=True)]
+    outer = np.broadcast_shapes(*[x.shape[:split] for x, split in pairs])
+    arrays = [np.broadcast_to(x, outer + x.shape[split:]) for x, split in pairs]
+
+    def call(index: Any) -> Any:
+        found = function(*[x[index] for x in arrays])
+        return [np.asarray(x) for x in (found if isinstance(found, tuple) else (found,))]
+
+    origin = (0,) * len(outer)
+    results = [np.broadcast_to(first, outer + first.shape).copy() for first in call(origin)]
+    for index in _indices(outer, ()):
+        if sum(index):
+            for result, found in zip(results, call(index), strict=True):
+                result[index] = found
+    return results[0] if len(results) == 1 else tuple(results)
+
+
 @implements(np.vectorize)
 def vectorize(
     pyfunc: Any,
@@ -159,8 +199,12 @@ def vectorize(
     cache: bool = False,
     signature: Any = None,
 ) -> Any:
-    if cache or signature is not None:
-        raise unsupported("np.vectorize with cache= or signature=")
+    if cache or (signature is not None and (otypes or excluded)):
+        raise unsupported("np.vectorize with cache=, or with signature= beside other options")
+    if signature is not None:
+        inputs = re.findall(r"\((.*?)\)", signature.partition("->")[0])
+        ranks = tuple(len(re.findall(r"\w+", names)) for names in inputs)
+        return partial(Replacement("numpy.vectorize", _on_each_core, staged=True), pyfunc, ranks)
     on_each = Replacement("numpy.vectorize", _on_each, staged=True)
     return partial(on_each, pyfunc, otypes and tuple(otypes), tuple(excluded or ()))
 

@@ -69,6 +69,9 @@ def eigvals(a: Any) -> Any:
     return eig(a)[0]
 
 
+complex_eigenvalues = eigvals
+
+
 def _shorter_side(x: Value) -> Dim:
     m, n = x.shape[-2:]
     return m if m == n else ir.as_dim(ops.minimum(m, n))

@@ -8,14 +8,16 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, Value
+from plaingrad.library.broadcasting import broadcast_shapes, value_as
 from plaingrad.library.convolution import convolve
 from plaingrad.library.creation import arange, array, asarray, zeros
+from plaingrad.library.decompositions import complex_eigenvalues
 from plaingrad.library.joining import concatenate
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.sets import kept_span
 from plaingrad.library.sorting import sort
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import integer, known_index, result_type, value_of
+from plaingrad.library.values import as_array, integer, known_index, result, result_type, value_of
 
 NEGLIGIBLE_REMAINDER = 1e-8
 
@@ -25,6 +27,17 @@ def _coefficients(p: Any) -> Array:
     if coefficients.ndim > 1:
         raise unsupported("a polynomial whose coefficients are not a vector")
     return coefficients
+
+
+@implements(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    p, x = as_array(p), as_array(x)
+    shape, dtype = broadcast_shapes(p.region.shape[1:], x.region.shape), result_type(p, x)
+
+    def step(index: Value, total: Value) -> list[Value]:
+        return [value_as(result(total) * x + p[integer(index)], shape, dtype)]
+
+    return result(ir.repeat(p.region.shape[0], [ops.full(shape, 0, dtype)], step)[0])
 
 
 def _aligned(a1: Any, a2: Any) -> list[Any]:
@@ -104,8 +117,10 @@ def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
 @implements(np.poly)
 def poly(seq_of_zeros: Any) -> Any:
     roots = array(seq_of_zeros, copy=None, ndmin=1)
+    if roots.ndim == 2 and roots.dtype.kind != "c":
+        return expanded(complex_eigenvalues(roots)).real.copy()
     if roots.ndim != 1:
-        raise unsupported("np.poly of a matrix")
+        raise unsupported("np.poly of a complex matrix")
     roots = asarray(roots, np.mintypecode(roots.dtype.char))
     ops.give_up_unless(ops.less(0, roots.region.shape[0]), "np.poly of no roots is a number")
     if roots.dtype.kind == "c":
@@ -113,6 +128,10 @@ def poly(seq_of_zeros: Any) -> Any:
             value_of((sort(roots) != sort(roots.conj())).any()),
             "np.poly turns real because its roots come in conjugate pairs",
         )
+    return expanded(roots)
+
+
+def expanded(roots: Any) -> Any:
     coefficients = zeros(roots.size + 1, roots.dtype)
     coefficients[0] = 1
 

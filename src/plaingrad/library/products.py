@@ -216,25 +216,3 @@ def diagonal(x: Any, /, *, offset: Any = 0) -> Any:
 @implements(np.linalg.trace)
 def trace(x: Any, /, *, offset: Any = 0, dtype: Any = None) -> Any:
     return diagonal(x, offset=offset).sum(axis=-1, dtype=dtype)
-
-
-@implements(np.polyval, staged=True)
-def polyval(p: Any, x: Any) -> Any:
-    x = np.asarray(x)
-    total = np.zeros_like(x)[()]
-    for coefficient in np.asarray(p):
-        total = total * x + coefficient
-    return total
-
-
-@implements(np.polynomial.polynomial.polyval, staged=True)
-def power_series(x: Any, c: Any, tensor: bool = True) -> Any:
-    c = np.array(c, ndmin=1) * 1.0
-    if isinstance(x, list | tuple):
-        x = np.asarray(x)
-    if tensor and isinstance(x, np.ndarray):
-        c = c.reshape(c.shape + (1,) * x.ndim)
-    total = c[-1] + x * 0
-    for coefficient in c[-2::-1]:
-        total = coefficient + total * x
-    return total

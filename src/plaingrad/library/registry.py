@@ -32,6 +32,8 @@ class Replacement:
 
     def require_supported(self, args: Any, kwargs: Any) -> None:
         """An argument that we do not take is refused by name, never ignored."""
+        if self.staged and (odd := [x for x in args if isinstance(x, Overriding)]):
+            raise unsupported(f"{self.name} of a {odd[0].python_type.__name__}")
         try:
             self.signature.bind(*args, **kwargs)
         except TypeError as error:

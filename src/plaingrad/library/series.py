@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
@@ -16,7 +17,7 @@ from plaingrad.library import views
 from plaingrad.library.broadcasting import broadcast_shapes, same, value_as
 from plaingrad.library.creation import arange, array, asarray, empty, zeros
 from plaingrad.library.polynomials import order_of
-from plaingrad.library.registry import implements
+from plaingrad.library.registry import FUNCTIONS, implements, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
@@ -205,6 +206,19 @@ def integrate(
     return _moved_back(c, axis)
 
 
+def fit(basis: Basis, /, x: Any, y: Any, deg: Any, rcond: Any = None, *, w: Any = None) -> Any:
+    if shape_of(deg):
+        raise unsupported("a fit with a list of degrees")
+    x, y = _inexact(x), _inexact(y)
+    columns = vandermonde(basis, x, deg)
+    if w is not None:
+        columns, y = columns * as_array(w)[:, None], (y.T * as_array(w)).T
+    lengths = np.linalg.norm(columns, axis=0)
+    lengths = choose(lengths == 0, 1, lengths)
+    rcond = x.size * np.finfo(x.dtype).eps if rcond is None else rcond
+    return (FUNCTIONS[np.linalg.lstsq](columns / lengths, y, rcond)[0].T / lengths).T
+
+
 def _register(module: Any, prefix: str, basis: Basis) -> None:
     functions: dict[str, Callable[..., Any]] = {
         "val": partial(evaluate, basis),
@@ -215,15 +229,19 @@ def _register(module: Any, prefix: str, basis: Basis) -> None:
         "vander": partial(vandermonde, basis),
         "der": partial(differentiate, basis),
         "int": partial(integrate, basis),
+        "fit": partial(fit, basis),
     }
     for suffix, function in functions.items():
-        if prefix + suffix != "polyval":  # that one is in products.py
-            implements(getattr(module, prefix + suffix))(function)
+        implements(getattr(module, prefix + suffix))(function)
 
 
-_register(polynomial.polynomial, "poly", POWERS)
-_register(polynomial.chebyshev, "cheb", CHEBYSHEV)
-_register(polynomial.legendre, "leg", LEGENDRE)
-_register(polynomial.hermite, "herm", HERMITE)
-_register(polynomial.hermite_e, "herme", HERMITE_E)
-_register(polynomial.laguerre, "lag", LAGUERRE)
+BASES: dict[Any, tuple[str, Basis]] = {
+    polynomial.Polynomial: ("poly", POWERS),
+    polynomial.Chebyshev: ("cheb", CHEBYSHEV),
+    polynomial.Legendre: ("leg", LEGENDRE),
+    polynomial.Hermite: ("herm", HERMITE),
+    polynomial.HermiteE: ("herme", HERMITE_E),
+    polynomial.Laguerre: ("lag", LAGUERRE),
+}
+for _kind, (_prefix, _basis) in BASES.items():
+    _register(sys.modules[_kind.__module__], _prefix, _basis)

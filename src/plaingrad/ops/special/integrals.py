@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from plaingrad.ir import Value
-from plaingrad.ops import absolute, exp, where
+from plaingrad.ops import absolute, cos, exp, sin, sqrt, where
 from plaingrad.ops.arithmetic import Partials
 from plaingrad.ops.special.declaration import special
 from plaingrad.ops.special.logistic import polynomial
@@ -100,6 +100,27 @@ def hyp2f1(a: Value, b: Value, c: Value, x: Value, *, out: Value) -> Partials:
 def ellipk(m: Value, *, out: Value) -> Partials:
     # The usual forms, in terms of K and E, are 0 / 0 at m = 0.
     return (math.pi / 8 * hyp2f1(1.5, 1.5, 2, m),)
+
+
+def _over_parameter(m: Value, difference: Value, phi: Value) -> Value:
+    """(F - E) / m, which near m = 0 is the start of its series."""
+    squares = phi / 2 - sin(2 * phi) / 4
+    fourths = 3 * phi / 8 - sin(2 * phi) / 4 + sin(4 * phi) / 32
+    return where(absolute(m) < 1e-5, squares + m / 2 * fourths, difference / m)
+
+
+@special((0.75, 0.25), (2.5, -1.5), (0.75, 0.0), cost=500)
+def ellipkinc(phi: Value, m: Value, *, out: Value) -> Partials:
+    root, ratio = (
+        sqrt(1 - m * sin(phi) * sin(phi)),
+        _over_parameter(m, out - ellipeinc(phi, m), phi),
+    )
+    return 1 / root, (out - ratio - sin(phi) * cos(phi) / root) / (2 - 2 * m)
+
+
+@special((0.75, 0.25), (2.5, -1.5), (0.75, 0.0), cost=500)
+def ellipeinc(phi: Value, m: Value, *, out: Value) -> Partials:
+    return sqrt(1 - m * sin(phi) * sin(phi)), -_over_parameter(m, ellipkinc(phi, m) - out, phi) / 2
 
 
 @special(*POINTS)

@@ -1,4 +1,4 @@
-"""`scipy.special`, for real arguments."""
+"""The special functions, other than polynomials."""
 
 from __future__ import annotations
 
@@ -10,8 +10,9 @@ import numpy as np
 from scipy import special
 
 from plaingrad import ops
-from plaingrad.ir import FLOAT64, DType, Value
+from plaingrad.ir import COMPLEX128, FLOAT64, INT64, DType, Value
 from plaingrad.library import creation, views
+from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.kernels import KERNELS, Kernel
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.ufuncs import apply, choose, elementwise
@@ -25,6 +26,7 @@ from plaingrad.library.values import (
     value_of,
 )
 from plaingrad.ops.special import bessel, gamma, integrals, logistic
+from plaingrad.ops.special.called import CALLED, wofz
 from plaingrad.ops.special.declaration import declared_in
 
 
@@ -33,10 +35,24 @@ def _require_real(name: str, dtype: DType) -> None:
         raise unsupported(f"scipy.special.{name} of complex numbers")
 
 
-def _for_reals(name: str, kernel: Kernel, *operands: Value) -> Any:
+def _by_dtype(name: str, kernel: Kernel, *operands: Value) -> Any:
+    if operands[-1].dtype.kind == "c" and name in CALLED:
+        return CALLED[name](*operands)
     for x in operands:
         _require_real(name, x.dtype)
     return kernel(*operands)
+
+
+def _called(name: str, *operands: Value) -> Any:
+    found = CALLED[name].emit(*operands)
+    return found if found[1:] else found[0]
+
+
+def _voigt(x: Value, sigma: Value, gamma: Value) -> Value:
+    width = math.sqrt(2) * sigma
+    smeared = ops.real(wofz(ops.make_complex(x / width, gamma / width))) / width
+    lorentzian = gamma / math.pi / (x * x + gamma * gamma)
+    return ops.where(ops.equal(sigma, 0), lorentzian, smeared / math.sqrt(math.pi))
 
 
 def _of_whole_order(op: ops.Elementwise) -> Kernel:
@@ -67,6 +83,8 @@ _KERNELS: dict[str, Kernel] = {
     "boxcox": lambda x, power: logistic.box_cox(ops.log(x), power),
     "boxcox1p": lambda x, power: logistic.box_cox(ops.log1p(x), power),
     "huber": _huber,
+    "voigt_profile": _voigt,
+    "cosm1": lambda x: -2 * ops.sin(x / 2) * ops.sin(x / 2),
     "pseudo_huber": _pseudo_huber,
     "yn": _of_whole_order(bessel.yv),
     "kn": _of_whole_order(bessel.kv),
@@ -75,8 +93,42 @@ _KERNELS: dict[str, Kernel] = {
 }
 for _name, _kernel in _KERNELS.items():
     _ufunc = getattr(special, _name)
-    KERNELS[_ufunc] = partial(_for_reals, _name, _kernel)
+    KERNELS[_ufunc] = partial(_by_dtype, _name, _kernel)
     implements(_ufunc)(partial(apply, _ufunc))
+
+
+for _name in CALLED.keys() - _KERNELS.keys():
+    if isinstance(_ufunc := getattr(special, _name), np.ufunc):
+        KERNELS[_ufunc] = partial(_called, _name)
+        implements(_ufunc)(partial(apply, _ufunc))
+
+
+@implements(special.lambertw)
+def lambertw(z: Any, k: Any = 0) -> Any:
+    return elementwise(CALLED["lambertw"], [z, k], [COMPLEX128, INT64])
+
+
+def _spherical(name: str, /, n: Any, z: Any, derivative: bool = False) -> Any:
+    op, dtype = CALLED[name], np.promote_types(result_type(z), FLOAT64)
+    slope: Any = op.slopes
+    kernel = (lambda n, z: slope(n, z, None)) if derivative else op
+    return elementwise(kernel, [n, z], [INT64, dtype])
+
+
+for _name in "spherical_jn", "spherical_yn", "spherical_in", "spherical_kn":
+    implements(getattr(special, _name))(partial(_spherical, _name))
+
+
+def _bessel_slope(function: Any, sign: int, /, v: Any, z: Any, n: Any = 1) -> Any:
+    order, at = known_index(n, "the order of a derivative"), partial(apply, function)
+    terms = [sign**k * math.comb(order, k) * at(v - order + 2 * k, z) for k in range(order + 1)]
+    return sum(terms) / (-2 if function is special.kv else 2) ** order
+
+
+for _name, _of in [("jvp", "jv"), ("yvp", "yv"), ("h1vp", "hankel1"), ("h2vp", "hankel2")]:
+    implements(getattr(special, _name))(partial(_bessel_slope, getattr(special, _of), -1))
+implements(special.ivp)(partial(_bessel_slope, special.iv, 1))
+implements(special.kvp)(partial(_bessel_slope, special.kv, 1))
 
 
 def _floating(name: str, *operands: Any) -> DType:
@@ -85,7 +137,7 @@ def _floating(name: str, *operands: Any) -> DType:
     return dtype
 
 
-@implements(special.polygamma)
+@implements_or_delegates(special.polygamma)
 def polygamma(n: Any, x: Any) -> Any:
     if shape_of(n):
         raise unsupported("scipy.special.polygamma with an array of orders")
@@ -97,7 +149,7 @@ def polygamma(n: Any, x: Any) -> Any:
     return as_array(elementwise(kernel, [x], [FLOAT64]))
 
 
-@implements(special.zeta)
+@implements_or_delegates(special.zeta)
 def zeta(x: Any, q: Any = None) -> Any:
     dtype = _floating("zeta", x, 1 if q is None else q)
 
@@ -126,7 +178,7 @@ def _require_inexact(name: str, exact: Any) -> None:
         raise unsupported(f"scipy.special.{name} with exact=True, of run-time values")
 
 
-@implements(special.comb)
+@implements_or_delegates(special.comb)
 def comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> Any:
     _require_inexact("comb", exact)
     N, k = as_array(N), as_array(k)
@@ -135,14 +187,14 @@ def comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> An
     return choose((k <= N) & (k >= 0), special.binom(N, k), 0)
 
 
-@implements(special.perm)
+@implements_or_delegates(special.perm)
 def perm(N: Any, k: Any, exact: bool = False) -> Any:
     _require_inexact("perm", exact)
     N, k = as_array(N), as_array(k)
     return choose((k <= N) & (k >= 0), special.poch(N - k + 1, k), 0)
 
 
-@implements(special.factorial)
+@implements_or_delegates(special.factorial)
 def factorial(n: Any, exact: bool = False) -> Any:
     _require_inexact("factorial", exact)
     n = operand(n)
@@ -168,6 +220,15 @@ def _if_finite(x: Any) -> Any:
     return choose(np.isfinite(x), x, 0)
 
 
+def _log_of_total(a: Any, axis: Any, keepdims: bool) -> Any:
+    """The largest terms are summed apart, so that the rest are not rounded away beside them."""
+    peak = _if_finite(_peak(a, axis, initial=-np.inf))
+    terms, is_largest = np.exp(a - peak), (a == peak).astype(a.dtype)
+    excess = (terms - is_largest).sum(axis, keepdims=keepdims)
+    excess = excess + (is_largest.sum(axis, keepdims=keepdims) - 1)
+    return np.log1p(excess) + (peak if keepdims else views.squeeze(peak, axis))
+
+
 @implements(special.logsumexp)
 def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
@@ -175,13 +236,13 @@ def logsumexp(
     dtype = _floating("logsumexp", a, 1 if b is None else b)
     a = creation.array(a, dtype, copy=None, ndmin=1)
     if b is None:
-        peak = _if_finite(_peak(a, axis, initial=-np.inf))
-        terms = np.exp(a - peak)
-    else:
-        b = creation.asarray(b, dtype)
-        peak = _if_finite(_peak(choose(b == 0, -np.inf, a), axis, initial=-np.inf))
-        unweighted = np.exp(a - peak)
-        terms = b * choose(b == 0, _if_finite(unweighted), unweighted)
+        if not return_sign:
+            return _log_of_total(a, axis, keepdims)
+        b = 1
+    b = creation.asarray(b, dtype)
+    peak = _if_finite(_peak(choose(b == 0, -np.inf, a), axis, initial=-np.inf))
+    unweighted = np.exp(a - peak)
+    terms = b * choose(b == 0, _if_finite(unweighted), unweighted)
     total = terms.sum(axis, keepdims=keepdims)
     logarithm = np.log(abs(total) if return_sign else total)
     found = logarithm + (peak if keepdims else views.squeeze(peak, axis))

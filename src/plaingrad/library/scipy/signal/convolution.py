@@ -1,4 +1,4 @@
-"""Convolution in any number of dimensions, and recursive filters."""
+"""Convolution in any number of dimensions."""
 
 from __future__ import annotations
 
@@ -9,21 +9,18 @@ import numpy as np
 import scipy.signal
 
 from plaingrad import ir, ops
-from plaingrad.ir import FLOAT64, INT64, Dim, Value
+from plaingrad.ir import FLOAT64, INT64, Dim
 from plaingrad.library import views
-from plaingrad.library.broadcasting import same
 from plaingrad.library.convolution import Span, convolved, span_of
-from plaingrad.library.creation import array, asarray, empty, zeros
-from plaingrad.library.delegation import delegates
+from plaingrad.library.creation import asarray
 from plaingrad.library.indexing import copy_of
+from plaingrad.library.padding import pad
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.searching import as_vector
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import conjugate
 from plaingrad.library.values import (
     as_array,
     axes_of,
-    axis_of,
     cast,
     integer,
     new_array,
@@ -34,6 +31,8 @@ from plaingrad.library.values import (
 Lengths = list[tuple[Dim, Dim]]  # of both arrays, along each axis
 # When both arrays have more elements than this, Fourier transforms are quicker than sums.
 LARGEST_DIRECT = 256
+BOUNDARIES = {"fill": "constant", "pad": "constant", "wrap": "wrap", "circular": "wrap"}
+BOUNDARIES |= {"symm": "symmetric", "symmetric": "symmetric"}
 
 
 def _operands(in1: Any, in2: Any) -> tuple[Array, Array]:
@@ -139,47 +138,17 @@ def _in_the_plane(
     a, b = _operands(in1, in2)
     if a.ndim != 2:
         raise ValueError("the inputs must both be 2-D arrays")
-    if boundary != "fill":
-        raise unsupported(f"boundary={boundary!r}", "Use np.pad, and then mode='valid'.")
-    ops.give_up_unless(value_of(fillvalue == 0), "a fillvalue other than 0")
+    if boundary not in BOUNDARIES:
+        raise ValueError(f"Acceptable boundary flags are {', '.join(BOUNDARIES)}.")
     _require_cover(_lengths(a, b), mode)
     spans = _spans(_lengths(a, b), mode, leans_right=correlates)
+    if mode != "valid" and (boundary != "fill" or not isinstance(fillvalue, int) or fillvalue):
+        options = {"constant_values": fillvalue} if boundary == "fill" else {}
+        margins = [(length - 1,) * 2 for length in b.shape]
+        a = pad(asarray(a, result_type(a, b)), margins, BOUNDARIES[boundary], **options)
+        spans = [(at + m - 1, n) for (at, n), m in zip(spans, b.region.shape, strict=True)]
     return convolved(a, conjugate(views.flip(b)) if correlates else b, spans)
 
 
 implements(scipy.signal.convolve2d)(partial(_in_the_plane, False))
 implements(scipy.signal.correlate2d)(partial(_in_the_plane, True))
-
-
-@implements(scipy.signal.lfilter)
-def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
-    """In the transposed direct form II, whose delays are what `zi` holds."""
-    (b, a), x = (as_vector(array(p, copy=None, ndmin=1)) for p in (b, a)), as_array(x)
-    axis, dtype = axis_of(axis, x.ndim), result_type(b, a, x, *([] if zi is None else [zi]))
-    if not ir.is_inexact(dtype):
-        raise unsupported("lfilter of integers alone", "Convert the signal to floats.")
-    ops.check(value_of(a[0] != 0), ValueError, "the first coefficient of a must not be 0")
-    taps = integer(ops.maximum(a.region.shape[0], b.region.shape[0]))
-    forward, back = zeros(taps, dtype), zeros(taps, dtype)
-    forward[: b.size], back[: a.size] = asarray(b, dtype) / a[0], asarray(a, dtype) / a[0]
-    samples = views.moveaxis(x, axis, 0)
-    spread = (slice(1, None), *[None] * (x.ndim - 1))
-    outputs, delays = empty(samples.shape, dtype), zeros((taps, *samples.shape[1:]), dtype)
-    if zi is not None:
-        zi = as_array(zi)
-        fits = zi.ndim == x.ndim and same(zi.region.shape[axis], delays[1:].region.shape[0])
-        ops.check(fits, ValueError, "Unexpected shape for zi")
-        delays[:-1] = views.moveaxis(zi, axis, 0)
-
-    def step(index: Value) -> list[Value]:
-        sample = samples[integer(index)]
-        outputs[integer(index)] = output = delays[0] + forward[0] * sample
-        delays[:-1] = delays[1:] + forward[spread] * sample - back[spread] * output
-        return []
-
-    ir.repeat(samples.region.shape[0], [], step)
-    y, final = (Array(views.moveaxis(z, 0, axis).region, None) for z in (outputs, delays[:-1]))
-    return y if zi is None else (y, final)
-
-
-delegates(scipy.signal.find_peaks)

@@ -1,0 +1,5 @@
+"""`scipy.special`."""
+
+from plaingrad.library.scipy.special import functions, orthogonal
+
+__all__ = ["functions", "orthogonal"]
