@@ -60,12 +60,19 @@ def beyond_the_edges(a, b):
 
 test_spectrum = table([row(lambda x: signal.welch(x, 10.0, nperseg=16), normal(40))])
 
-test_more_rows = pytest.mark.slow(table([
-    row(designed, normal(40), 0.2),
-    row(in_sections, normal(30, 2)),
-    row(smoothed, normal(-40)),
-    row(densities, normal(-40)),
-    row(lambda x: (signal.spectrogram(x, 2.0, nperseg=16), signal.stft(x, nperseg=11)), normal(40)),
-    row(responses, normal(12)),
-    row(beyond_the_edges, normal(5, 4), normal(2, 3)),
-]))
+test_more_rows = pytest.mark.slow(
+    table(
+        [
+            row(designed, normal(40), 0.2),
+            row(in_sections, normal(30, 2)),
+            row(smoothed, normal(-40)),
+            row(densities, normal(-40)),
+            row(
+                lambda x: (signal.spectrogram(x, 2.0, nperseg=16), signal.stft(x, nperseg=11)),
+                normal(40),
+            ),
+            row(responses, normal(12)),
+            row(beyond_the_edges, normal(5, 4), normal(2, 3)),
+        ]
+    )
+)

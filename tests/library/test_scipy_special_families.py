@@ -28,7 +28,12 @@ def spherical(x):
 
 def polynomials(x, a):
     plain = sp.eval_legendre(ORDERS, x), sp.eval_chebyt(4, x), sp.eval_hermite(5, x[0])
-    return plain, sp.eval_genlaguerre(3, a, x), sp.eval_gegenbauer(4, a, x), sp.eval_jacobi(3, a, -a, x)
+    return (
+        plain,
+        sp.eval_genlaguerre(3, a, x),
+        sp.eval_gegenbauer(4, a, x),
+        sp.eval_jacobi(3, a, -a, x),
+    )
 
 
 def harmonics(x):

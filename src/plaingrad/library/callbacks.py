@@ -173,7 +173,7 @@ def _on_each(function: Any, otypes: Any, excluded: Any, /, *args: Any, **kwargs:
 
 def _on_each_core(function: Any, ranks: Any, /, *args: Any) -> Any:
     """Each argument keeps so many of its last axes."""
-    pairs = [(x, x.ndim - rank) for x, rank in zip(map(np.asarray, args), ranks, strict=True)]
+    pairs = [(np.asarray(x), np.ndim(x) - rank) for x, rank in zip(args, ranks, strict=True)]
     outer = np.broadcast_shapes(*[x.shape[:split] for x, split in pairs])
     arrays = [np.broadcast_to(x, outer + x.shape[split:]) for x, split in pairs]
 
