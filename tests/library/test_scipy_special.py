@@ -135,9 +135,7 @@ def test_an_unknown_derivative_is_an_error(function):
 @pytest.mark.parametrize(
     ("function", "named"),
     [
-        (lambda x: sp.gamma(x * 1j), "gamma of complex"),
-        (lambda x: sp.comb(int(x), 2, exact=True), "exact=True"),
-        (lambda x: sp.polygamma([1, 2], x), "array of orders"),
+        (lambda x: sp.expm1(x * 1j), "expm1 of complex"),
         (lambda x: sp.zeta(-x), "zeta"),
     ],
 )
