@@ -14,6 +14,7 @@ import types
 import numpy as np
 import pytest
 import scipy.ndimage
+import scipy.sparse
 from agreement import differences, vectors
 from numpy.testing import assert_allclose, assert_array_equal
 
@@ -194,3 +195,15 @@ print(pg.grad(f)(np.zeros(2)).tolist())
         [sys.executable, "-c", program], capture_output=True, text=True, check=True
     )
     assert done.stdout == "[1.0, 0.0]\n"
+
+
+@pytest.mark.parametrize(
+    "use", [lambda m: m.sum(), lambda m: (m @ np.ones(2)).sum(), lambda m: m.T.toarray().sum()]
+)
+def test_a_library_object_whose_memory_became_active(use):
+    def f(x):
+        matrix = scipy.sparse.csr_array(np.eye(2))
+        matrix.data *= x * x
+        return use(matrix)
+
+    assert_array_equal(eager(f, np.array([1.0, 2.0])), [2, 4])

@@ -8,27 +8,26 @@ import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from types import CellType, FunctionType, MethodType, ModuleType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from plaingrad.eager.callees import Callees
 from plaingrad.eager.journal import Journal
-from plaingrad.eager.kinds import is_library, is_ours, users_method
+from plaingrad.eager.kinds import is_library, users_method
 from plaingrad.eager.memory import Arrays, is_active
-from plaingrad.eager.natives import SPECIAL, call_native
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder
-from plaingrad.eager.redirects import Names, Place, Redirect
-from plaingrad.eager.rewriting import HOOKS, rewritten
+from plaingrad.eager.redirects import Place, Redirect
 from plaingrad.eager.shortcuts import Shortcuts
 from plaingrad.errors import CannotCompileError, NotDifferentiableError, user_position
 from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import (
+    FUNCTIONS,
     PROXIES,
     Proxy,
-    Replacement,
     load_extensions,
     name_of,
     replacement_for,
@@ -36,16 +35,17 @@ from plaingrad.library.registry import (
 from plaingrad.library.tracers import Array, Scalar, Tier, Tracer
 from plaingrad.library.values import NUMBERS
 from plaingrad.stage.heap import Attribute, attribute_names
-from plaingrad.stage.instances import is_plain_class, is_python_class, is_trusted
+from plaingrad.stage.instances import is_plain_class, is_python_class
 from plaingrad.stage.objects import REFLECTIONS
 
-# These look at the frame that calls them.
-FRAME_BOUND = frozenset(map(id, [super, locals, globals, vars, dir, eval, exec]))
 # What these make of a number has no slope.
 FLAT = (bool, int, operator.index, str, repr, format)
-ATOMS = frozenset([int, float, complex, bool, str, type(None), Scalar, Array, np.float64, np.int64])
+TRACERS = frozenset([Scalar, Array])
+NUMERIC = TRACERS | {int, float, complex, bool, np.float64, np.int64}
+ATOMS = NUMERIC | {str, type(None)}
 UNTOUCHED = ATOMS | {list, tuple, dict}
 OPERATIONS = {name[2:-2]: x for name, x in vars(operator).items() if name.startswith("__")}
+BINARY = {x: FUNCTIONS[OPERATIONS[x]] for x in ("add", "sub", "mul", "truediv", "pow", "matmul")}
 Function = Callable[..., Any]
 
 
@@ -58,10 +58,10 @@ class Hooks(Tier):
         self.apply = self._shortcuts.apply  # type: ignore[method-assign]
         self.journal = Journal()  # that of the youngest level
         self._refusal: NotDifferentiableError | None = None  # kept, since the user may catch it
-        self._functions: dict[int, tuple[Any, Any]] = {}
+        self._callees = Callees(self)
+        self.callee = self._callees.find
         self._originals: dict[int, tuple[Proxy, Any]] = {}
-        # Our own modules whose functions are written like the user's.
-        self._staged_modules: set[str] = set()
+        self._replaced: dict[int, Proxy] = {}  # by the id of the original
         _extend_library(len(sys.modules))
 
     # What tracers ask.
@@ -80,11 +80,11 @@ class Hooks(Tier):
         listed = tuple(list(x) if type(x) is deque else x for x in args)
         args, kwargs = nested(self.load, (listed, kwargs))
         given = leaves((args, kwargs))
-        if not any(is_active(x) or (replacement and self._may_be_active(x)) for x in given):
+        if not any(self._brings_active(x) if replacement else self._is_active(x) for x in given):
             args, kwargs = nested(self.real, (args, kwargs))
             return nested(self._wrap_new, function(*args, **kwargs))
         if replacement:
-            return self._call_with_proxies(replacement, *args, **kwargs)
+            return self.call_with_proxies(replacement, *args, **kwargs)
         if is_delegable(function):
             with suppress(CannotCompileError):
                 return delegate(function, args, kwargs)
@@ -107,6 +107,13 @@ class Hooks(Tier):
         )
         return self._refusal
 
+    def forget(self) -> None:
+        """These refer back to us, so their arrays would otherwise wait for the collector."""
+        self._callees.made.clear()
+        self._originals.clear()
+        self._replaced.clear()
+        self.arrays.forget()
+
     def repeat_refusal(self) -> None:
         if self._refusal:
             raise self._refusal from None
@@ -114,7 +121,10 @@ class Hooks(Tier):
     def holds_active(self, thing: Any, seen: tuple[int, ...] = ()) -> bool:
         """Whether an active value is in it, at any depth of containers and attributes."""
         for leaf in leaves(thing):
-            has_parts = isinstance(leaf, Proxy) or is_plain_class(type(leaf))
+            if isinstance(leaf, np.ndarray) and self.arrays.shows_active(leaf):
+                return True
+            kind = type(leaf)
+            has_parts = isinstance(leaf, Proxy) or kind in PROXIES or is_plain_class(kind)
             if has_parts and id(leaf) not in seen:
                 parts = [Attribute(leaf, name).get() for name in attribute_names(leaf)]
                 if self.holds_active(parts, (*seen, id(leaf))):
@@ -123,13 +133,18 @@ class Hooks(Tier):
                 return True
         return False
 
-    def _may_be_active(self, thing: Any) -> bool:
+    def _is_active(self, thing: Any) -> bool:
+        """An object of SciPy's may hold an array that has since been given active values."""
+        is_foreign = type(thing) in PROXIES or isinstance(thing, (Proxy, np.ndarray))
+        return self.holds_active(thing) if is_foreign else is_active(thing)
+
+    def _brings_active(self, thing: Any) -> bool:
         """A function of the user's, an iterator or a stand-in may bring an active value along."""
         if isinstance(thing, Proxy):
-            return id(thing) not in self._originals
-        return isinstance(thing, Iterator) or (
-            isinstance(thing, FunctionType) and not is_library(thing)
-        )
+            original = self.real(thing)
+            return original is thing or id(original) in self._replaced or self._is_active(thing)
+        is_users = isinstance(thing, FunctionType) and not is_library(thing)
+        return is_users or isinstance(thing, Iterator) or self._is_active(thing)
 
     def real(self, thing: Any) -> Any:
         if isinstance(thing, Tracer):
@@ -149,16 +164,15 @@ class Hooks(Tier):
             return thing
         if kind is np.ndarray:
             return self.arrays.wrap(thing)
+        if id(thing) in self._replaced:
+            return self._replaced[id(thing)]
         if kind is ModuleType:
             _extend_library(len(sys.modules))
+        elif (known := self._callees.made.get(id(thing))) and type(known[1]) is Redirect:
+            return known[1]
         elif not isinstance(thing, type) and is_library(thing):
-            return self._once(thing, lambda: Redirect(self, thing))
+            return self._callees.once(thing, lambda: Redirect(self, thing))
         return thing
-
-    def _once(self, thing: Any, make: Callable[[], Any]) -> Any:
-        if id(thing) not in self._functions:
-            self._functions[id(thing)] = thing, make()
-        return self._functions[id(thing)][1]
 
     def _proxy(self, thing: Any) -> Any:
         """The library's stand-in for an object that is about to meet an active value."""
@@ -166,14 +180,32 @@ class Hooks(Tier):
             return RandomGenerator(type(thing), thing)
         if type(thing) not in PROXIES:
             return thing
-        proxy = PROXIES[type(thing)](thing, lambda name: self._proxy(self.attribute(thing, name)))
+        proxy = PROXIES[type(thing)](
+            thing, lambda name: self._proxy(self.load(getattr(thing, name)))
+        )
         self._originals[id(proxy)] = proxy, thing
         return proxy
+
+    def replace(self, thing: Any) -> Any:
+        """A stand-in for good, for an object in which an active value is about to be stored."""
+        self.journal.contents(self._replaced)
+        if type(thing) in PROXIES:
+            proxy = self._proxy(thing)
+        else:  # a sparse format that the library takes only by way of another
+            proxy = FUNCTIONS[type(thing)](self._proxy(thing.tocoo()))
+        self._replaced[id(thing)], self._originals[id(proxy)] = proxy, (proxy, thing)
+        return proxy
+
+    def guarded(self, thing: Any) -> Any:
+        """Its stand-in, if it is an object of a library's that has come to hold active values."""
+        return self._proxy(thing) if type(thing) in PROXIES and self._is_active(thing) else thing
 
     def attribute(self, thing: Any, name: str) -> Any:
         if type(thing) is ModuleType:
             return self.load(getattr(thing, name))
         shared = getattr(type(thing), name, None) if is_python_class(type(thing)) else None
+        if isinstance(shared, property) and type(thing) in PROXIES:
+            return self.load(getattr(self.guarded(thing), name))
         if isinstance(shared, functools.cached_property):
             self.journal.attribute(thing, name)
         elif isinstance(shared, property) and shared.fget:
@@ -184,7 +216,7 @@ class Hooks(Tier):
         if type(container) is Array:
             return self._shortcuts.get(container, key)
         if type(container) in PROXIES:
-            is_plain = not any(map(is_active, leaves(key)))
+            is_plain = not any(map(self._is_active, leaves((container, key))))
             return (
                 self.call(operator.getitem, (container, key), {})
                 if is_plain
@@ -209,13 +241,15 @@ class Hooks(Tier):
 
     def operate(self, name: str, *operands: Any) -> Any:
         left, right = operands[0], operands[-1]
-        if type(left) in ATOMS and type(right) in ATOMS and type(left) is not str:
+        if type(left) in NUMERIC and type(right) in NUMERIC:
+            if name in BINARY and (type(left) in TRACERS or type(right) in TRACERS):
+                return self._shortcuts.call(BINARY[name], operands, {})
             return OPERATIONS[name](*operands)
         if type(left) is list or type(left) not in UNTOUCHED or type(right) not in UNTOUCHED:
             if name[0] == "i":
                 self.journal.contents(left)
             if type(left) in PROXIES or type(right) in PROXIES:
-                if any(is_active(x) or isinstance(x, Proxy) for x in operands):
+                if any(isinstance(x, Proxy) or self._is_active(x) for x in operands):
                     operands = tuple(map(self._proxy, operands))
                 else:
                     operands = tuple(map(self.real, operands))
@@ -226,106 +260,21 @@ class Hooks(Tier):
             operands = left, nested(self.real, right)
         return self.load(OPERATIONS[name](*operands))
 
-    def callee(self, function: Any) -> Function:
-        if type(function) is Redirect:
-            return function
-        if isinstance(function, Replacement):
-            if function.staged:
-                self._staged_modules.add(function.function.__module__)
-                return self._rewritten(function.function)
-            return functools.partial(self.apply, function)
-        if id(function) in FRAME_BOUND:
-            return function  # type: ignore[no-any-return]
-        if hasattr(type(function), "_plaingrad_inside"):
-            return self.callee(function._plaingrad_inside(functools.partial(getattr, function)))
-        if is_ours(function):
-            return function  # type: ignore[no-any-return]
-        if hasattr(type(function), "cache_info"):
-            return self._once(function, lambda: _memoised(self.callee(function.__wrapped__)))  # type: ignore[no-any-return]
-        if isinstance(function, FunctionType) and id(function) not in SPECIAL:
-            module = function.__globals__.get("__name__")
-            is_left_alone = module not in self._staged_modules and is_trusted(module)
-            return function if is_left_alone else self._rewritten(function)
-        if type(function) is functools.partial:
-            return functools.partial(
-                self.callee(self.load(function.func)), *function.args, **function.keywords
-            )
-        if type(getattr(function, "__self__", function)) in (*PROXIES, *GENERATORS):
-            return functools.partial(self._call_foreign, function)
-        if isinstance(function, MethodType):
-            if isinstance(function.__self__, Proxy):
-                return functools.partial(self._call_with_proxies, function)
-            return MethodType(self.callee(function.__func__), function.__self__)
-        if isinstance(function, type) and is_library(function):
-            return Redirect(self, function)
-        if (
-            isinstance(function, type)
-            and is_plain_class(function)
-            and type(function).__call__ is type.__call__
-        ):
-            return functools.partial(self._instantiate, function)
-        if is_python_class(type(function)) and not isinstance(function, type):
-            method = getattr(function, "__call__", None)  # noqa: B004
-            if isinstance(method, MethodType):
-                return self.callee(method)
-        return functools.partial(call_native, self, function)
-
-    def _instantiate(self, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
-        instance = (
-            kind.__new__(kind)
-            if kind.__new__ is object.__new__
-            else kind.__new__(kind, *args, **kwargs)
-        )
-        if isinstance(instance, kind):
-            if kind.__new__ is object.__new__:
-                self.journal.exempt(instance)
-            # A dataclass's own __init__ has no source, so we cannot redirect its call of this.
-            own = getattr(instance, "__dict__", {})
-            if hasattr(instance, "__post_init__"):
-                own["__post_init__"] = self.callee(instance.__post_init__)
-            self.callee(type(instance).__init__)(instance, *args, **kwargs)
-            own.pop("__post_init__", None)
-        return instance
-
-    def _call_foreign(self, method: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call_foreign(self, method: Any, /, *args: Any, **kwargs: Any) -> Any:
         """A method of an object for which the library has a stand-in, or that object itself."""
-        if not any(is_active(x) or self._may_be_active(x) for x in leaves((args, kwargs))):
-            return self.call(method, args, kwargs)
         owner = getattr(method, "__self__", None)
+        receiver = method if owner is None else owner
+        if not any(map(self._brings_active, leaves((receiver, args, kwargs)))):
+            return self.call(method, args, kwargs)
         ours = (
             self._proxy(method) if owner is None else getattr(self._proxy(owner), method.__name__)
         )
-        return self._call_with_proxies(ours, *args, **kwargs)
+        return self.call_with_proxies(ours, *args, **kwargs)
 
-    def _call_with_proxies(self, ours: Any, /, *args: Any, **kwargs: Any) -> Any:
+    def call_with_proxies(self, ours: Any, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = nested(self._proxy, (args, kwargs))
         function = ours if isinstance(getattr(ours, "__self__", None), Proxy) else self.callee(ours)
         return function(*args, **kwargs)
-
-    def _rewritten(self, function: Any) -> Function:
-        self.journal.variables(function)
-        names = function.__code__.co_freevars
-        if type(function.__globals__) is Names or (
-            HOOKS in names and function.__closure__[names.index(HOOKS)].cell_contents is self
-        ):
-            return function  # type: ignore[no-any-return]
-        return self._once(function, lambda: self._rewrite(function))  # type: ignore[no-any-return]
-
-    def _rewrite(self, function: FunctionType) -> Function:
-        # One that an earlier session made needs only this session's hooks.
-        names, is_ready = function.__globals__, HOOKS in function.__code__.co_freevars
-        code = function.__code__ if is_ready else rewritten(function.__code__, names)
-        if code is None:
-            # With no source, what can be redirected is what the function finds among its globals.
-            code, names = (
-                function.__code__,
-                self._once(names, lambda: Names(self, function.__globals__)),
-            )
-        cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
-        closure = tuple(CellType(self) if x == HOOKS else cells[x] for x in code.co_freevars)
-        twin = FunctionType(code, names, function.__name__, function.__defaults__, closure)
-        twin.__kwdefaults__ = function.__kwdefaults__
-        return twin
 
 
 def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Function, Any]]:
@@ -348,14 +297,3 @@ def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Funct
 def _extend_library(modules: int) -> None:
     """There is nothing new to cover unless something has been imported."""
     load_extensions()
-
-
-def _memoised(function: Function) -> Function:
-    """In place of the user's cache, which must not come to hold tracers."""
-    cached = functools.cache(function)
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        has_tracer = any(isinstance(leaf, Tracer) for leaf in leaves((args, kwargs)))
-        return (function if has_tracer else cached)(*args, **kwargs)
-
-    return call

@@ -1,4 +1,7 @@
-"""A pure function of values, with its derivative, as Python code. A call of it is a single step."""
+"""A pure function of values, as Python code. A call of it is a single step of each level.
+
+The parts of its derivative are kernels too, so this holds to any order.
+"""
 
 from __future__ import annotations
 
@@ -17,21 +20,19 @@ from plaingrad.eager.duals import (
     Names,
     Sweep,
     Tangent,
+    escape_error,
     give,
     to_datum,
     to_value,
     zeros,
 )
 from plaingrad.eager.python_source import is_translatable, to_python
+from plaingrad.errors import Error
 from plaingrad.ir import Function
 from plaingrad.ops.barriers import UNKNOWN_SLOPE
 from plaingrad.optimize.control import simplify_control
 from plaingrad.optimize.dead_code import remove_dead_code
 from plaingrad.optimize.forwarding import forward_stores
-
-
-class UnfitError(Exception):
-    """This call is better left to the library."""
 
 
 def simplified(function: Function) -> Function:
@@ -40,93 +41,110 @@ def simplified(function: Function) -> Function:
 
 
 class Kernel:
-    def __init__(self, function: Function, wrt: Sequence[int]) -> None:
-        body, self.function, self.wrt = function.body, function, wrt
-        active = active_values(function, [body.params[k] for k in wrt])
-        self.outputs: list[Any] = [(k, x.type) for k, x in enumerate(body.yields) if x in active]
-        self.count, primal = len(body.yields), function
-        if self.outputs:
-            both = remove_dead_code(derive.jvp(function, wrt, [k for k, _ in self.outputs]))
-            # Its error must name the line of each call.
-            if any(node.op is UNKNOWN_SLOPE for node in both.body.walk()):
-                raise UnfitError
-            self.parts = derive.split(both, len(wrt), len(self.outputs))
-            primal = remove_dead_code(self.parts.primal)
-        if not is_translatable(primal):
-            raise UnfitError
-        self._primal = np.errstate(all="ignore")(to_python(primal))
+    def __init__(self, function: Function) -> None:
+        self.function, body = function, function.body
+        self._has_tapes = any(x.is_buffer for x in (*body.params, *body.yields))
+        self._derivatives: dict[tuple[int, ...], _Derivative | None] = {}
 
     @cached_property
-    def forwards(self) -> _Linear:
-        return _Linear(self.parts.linear, self.parts.residuals)
-
-    @cached_property
-    def backwards(self) -> _Linear:
-        count = self.parts.residuals
-        return _Linear(derive.transpose(self.parts.linear, count), count)
+    def _run(self) -> Callable[..., Any]:
+        return np.errstate(all="ignore")(to_python(self.function))
 
     def __call__(self, inputs: list[Datum]) -> Sequence[Datum] | None:
-        """The results, or None if a check fails."""
-        data, tangents, level = inputs.copy(), [], None
-        for k in self.wrt:
-            dual = inputs[k]
-            level = level or dual.level
-            if dual.level is not level or dual.primal is not dual.data or level.is_over:
-                return _step_by_step(self.function, map(to_value, inputs))
-            data[k] = dual.data
-            tangents.append(dual.tangent)
-        found = self._primal(*data)
-        if found is None or not self.outputs:
-            return found  # type: ignore[no-any-return]
-        assert level is not None
-        results, outs = list(found[: self.count]), []
-        for k, kind in self.outputs:
+        """The results. None if a check fails, or if the derivative is better left to the rules."""
+        level, wrt = None, []
+        for k, x in enumerate(inputs):
+            if type(x) is Dual:
+                if x.level is level:
+                    wrt.append(k)
+                elif level is None or x.level.born > level.born:
+                    level, wrt = x.level, [k]
+        if level is None:
+            return self._run(*inputs)  # type: ignore[no-any-return]
+        if level.is_over:
+            raise escape_error()
+        derivative = self._derivative(tuple(wrt))
+        if derivative is None:
+            return None
+        primals, tangents = inputs.copy(), []
+        for k in wrt:
+            tangents.append(inputs[k].tangent)
+            primals[k] = inputs[k].primal
+        found = derivative.primal(primals)
+        if found is None or not derivative.outputs:
+            return found
+        results, outs = list(found[: derivative.count]), []
+        for k, kind in derivative.outputs:
             outs.append(Tangent(kind, level))
             results[k] = Dual(results[k], outs[-1])
-        level.steps.append(_Call(self, found[self.count :], tangents, outs))
+        level.steps.append(_Call(derivative, found[derivative.count :], tangents, outs))
         return results
 
+    def _derivative(self, wrt: tuple[int, ...]) -> _Derivative | None:
+        if wrt not in self._derivatives:
+            try:
+                derivative = None if self._has_tapes else _Derivative(self, wrt)
+            except Error:
+                derivative = None
+            self._derivatives[wrt] = derivative if derivative and derivative.is_fit else None
+        return self._derivatives[wrt]
 
-def _step_by_step(function: Function, values: Any) -> list[Datum]:
-    """For where several levels meet."""
-    return list(map(to_datum, ir.inline(function, list(values))))
+    def surely(self, inputs: list[Datum]) -> Sequence[Datum]:
+        """For a part of a derivative, which the library cannot stand in for."""
+        found = self(inputs)
+        if found is not None:
+            return found
+        pairs = zip(inputs, self.function.body.params, strict=True)
+        values = [Buffer.around(x) if param.is_buffer else to_value(x) for x, param in pairs]
+        return list(map(to_datum, ir.inline(self.function, values)))
 
 
-class _Linear:
-    """Takes the residuals, and then what it is linear in."""
+class _Derivative:
+    """`primal` gives `count` results and then the residuals. The linear parts take those first."""
 
-    def __init__(self, function: Function, residuals: int) -> None:
-        self.function = simplified(function)
-        self.is_buffer = [x.is_buffer for x in self.function.body.params[:residuals]]
-        self.run: Callable[..., Any] = to_python(self.function)
+    def __init__(self, kernel: Kernel, wrt: Sequence[int]) -> None:
+        body, self.primal, self.is_fit = kernel.function.body, kernel, True
+        active = active_values(kernel.function, [body.params[k] for k in wrt])
+        self.outputs: list[Any] = [(k, x.type) for k, x in enumerate(body.yields) if x in active]
+        self.count = len(body.yields)
+        if self.outputs:
+            places = [k for k, _ in self.outputs]
+            both = remove_dead_code(derive.jvp(kernel.function, wrt, places))
+            self._parts = derive.split(both, len(wrt), len(places))
+            self.primal = Kernel(remove_dead_code(self._parts.primal))
+            # The error for an unknown slope must name the line of each call.
+            is_known = all(node.op is not UNKNOWN_SLOPE for node in both.body.walk())
+            self.is_fit = is_known and is_translatable(self.primal.function)
 
-    def __call__(self, residuals: Sequence[Any], given: list[Datum]) -> Sequence[Datum]:
-        if Dual not in map(type, given):
-            return self.run(*residuals, *given)  # type: ignore[no-any-return]
-        pairs = zip(residuals, self.is_buffer, strict=True)
-        kept = [Buffer.around(x) if is_buffer else to_value(x) for x, is_buffer in pairs]
-        return _step_by_step(self.function, [*kept, *map(to_value, given)])
+    @cached_property
+    def forwards(self) -> Kernel:
+        return Kernel(simplified(self._parts.linear))
+
+    @cached_property
+    def backwards(self) -> Kernel:
+        return Kernel(simplified(derive.transpose(self._parts.linear, self._parts.residuals)))
 
 
 class _Call:
-    __slots__ = ("inputs", "kernel", "outputs", "residuals")
+    __slots__ = ("derivative", "inputs", "outputs", "residuals")
 
     def __init__(
-        self, kernel: Kernel, residuals: Any, inputs: list[Tangent], outputs: list[Tangent]
+        self, derivative: _Derivative, residuals: Any, inputs: list[Tangent], outputs: list[Tangent]
     ) -> None:
-        self.kernel, self.residuals, self.inputs, self.outputs = kernel, residuals, inputs, outputs
+        self.derivative, self.residuals = derivative, residuals
+        self.inputs, self.outputs = inputs, outputs
 
     def ends(self) -> tuple[Names, Names]:
         return self.inputs, self.outputs
 
     def push(self, sweep: Sweep) -> None:
         if given := _completed([sweep.get(x) for x in self.inputs], self.inputs):
-            found = self.kernel.forwards(self.residuals, given)
+            found = self.derivative.forwards.surely([*self.residuals, *given])
             sweep.update(zip(self.outputs, found, strict=True))
 
     def pull(self, sweep: Sweep) -> None:
         if given := _completed([sweep.pop(x, None) for x in self.outputs], self.outputs):
-            found = self.kernel.backwards(self.residuals, given)
+            found = self.derivative.backwards.surely([*self.residuals, *given])
             for tangent, cotangent in zip(self.inputs, found, strict=True):
                 give(sweep, tangent, cotangent)
 

@@ -104,6 +104,14 @@ class Arrays:
             array.flags.writeable = False
         return array[()] if isinstance(tracer, Record) else array
 
+    def shows_active(self, array: NDArray) -> bool:
+        known = self._buffers.get(id(_root(array)))
+        return known is not None and known[1].is_active
+
+    def forget(self) -> None:
+        self._buffers.clear()
+        self._tracers.clear()
+
     def is_any_outside_active(self) -> bool:
         """If so, a plain array that nothing has wrapped yet may show active memory."""
         return any(scope.level.reaches_outside for scope in self._scopes)

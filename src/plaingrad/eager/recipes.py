@@ -12,8 +12,8 @@ from plaingrad import ir, ops
 from plaingrad.eager.accesses import Layout, fills, repeats_nothing
 from plaingrad.eager.buffers import Buffer
 from plaingrad.eager.duals import Datum, Dual, to_datum
-from plaingrad.eager.kernels import Kernel, UnfitError, simplified
-from plaingrad.eager.memory import is_active
+from plaingrad.eager.kernels import Kernel, simplified
+from plaingrad.eager.python_source import is_translatable
 from plaingrad.eager.recorder import Recorder
 from plaingrad.ir import Function, Value
 from plaingrad.library.tracers import TIER, Array, Scalar, Tier
@@ -25,6 +25,10 @@ IMMUTABLE = (int, float, complex, str, np.number, np.bool_, np.dtype, type(None)
 # A kernel takes and gives whole arrays. Past this many bytes, that is too dear for a call that
 # may touch only a few elements.
 LARGEST_COPIED = 1 << 16
+
+
+class UnfitError(Exception):
+    """This call is better left to the library."""
 
 
 class Recipe:
@@ -41,6 +45,8 @@ class Recipe:
             TIER.reset(token)
         self._is_safe_with_aliases = staging.reads_before_writing()
         function = simplified(function)
+        if not is_translatable(function):
+            raise UnfitError
         self.has_loop = any(node.op is ir.LOOP for node in function.body.walk())
         if not self.has_loop:  # which is worth any copy
             _require_little_copying(function)
@@ -48,13 +54,8 @@ class Recipe:
         needed = {x for node in function.body.nodes for x in node.free_values()}
         used = [k for k, x in enumerate(params) if x in needed or x in function.body.yields]
         self._loads = [(k, _loader(operands[k])) for k in used]
-        wrt = [
-            place
-            for place, k in enumerate(used)
-            if is_active(operands[k]) and ir.is_inexact(params[k].dtype)
-        ]
         function.body.params = [params[k] for k in used]
-        self._kernel = Kernel(function, wrt)
+        self._kernel = Kernel(function)
 
     def follow(self, recorder: Recorder, operands: Sequence[Any]) -> Any:
         """The call's result, or `UnfitError` itself, with nothing done, if it is not for us."""

@@ -10,8 +10,9 @@ from typing import TYPE_CHECKING, Any
 import numpy as np
 
 from plaingrad.eager.kinds import users_method
+from plaingrad.eager.memory import is_active
 from plaingrad.library.operators import IN_PLACE
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import FUNCTIONS, PROXIES, unsupported
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.stage.instances import is_python_class
 
@@ -85,7 +86,8 @@ class Place:
         ):
             self.__hooks.callee(shared.fset)(self.__owner, value)
         else:
-            setattr(self.__owner, name, value)
+            is_for_a_library = type(self.__owner) in PROXIES and not is_active(value)
+            setattr(self.__owner, name, self.__hooks.real(value) if is_for_a_library else value)
 
     def __delattr__(self, name: str) -> None:
         self.__hooks.journal.attribute(self.__owner, name)
@@ -93,7 +95,11 @@ class Place:
 
     def __setitem__(self, key: Any, value: Any) -> None:
         self.__hooks.journal.contents(self.__owner)
-        if method := users_method(self.__owner, "__setitem__"):
+        kind = type(self.__owner)
+        has_stand_in = kind in PROXIES or (kind in FUNCTIONS and hasattr(kind, "tocoo"))
+        if has_stand_in and self.__hooks.holds_active(value):
+            self.__hooks.replace(self.__owner)[key] = value
+        elif method := users_method(self.__owner, "__setitem__"):
             self.__hooks.callee(method)(self.__owner, key, value)
         else:
             self.__owner[key] = value

@@ -14,10 +14,11 @@ from plaingrad.eager.memory import buffer_of, plain_copy
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_level
 from plaingrad.eager.scopes import Scope, Variable
-from plaingrad.eager.tape import Ends, RuleCall, Tape, closure_error
+from plaingrad.eager.tape import Ends, RuleCall, Tape
 from plaingrad.errors import NotDifferentiableError, user_position
 from plaingrad.library.derivatives import DIFFERENTIATOR, Differentiator, Linear, Rule, Values
 from plaingrad.library.tracers import TIER, Array, Tier, Tracer
+from plaingrad.ops.nested import closure_error
 
 Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
 
@@ -34,9 +35,10 @@ def run(
     with ir.using(session.recorder), _offering(session.hooks, session):
         try:
             found = function(*map(load, args), **{name: load(x) for name, x in kwargs.items()})
+            return rebuilt(found, plain_copy)
         finally:
+            session.hooks.forget()
             session.hooks.repeat_refusal()
-        return rebuilt(found, plain_copy)
 
 
 @contextmanager
@@ -75,7 +77,7 @@ class Session:
             has_changed = before != [buffer_of(x).bytes().tobytes() for x in copies]
         if has_changed or writes != [buffer_of(x).writes for x in copies]:
             raise NotDifferentiableError(
-                f"`{name}` has a derivative of its own, and writes to an argument",
+                f"{name} writes to an argument, which a function with a rule of its own may not",
                 "Work on a copy, and return it.",
                 user_position(),
             )
@@ -120,7 +122,7 @@ class Session:
             self._rule_began = outer
         reached = youngest_level([*results, *residuals])
         if reached and reached.born >= (level or (scopes[-1].level if scopes else reached)).born:
-            raise closure_error(rule)
+            raise closure_error(rule.name)
         if level is None:
             return results
         results = [as_variable(level, x) for x in results]

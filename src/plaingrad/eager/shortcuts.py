@@ -10,11 +10,10 @@ import numpy as np
 
 from plaingrad import ops
 from plaingrad.eager import subscripts
-from plaingrad.eager.duals import Dual, to_datum
-from plaingrad.eager.kernels import UnfitError
+from plaingrad.eager.duals import to_datum
 from plaingrad.eager.memory import Arrays
 from plaingrad.eager.nests import nested
-from plaingrad.eager.recipes import Recipe
+from plaingrad.eager.recipes import Recipe, UnfitError
 from plaingrad.eager.recorder import Recorder
 from plaingrad.eager.subscripts import INTEGERS
 from plaingrad.library.operators import IN_PLACE, UFUNCS
@@ -115,13 +114,13 @@ class Shortcuts:
                 x = self._arrays.wrap(x)
                 kind = type(x)
             if kind is Array:
-                buffer, _, shape, strides, dtype = x.region
+                _, _, shape, strides, dtype = x.region
                 if dtype.names:
                     return False
-                parts += Array, shape, strides, dtype, x.ranks, x.writeable, buffer.is_active
+                parts += Array, shape, strides, dtype, x.ranks, x.writeable
                 operands.append(x)
             elif kind is Scalar:
-                parts += Scalar, x.value.type, x.weak, type(x.value) is Dual
+                parts += Scalar, x.value.type, x.weak
                 operands.append(x)
             elif kind in varying:
                 if kind is int and not -(2**63) <= x < 2**63:

@@ -28,6 +28,7 @@ from plaingrad.eager.duals import (
 from plaingrad.errors import NotDifferentiableError, user_position
 from plaingrad.ir import Value
 from plaingrad.library.derivatives import Rule, Values
+from plaingrad.ops.nested import closure_error, forward_mode_error
 
 
 class Ends:
@@ -58,7 +59,12 @@ class Tape:
 
     def __init__(self, level: Level, inputs: Values, results: Values) -> None:
         self._steps, self.is_reverse_only = level.steps, level.is_reverse_only
+        level.steps = []  # they refer to the level, and must not wait for the collector
         self._inputs, self._results = Ends(inputs, level), Ends(results, level)
+
+    @property
+    def has_rules(self) -> bool:
+        return any(type(step) is RuleCall for step in self._steps)
 
     @cached_property
     def _needed_steps(self) -> list[Step]:
@@ -143,11 +149,7 @@ class RuleCall:
         if self.rule.push:
             self.results.add(sweep, self._run(self.rule.push, tangents))
         elif any(type(x) is Dual or x.data.any() for x in tangents):
-            raise NotDifferentiableError(
-                f"forward mode cannot pass the custom_vjp `{self.rule.name}`",
-                "Define it with custom_jvp, or use reverse mode.",
-                self.position,
-            )
+            raise _at(self.position, forward_mode_error(self.rule.name))
 
     def pull(self, sweep: Sweep) -> None:
         if self.results.are_known(sweep):
@@ -157,15 +159,11 @@ class RuleCall:
         try:
             found = part(self.residuals, values)
         except EscapeError as error:
-            raise closure_error(self.rule, error.position) from None
+            raise _at(error.position, closure_error(self.rule.name)) from None
         if any(type(x) is Dual and x.level.is_over for x in found):
-            raise closure_error(self.rule, self.position)
+            raise _at(self.position, closure_error(self.rule.name))
         return found
 
 
-def closure_error(rule: Rule, position: ir.Position | None = None) -> NotDifferentiableError:
-    return NotDifferentiableError(
-        f"`{rule.name}` has a derivative of its own, but closes over a differentiated value",
-        "Pass that value as an argument.",
-        position or user_position(),
-    )
+def _at(position: ir.Position | None, error: NotDifferentiableError) -> NotDifferentiableError:
+    return NotDifferentiableError(error.cause, error.advice, position)

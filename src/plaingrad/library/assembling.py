@@ -32,6 +32,7 @@ from plaingrad.library.values import (
     require,
     result_type,
     shape_of,
+    value_of,
 )
 
 
@@ -153,7 +154,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
 def _repeated_positions(repeats: Any, length: Any) -> Array:
     counts = views.broadcast_to(confined(repeats, length, "raise"), length)
     require(counts >= 0, ValueError, "repeats may not contain negative values.")
-    ops.give_up_unless(ops.less(counts.sum(dtype=float).value, 2.0**56), "too many repeats")
+    ops.give_up_unless(ops.less(value_of(counts.sum(dtype=float)), 2.0**56), "too many repeats")
     is_listed = isinstance(repeats, list | tuple) and len(repeats) > 1
     positions = empty(sum(repeats) if is_listed else counts.sum(), INT64)
 

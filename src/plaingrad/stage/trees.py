@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
+import numpy as np
+
 from plaingrad.library.registry import unsupported
+from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import python_type
 from plaingrad.stage.choices import force
 from plaingrad.stage.context import STAGING
@@ -17,11 +20,14 @@ from plaingrad.stage.lists import growing
 
 Make = Callable[..., Any]
 Path = tuple[tuple[Any, Any], ...]  # each container on the way, with the key into it
+LEAVES = frozenset([Array, Scalar, np.ndarray, np.float64, float, int, type(None)])
 
 
 def rebuilder(thing: Any) -> tuple[list[Any], Make | None] | None:
     """The keys of a container or object, and what makes one like it from new items."""
     kind = type(thing)
+    if kind in LEAVES:
+        return None
     if isinstance(thing, tuple):
         return list(range(len(thing))), None if kind is tuple else partial(_make_tuple, kind)
     if kind is list:
