@@ -66,7 +66,7 @@ test_errors = error_table(
 )
 
 test_refusals = refusal_table(
-    [(lambda a: np.vectorize(np.sum, signature="(n)->()")(a), "signature")]
+    [(lambda a: np.vectorize(np.sum, signature="(n)->()", otypes="d")(a), "signature")]
 )
 
 
