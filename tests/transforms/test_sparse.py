@@ -149,7 +149,8 @@ def scattered(x):
 def factorised(x):
     blocks = x.reshape(3, 2, 2)
     solved = np.linalg.solve(STIFFNESS, np.where(TARGETS > 8, x, 0))
-    return np.concatenate([solved, np.fft.fft(blocks[0]).view(float).ravel(), blocks.max(1)[1]])
+    waves = np.fft.irfft(x[:6].view(complex)), np.fft.rfft(x[8:]).view(float)
+    return np.concatenate([solved, *waves, blocks.max(1)[1]])
 
 
 def collected(x):

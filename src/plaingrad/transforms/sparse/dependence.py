@@ -91,6 +91,9 @@ def _noise(type: ArrayType, salt: Value) -> Value:
         state = (state ^ (state >> 32)) * MIXER
         return state ^ (state >> 29)
 
+    if type.dtype.kind == "c":
+        part = ArrayType(ir.real_dtype(type.dtype), type.shape)
+        return ops.make_complex(_noise(part, salt), _noise(part, ~salt))
     state = mixed(salt)
     for axis in range(len(type.shape)):
         state = mixed(state + ops.convert(ops.positions(type.shape, axis), dtype=FLAGS))
