@@ -63,6 +63,8 @@ def test_a_black_box_in_a_loop(mode, sinh):
     value, gradient = pg.value_and_grad(recurrence, mode=mode)(x, sinh)
     assert_allclose(value, recurrence(x, np.sinh))
     assert_allclose(gradient, differences(recurrence, (x, np.sinh)), atol=1e-8)
+    if sinh is not smooth_sinh:
+        assert_allclose(pg.vjp(recurrence, x, sinh, mode=mode)[1](1.0)[0], gradient)
     assert_allclose(pg.jit(recurrence, mode=mode)(x, sinh), value)
 
 

@@ -6,18 +6,18 @@ from collections import defaultdict
 
 from plaingrad import ops
 from plaingrad.analysis.buffers import Buffers
-from plaingrad.ir import IF, LOOP, RECURSION, Function, Node, Value, recurs
+from plaingrad.ir import IF, LOOP, RECURSION, TRUE, Function, Node, Value, recurs
 from plaingrad.ops import Access
 from plaingrad.ops.nested import CHECKPOINT
 
 
 def has_effects(node: Node) -> bool:
     """Whether the node matters even if nothing uses it, and no memory of the caller's changes."""
+    if node.op is ops.CHECK:
+        return node.operands[0] is not TRUE
     if node.op is ops.EXCHANGE:
         return bool(node.attrs["message"].has_effects)
-    return node.op in (ops.CHECK, CHECKPOINT) or (
-        isinstance(node.op, ops.Foreign) and node.op.has_effects
-    )
+    return node.op is CHECKPOINT or (isinstance(node.op, ops.Foreign) and node.op.has_effects)
 
 
 class Liveness:

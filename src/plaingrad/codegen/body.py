@@ -162,9 +162,8 @@ class Body:
         if lanes:
             known = node.operands[0]
             rest = not isinstance(known, Const) or bool(known.data % lanes.count)
-            state = self.wide_trips(
-                node, lanes, code.let(f"and i64 {limit}, {-lanes.count}"), carried
-            )
+            left_over = code.let(f"srem i64 {limit}, {lanes.count}")
+            state = self.wide_trips(node, lanes, code.let(f"sub i64 {limit}, {left_over}"), carried)
         if rest:
             state = self.trips(node, limit, self.get(node.operands[1]), state, 1)
         self.name(node.results, state)
@@ -218,9 +217,13 @@ class Body:
         stored = None if op.gives else node.operands[-1]
         code, count, step = self.code, self.lanes.count, self.lanes.steps.get(offset, 0)
         tag, base = self.alias_tag(buffer), self.data(buffer)
-        if not self.lanes.differs(offset):
+        if buffer in self.lanes.varying:
+            address = code.at(base, self.interleaved(buffer, self.get(offset)))
+            value = None if stored is None else self.get(stored, count)
+            found = _touch(Instructions(code, dtype, count), op, address, value, tag)
+        elif not self.lanes.differs(offset):
             on, value = Instructions(code, dtype, 1), None
-            if stored is not None and count > 1:
+            if stored is not None and count > 1 and buffer not in self.lanes.local:
                 assert op is ops.ACCUMULATE
                 value = Instructions(code, dtype, count).combine_lanes(
                     ops.add, self.get(stored, count)
@@ -242,6 +245,11 @@ class Body:
         else:
             found = self._lane_by_lane(node, op, base, tag)
         self.name(node.results, [found] * len(node.results))
+
+    def interleaved(self, buffer: Value, size: str) -> str:
+        """The bytes that all lanes take for `size` bytes of each."""
+        width = self.width(buffer)
+        return self.code.let(f"mul i64 {size}, {width}") if width > 1 else size
 
     def _lane_by_lane(self, node: Node, op: ops.Access, base: str, tag: str) -> str:
         code, count, offset = self.code, self.lanes.count, node.operands[1]

@@ -16,18 +16,21 @@ from plaingrad.ir import CALL, IF, LOOP, Block, Node, Value
 # A small body waits on its own results, so it takes several registers' worth of lanes at once.
 SMALL_BODY, TINY_BODY = 60, 8
 CALL_SIZE = 25
+LARGEST_INTERLEAVED = 2**20  # bytes of shadows for which two registers of directions pay
 COMBINERS = (ops.add, ops.multiply, ops.maximum, ops.minimum, ops.bitwise_and, ops.bitwise_or)
 
 
 @dataclass
 class Lanes:
     """A value in `steps` is lane 0's plus a constant for each lane, and needs no vector. One in
-    `varying` is a vector. Any other is the same in all lanes."""
+    `varying` is a vector. Any other is the same in all lanes. A varying buffer has the elements of
+    all lanes side by side."""
 
     count: int
     steps: dict[Value, int] = field(default_factory=dict)
     varying: set[Value] = field(default_factory=set)
     combiners: list[ops.Elementwise] = field(default_factory=list)  # of the carried values
+    local: set[Value] = field(default_factory=set)  # the buffers that the loop's body makes
 
     def differs(self, value: Value) -> bool:
         return value in self.varying or value in self.steps
@@ -37,6 +40,8 @@ def plan_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
     (body,) = loop.blocks
     nodes = list(body.walk())
     most = ops.bounds(loop.operands[0])[1]
+    if loop.attrs.get("sweeps") and (lanes := _plan_sweeps(loop, buffers, vector_bytes)):
+        return lanes
     if not ir.is_counted(loop) or most < 4 or not all(map(_has_vector_form, nodes)):
         return None
     combiners = [_combiner(carry, body) for carry in ir.carries(loop)]
@@ -59,6 +64,44 @@ def plan_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
     while lanes.count > (most if most * 8 <= vector_bytes * 3 else most // 2):
         lanes.count //= 2
     return lanes if lanes.count > 1 else None
+
+
+def _plan_sweeps(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
+    """The trips sweep one derivative in different directions. They take the same path and read the
+    same tape, and each has shadows of its own."""
+    (body,), (least, most) = loop.blocks, ops.bounds(loop.operands[0])
+    nodes = list(body.walk())
+    made = [node for node in nodes if node.op is ops.ALLOC]
+    lanes = Lanes(0, {body.params[0]: 1}, local={node.result for node in made})
+    others = [node for node in nodes if node.op not in (ops.ALLOC, ops.EXTEND)]
+    if most < 2 or len(body.params) > 1 or not all(map(_has_vector_form, others)):
+        return None
+    before = -1
+    while before < len(lanes.varying):
+        before = len(lanes.varying)
+        _spread(body, lanes)
+    if not all(_is_regular(node, lanes) and _suits_sweep(node, lanes, buffers) for node in nodes):
+        return None
+    size = sum(ops.bounds(node.operands[0])[0] for node in made if node.result in lanes.varying)
+    widest = vector_bytes // 8 * (2 if size < LARGEST_INTERLEAVED else 1)
+    counts = range(min(widest, most), 1, -1)
+    lanes.count = min(counts, key=lambda n: most // n + most % n) if least == most else widest // 2
+    return lanes
+
+
+def _suits_sweep(node: Node, lanes: Lanes, buffers: Buffers) -> bool:
+    if node.op is ops.ALLOC or node.op is ops.EXTEND:
+        is_ours = node.op is ops.ALLOC or node.operands[0] in lanes.local
+        return is_ours and not lanes.differs(node.operands[-1])
+    if not isinstance(node.op, ops.Access):
+        return True
+    buffer, offset = node.operands[:2]
+    if buffer not in lanes.local:
+        return not node.op.writes or lanes.differs(offset)
+    width = buffers.accesses[buffer][0].attrs["dtype"].itemsize
+    return buffer not in lanes.varying or (
+        not lanes.differs(offset) and node.attrs["dtype"].itemsize == width
+    )
 
 
 def _has_vector_form(node: Node) -> bool:
@@ -84,7 +127,9 @@ def _spread(block: Block, lanes: Lanes) -> None:
                 lanes.varying |= {t for s, t in ir.flows(node) if is_split or lanes.differs(s)}
                 if len(lanes.varying) == before:
                     break
-        elif any(map(lanes.differs, node.operands)):
+        elif node.op is not ops.EXTEND and any(map(lanes.differs, node.operands)):
+            if getattr(node.op, "writes", False) and node.operands[0] in lanes.local:
+                lanes.varying.add(node.operands[0])
             step = _step(node, lanes)
             if step:
                 lanes.steps[node.result] = step

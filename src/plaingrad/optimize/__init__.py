@@ -5,6 +5,7 @@ from functools import partial
 
 from plaingrad.ir import Function
 from plaingrad.optimize.control import simplify_control
+from plaingrad.optimize.copies import elide_copies
 from plaingrad.optimize.dead_code import remove_dead_code
 from plaingrad.optimize.forwarding import forward_stores
 from plaingrad.optimize.lower import lower
@@ -19,6 +20,7 @@ Pass = Callable[[Function], Function]
 SIMPLIFY: tuple[Pass, ...] = (
     *(remove_dead_code, simplify_control, forward_stores, remove_dead_code),
     *(scalarise, promote, remove_dead_code, simplify_control, forward_stores, remove_dead_code),
+    *(elide_copies, remove_dead_code),
 )
 # For IR that has been lowered to loops.
 TIDY: tuple[Pass, ...] = (

@@ -6,7 +6,8 @@ noted, and the function is staged again. A result of another form later has the 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+import copy
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -93,18 +94,36 @@ class _Call:
     name: str
     outline: Outline  # of the function and its arguments
     revivers: list[Callable[[Any], Any]]
-    answers: list[_Answer]
-    expected: _Answer | None
 
     @property
     def inputs(self) -> int:
         return len(self.revivers)
 
-    def __call__(self, *operands: Any) -> list[Any]:
+    @property
+    def is_sure_to_fail(self) -> bool:
+        return False
+
+    def _call(self, operands: Sequence[Any]) -> Any:
         given = [revive(x) for revive, x in zip(self.revivers, operands, strict=False)]
-        outline, leaves = take_apart(
-            logged(self.name, lambda: self._call(given, operands)), _is_number
-        )
+        function, args = self.outline.build(iter(given))
+        found = function(*args)
+        for revive, after, before in zip(self.revivers, given, operands, strict=False):
+            if revive is np.array and after.tobytes() != before.tobytes():
+                raise unsupported(f"{self.name}, a black box that writes to its argument")
+        return found
+
+
+@dataclass
+class _LearningCall(_Call):
+    answers: list[_Answer]
+    expected: _Answer | None
+
+    @property
+    def is_sure_to_fail(self) -> bool:
+        return self.expected is None
+
+    def __call__(self, *operands: Any) -> list[Any]:
+        outline, leaves = logged(self.name, lambda: _taken_apart(self._call(operands)))
         answer = _Answer(
             [length for x in operands[: self.inputs] for length in np.shape(x)],
             outline,
@@ -115,15 +134,17 @@ class _Call:
         if not is_expected or answer.lengths != list(operands[self.inputs :]):
             self.answers.append(answer)
             raise Surprise
-        return leaves
+        return leaves  # type: ignore[no-any-return]
 
-    def _call(self, given: list[Any], operands: Sequence[Any]) -> Any:
-        function, args = self.outline.build(iter(given))
-        found = function(*args)
-        for revive, after, before in zip(self.revivers, given, operands, strict=False):
-            if revive is np.array and after.tobytes() != before.tobytes():
-                raise unsupported(f"{self.name}, a black box that writes to its argument")
-        return found
+
+def is_learning(box: ir.Node) -> bool:
+    return isinstance(box.attrs["run"], _LearningCall)
+
+
+def _taken_apart(found: Any) -> tuple[Outline, list[Any]]:
+    """With copies, since a black box may use the same memory for its next result."""
+    outline, leaves = take_apart(found, _is_number)
+    return outline, list(map(copy.copy, leaves))
 
 
 def _are_alike(a: _Answer, b: _Answer) -> bool:
@@ -178,20 +199,48 @@ def _lengths(answers: list[_Answer], given: list[Dim]) -> list[Dim]:
     ]
 
 
-def call_back(function: Any, args: Sequence[Any], name: str) -> Any:
+def is_opaque(name: str) -> bool:
+    return site_of(name) in staging().lessons.black_boxes
+
+
+def site_of(name: str) -> Hashable:
+    return name, ir.current().position
+
+
+@dataclass
+class _KnownCall(_Call):
+    """`convert` gives arrays of the given shapes from what the function returned, or raises."""
+
+    convert: Callable[[Any, Iterator[int]], list[Any]]
+
+    def __call__(self, *operands: Any) -> list[Any]:
+        lengths = map(int, operands[self.inputs :])
+        return logged(self.name, lambda: self.convert(self._call(operands), lengths))  # type: ignore[no-any-return]
+
+
+def _prepared(function: Any, args: Sequence[Any], name: str) -> tuple[_Call, list[Value]]:
     outline, leaves = take_apart((function, tuple(args)), _is_passed)
     outline.build(iter(leaves), lambda thing: _require_constant(name, thing))
-    operands = list(map(_operand, leaves))
-    site = (
-        name,
-        ir.current().position,
-        repr(_skeleton(outline)),
-        *[(x.dtype, len(x.shape)) for x in operands],
-    )
+    return _Call(name, outline, list(map(_reviver, leaves))), list(map(_operand, leaves))
+
+
+def call_back_for(
+    types: Sequence[ArrayType], convert: Any, function: Any, args: Sequence[Any], name: str
+) -> Sequence[Value]:
+    """For a function whose results must have these types."""
+    call, operands = _prepared(function, args, name)
+    forms = tuple((type.dtype, len(type.shape)) for type in types)
+    lengths = [dim for type in types for dim in type.shape]
+    run = _KnownCall(**vars(call), convert=convert)
+    return BLACK_BOX.emit(*operands, *lengths, run=run, forms=forms)
+
+
+def call_back(function: Any, args: Sequence[Any], name: str) -> Any:
+    call, operands = _prepared(function, args, name)
+    ranks = [(x.dtype, len(x.shape)) for x in operands]
+    site = site_of(name), repr(_skeleton(call.outline)), *ranks
     answers = staging().outside.history.answers.setdefault(site, [])
-    run = _Call(
-        name, outline, list(map(_reviver, leaves)), answers, answers[-1] if answers else None
-    )
+    run = _LearningCall(**vars(call), answers=answers, expected=answers[-1] if answers else None)
     if not answers:
         BLACK_BOX.emit(*operands, run=run, forms=())
         flow.fail(AssertionError, name)

@@ -71,15 +71,15 @@ class Stager:
         return call(function, args, kwargs)
 
     def invoke_opaque(self, function: Any, args: Sequence[Any], name: str) -> Any:
-        site, opaque = (name, ir.current().position), staging().lessons.black_boxes
-        if site in opaque:
+        site = black_boxes.site_of(name)
+        if black_boxes.is_opaque(name):
             return black_boxes.call_back(function, args, name)
         block = ir.current().block
         before = block.nodes[-1:]
         try:
             found = call(function, args, {})
         except CannotCompileError:
-            opaque.add(site)
+            staging().lessons.black_boxes.add(site)
             raise Restage from None
         if self._copies_since is not None and before:
             self._require_copies_unwritten(args, before[0], name)

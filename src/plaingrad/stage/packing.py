@@ -13,9 +13,10 @@ from plaingrad.ir import ArrayType, DType, Value
 from plaingrad.library import values
 from plaingrad.library.broadcasting import same
 from plaingrad.library.indexing import field
-from plaingrad.library.registry import PROXIES, Proxy, unsupported
+from plaingrad.library.registry import PROXIES, unsupported
 from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
 from plaingrad.stage.constants import Opaque
+from plaingrad.stage.heap import DICTS
 from plaingrad.stage.instances import is_excluded
 from plaingrad.stage.trees import Outline, Path, laid_open, take_apart
 
@@ -36,11 +37,10 @@ def is_differentiable(thing: Any) -> bool:
         return values.dtype_of(thing).kind in "fcV"
     real = thing.thing if isinstance(thing, Opaque) else thing
     is_array = isinstance(real, np.ndarray) and real.dtype.kind in "fcV"
-    is_subclass = isinstance(real, dict | list) and type(real).__module__ != "builtins"
-    if is_array or isinstance(real, Proxy) or type(real) in PROXIES or is_subclass:
-        kind = values.python_type(real).__name__
-        if kind not in ("OrderedDict", "Generator", "RandomState"):
-            raise unsupported(f"this derivative with respect to a {kind}")
+    kind = values.python_type(real)
+    is_subclass = isinstance(real, dict | list) and kind not in (list, *DICTS)
+    if is_array or is_subclass or kind in PROXIES:
+        raise unsupported(f"this derivative with respect to a {kind.__name__}")
     return False
 
 

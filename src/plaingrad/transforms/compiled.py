@@ -3,10 +3,13 @@
 from __future__ import annotations
 
 import functools
+import gc
 import threading
 import warnings
-from collections.abc import Hashable
+from collections import defaultdict
+from collections.abc import Hashable, Iterable, Iterator
 from dataclasses import replace
+from types import FunctionType, MethodType
 from typing import Any, Literal
 
 from plaingrad import ops
@@ -41,7 +44,8 @@ class Versions:
         self.entry: Callee = transform.uncompiled if mode == "eager" else self.compile_and_call
         self.has_warned = False
         self._refusals: dict[tuple[type, ...], CannotCompileError] = {}  # by the arguments' types
-        self._history, self._lock = History(), threading.RLock()
+        self._histories: dict[Hashable, History] = defaultdict(History)
+        self._lock = threading.RLock()
         self._allowance, self._has_met_nan = Allowance(budget), False
         self._count = 0
         self._tries = threading.local()
@@ -68,25 +72,24 @@ class Versions:
         kinds = tuple(map(type, request.args))
         if kinds in self._refusals and self.mode == "auto":
             return self.fall_back(self._refusals[kinds])
+        history = self._histories[frozenset(_codes((request.function, *request.args)))]
         try:
-            if tries > MOST_TRIES + len(self._history.answers):
+            if tries > MOST_TRIES + len(history.answers):
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
             with self._lock, pipeline.rare_collections():
-                return self._add_version(self._general_program(request))
+                return self._add_version(self._general_program(request, history))
         except CannotCompileError as error:
             self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames
         return self.fall_back(CannotCompileError(*self._refusals[kinds].args))
 
-    def _general_program(self, request: Call) -> Program:
+    def _general_program(self, request: Call, history: History) -> Program:
         try:
-            return self.transform.program(request, self._history, self._allowance)
+            return self.transform.program(request, history, self._allowance)
         except CannotCompileError:
-            if not self._history.varying:
+            if not history.varying:
                 raise
         # Something that was seen to vary has to be known after all.
-        return self.transform.program(
-            request, History(answers=self._history.answers), self._allowance
-        )
+        return self.transform.program(request, History(answers=history.answers), self._allowance)
 
     def _start_again(self, failure: ops.Failure) -> Callee:
         self._has_met_nan |= failure is FOUND_NAN
@@ -136,6 +139,25 @@ class Versions:
         self.entry = _with_log(entry) if program.needs_log else entry
         self._count += 1
         return self.entry
+
+
+def _codes(things: Iterable[Any], depth: int = 3) -> Iterator[int]:
+    """The functions that a call is given. What varied for others says nothing about these."""
+    for thing in things if depth else ():
+        if isinstance(thing, FunctionType):
+            yield id(thing.__code__)
+            yield from _codes(
+                [*gc.get_referents(*thing.__closure__ or ()), *(thing.__defaults__ or ())],
+                depth - 1,
+            )
+        elif isinstance(thing, functools.partial):
+            yield from _codes([thing.func, *thing.args, *thing.keywords.values()], depth)
+        elif isinstance(thing, MethodType) or hasattr(type(thing), "_plaingrad_inside"):
+            yield from _codes(
+                [getattr(thing, "__func__", None), getattr(thing, "__wrapped__", None)], depth
+            )
+        elif type(thing) is tuple:
+            yield from _codes(thing, depth - 1)
 
 
 def _with_log(entry: Callee) -> Callee:

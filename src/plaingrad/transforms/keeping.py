@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import partial
 
 from plaingrad import derive, ir, ops
 from plaingrad.analysis import Buffers
@@ -16,6 +17,7 @@ from plaingrad.transforms import derivation, pipeline
 from plaingrad.transforms.closures import Closer, Whole, flat_dtype, whole
 from plaingrad.transforms.derivation import Question
 from plaingrad.transforms.moving import move_contents
+from plaingrad.transforms.preaccumulating import preaccumulate
 from plaingrad.transforms.recomputing import Recomputed
 
 DEEPEST = 3
@@ -35,6 +37,7 @@ def linearise(function: Function, question: Question, allowance: Allowance) -> d
     if allowance.depth:
         function = pipeline.run(pipeline.simplify(function), move_contents)
     function = derivation.pooled(function, question)
+    function = pipeline.run(function, partial(preaccumulate, question=question))
     if allowance.depth or any(node.op is CHECKPOINT for node in function.body.walk()):
         facts = _Facts(function, question, allowance)
         function = pipeline.run(function, _Checkpointer(facts, allowance.depth).run)

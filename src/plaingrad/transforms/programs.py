@@ -48,7 +48,7 @@ class Program:
     def needs_log(self) -> bool:
         """Whether a call that has had effects may have to start again."""
         staged = self.staged
-        if not all(node.attrs["run"].expected for node in staged.black_boxes):
+        if any(node.attrs["run"].is_sure_to_fail for node in staged.black_boxes):
             return True
         has_budget = OVER_BUDGET in _failures(self.function)
         return staged.has_effects and (bool(staged.black_boxes) or has_budget)

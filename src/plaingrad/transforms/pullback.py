@@ -10,7 +10,7 @@ from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
-from plaingrad.interface import ArrayResult, Built, Result
+from plaingrad.interface import AddressInput, ArrayResult, Built, Result
 from plaingrad.ir import ArrayType, Function, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR, Linear, Values, differentiator
 from plaingrad.library.registry import unsupported
@@ -18,6 +18,7 @@ from plaingrad.library.tracers import Array
 from plaingrad.ops import Region
 from plaingrad.ops.nested import WITH_RULE
 from plaingrad.stage import Call, History, Staged, stage
+from plaingrad.stage.black_boxes import is_learning
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import StagedLinear
 from plaingrad.stage.heap import DEAD
@@ -90,7 +91,14 @@ class Linearising(Transform):
         result = staged.plan
         if point is not None:
             tape = _Tape(point, staged.result, allowance.budget)
-            result = Built([result, Built(tape.hand_out(function), partial(_KeptCompiled, tape))])
+            steps = staged.interface.steps
+            objects: list[Result] = [x.source for x in steps if isinstance(x, AddressInput)]
+            result = Built(
+                [
+                    result,
+                    Built([Built(objects), *tape.hand_out(function)], partial(_KeptCompiled, tape)),
+                ]
+            )
         function = pipeline.finish(function)
         return Program(staged, function, result, not staged.has_effects, keeps_products=True)
 
@@ -99,7 +107,7 @@ def _require_open_rules(staged: Staged) -> None:
     """A black box shows what it returns only when it runs. In a sweep that comes after the call,
     that is too late to compile the function again."""
     rules = [node for node in staged.function.body.walk() if node.op is WITH_RULE]
-    for box in staged.black_boxes:
+    for box in filter(is_learning, staged.black_boxes):
         if any(block.encloses(box.block) for rule in rules for block in rule.blocks):
             cause = f"cannot compile a derivative that is kept, and calls {box.attrs['run'].name}"
             raise CannotCompileError(f"{cause}, a black box", position=box.position)
@@ -208,8 +216,9 @@ class _Sweeping(Transform):
 
 
 class _KeptCompiled(Kept):
-    def __init__(self, tape: _Tape, *arrays: Any) -> None:
+    def __init__(self, tape: _Tape, objects: Any, *arrays: Any) -> None:
         self.tape, self.arrays = tape, arrays
+        self.objects = objects  # whose addresses are among the residuals
 
     def sweeper(self, sweep: Sweep) -> Callee:
         versions = self.tape.versions

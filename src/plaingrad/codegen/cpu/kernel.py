@@ -256,7 +256,10 @@ class _Kernel(Body):
                 code.store(type, value, field)
             return
         escapes = self.buffers.is_handed_on(buffer) or buffer in self.buffers.returned
-        known = max(int(size.data), 0) if isinstance(size, Const) else STACK_BUDGET
+        total = self.interleaved(buffer, self.get(size))
+        known = (
+            max(int(size.data), 0) * self.width(buffer) if isinstance(size, Const) else STACK_BUDGET
+        )
         if (
             not escapes
             and not self.recursions
@@ -268,15 +271,17 @@ class _Kernel(Body):
             self.uncounted.add(buffer)
         else:
             data = owner = code.call(
-                "ptr", "plaingrad_allocate", f"ptr {self.frame}", f"i64 {self.get(size)}"
+                "ptr", "plaingrad_allocate", f"ptr {self.frame}", f"i64 {total}"
             )
-            self._require_memory(data, self.get(size), node)
-        self._clear(data, self.get(size), node)
+            self._require_memory(data, total, node)
+        self._clear(data, total, node)
         self.names[buffer] = self._pair(data, owner)
 
     def _extend(self, node: Node) -> None:
-        code, held, more = self.code, self.lists[node.operands[0]], self.get(node.operands[1])
-        start = self.names[node.result] = code.load("i64", held.size)
+        code, (buffer, size) = self.code, node.operands
+        held, more = self.lists[buffer], self.interleaved(buffer, self.get(size))
+        start = code.load("i64", held.size)
+        self.names[node.result] = code.let(f"udiv i64 {start}, {self.width(buffer)}")
         end = code.let(f"add i64 {start}, {more}")
         with code.when(
             code.let(f"icmp ugt i64 {end}, {code.load('i64', held.capacity)}"), likely=False

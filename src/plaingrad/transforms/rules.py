@@ -1,0 +1,169 @@
+"""One call of a function with a rule of its own: from the user's nests to values, and back."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Iterator, Sequence
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ops
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import ArrayType
+from plaingrad.library.derivatives import DIFFERENTIATOR, Rule, Values, differentiator
+from plaingrad.library.values import python_type, result
+from plaingrad.stage import black_boxes
+from plaingrad.stage.context import STAGING
+from plaingrad.stage.packing import (
+    Packing,
+    contents,
+    ends_in_excluded,
+    is_differentiable,
+    pack,
+    types_of,
+)
+from plaingrad.stage.trees import laid_open
+from plaingrad.transforms.programs import in_tier
+from plaingrad.transforms.transformed import runs_inside
+from plaingrad.transforms.variables import Side, Variables
+
+Select = Callable[[Any], Any]
+
+
+class RuleCall:
+    """The arguments at `constants` get no slope, and the rules get them before their others."""
+
+    def __init__(self, name: str, args: Sequence[Any], constants: Collection[int]) -> None:
+        self.name, self.places = name, sorted({k % len(args) for k in constants})
+        self.constants = [args[k] for k in self.places]
+        others = tuple(arg for k, arg in enumerate(args) if k not in self.places)
+        packing, leaves = pack(others, _is_floating, ends_in_excluded)
+        self.values, self.count = contents(leaves), len(others)
+        self.inputs = Side(packing, types_of(self.values))
+        self.results: Side
+
+    def _arguments(self, inputs: Values) -> list[Any]:
+        args = list(self.inputs.packing.unpack(inputs))
+        for place, constant in zip(self.places, self.constants, strict=True):
+            args.insert(place, constant)
+        return args
+
+    def _note_results(self, returned: Any) -> Values:
+        packing, leaves = pack(returned)
+        values = contents(leaves)
+        self.results = Side(packing, types_of(values))
+        return values
+
+    def by_vjp(self, fwd: Any, bwd: Any) -> Any:
+        first, second = (f"the {way} rule of {self.name}" for way in ("forward", "backward"))
+        kept: list[Packing] = []
+
+        def forward(inputs: Values) -> tuple[Values, Values]:
+            found = differentiator().invoke_opaque(fwd, self._arguments(inputs), first)
+            out, residuals = _pair(first, "out, residuals", found)
+            packing, leaves = pack(residuals)
+            kept.append(packing)
+            return self._note_results(out), contents(leaves)
+
+        def pull(residuals: Values, seeds: Values) -> Values:
+            given = [*self.constants, kept[0].unpack(residuals), self.results.packing.slopes(seeds)]
+            select = partial(_cotangents, second, self.count)
+            return _slopes(bwd, given, second, select, self.inputs, f"what {second} returned")
+
+        return self._apply(Rule(self.name, forward, None, pull))
+
+    def by_jvp(self, function: Callable[[list[Any]], Any], rule: Any) -> Any:
+        """`function` calls the function itself, which has this rule for the other derivatives."""
+        name, packing = f"the jvp rule of {self.name}", self.inputs.packing
+
+        def forward(inputs: Values) -> tuple[Values, Values]:
+            return self._note_results(function(self._arguments(inputs))), inputs
+
+        def push(inputs: Values, tangents: Values) -> Values:
+            given = [*self.constants, packing.unpack(inputs), packing.slopes(tangents)]
+            return _slopes(
+                rule, given, name, partial(_tangent, name), self.results, _returned(name)
+            )
+
+        def pull(inputs: Values, seeds: Values) -> Values:
+            zeros = packing.slopes(list(map(ops.zeros, self.inputs.types)))
+            given = [name, rule, (*self.constants, packing.unpack(inputs)), zeros]
+            given.append(self.results.packing.slopes(seeds))
+            return _slopes(_transposed, given, f"the transpose of {name}", tuple, self.inputs, name)
+
+        return self._apply(Rule(self.name, forward, push, pull))
+
+    def _apply(self, rule: Rule) -> Any:
+        values = differentiator().apply_rule(rule, self.values)
+        return self.results.packing.unpack(values)
+
+
+def _is_floating(thing: Any) -> bool:
+    """A sparse matrix or the like is passed on as it is, and must then be a constant."""
+    try:
+        return is_differentiable(thing)
+    except CannotCompileError:
+        return False
+
+
+def _pair(name: str, parts: str, found: Any) -> Any:
+    found = laid_open(found)
+    if not isinstance(found, tuple | list) or len(found) != 2:
+        raise TypeError(f"{name} must return a pair ({parts})")
+    return found
+
+
+def _tangent(name: str, found: Any) -> Any:
+    return _pair(name, "out, tangent_out", found)[1]
+
+
+def _returned(name: str) -> str:
+    return f"the tangent that {name} returned"
+
+
+def _cotangents(name: str, count: int, found: Any) -> Any:
+    found = laid_open(found)
+    if isinstance(found, tuple | list) and len(found) == count:
+        return found
+    kind = python_type(found).__name__
+    raise TypeError(
+        f"{name} must return a tuple with one cotangent for each argument, that is {count}, and "
+        f"returned a {kind}{f' of {len(found)}' if isinstance(found, tuple | list) else ''}"
+    )
+
+
+def _slopes(
+    function: Any, args: Sequence[Any], name: str, select: Select, wanted: Side, label: str
+) -> Values:
+    """Call a rule that gives tangents or cotangents, which `select` finds in its result."""
+    if STAGING.get(None) and black_boxes.is_opaque(name):
+        forms = [(type.dtype, len(type.shape)) for type in wanted.types]
+        convert = partial(_converted, select, wanted.packing, forms, label)
+        return black_boxes.call_back_for(wanted.types, convert, function, args, name)
+    return wanted.match(select(differentiator().invoke_opaque(function, args, name)), label)
+
+
+def _converted(
+    select: Select, packing: Packing, forms: Any, label: str, found: Any, lengths: Iterator[int]
+) -> list[Any]:
+    """`Side.match` at run time. Only what does not fit as it is needs a tier."""
+    types = [ArrayType(dtype, tuple(next(lengths) for _ in range(rank))) for dtype, rank in forms]
+    nest = select(found)
+    leaves = [np.array(leaf) for _, leaf in packing.outline.align(nest, label)]
+    if [(leaf.dtype, leaf.shape) for leaf in leaves] == types:
+        return leaves
+    return in_tier(lambda: list(map(result, packing.match(nest, types, label))))  # type: ignore[no-any-return]
+
+
+@runs_inside
+def _transposed(name: str, rule: Any, given: Any, zeros: Any, seeds: Any) -> Any:
+    """A jvp rule is linear in its tangents, so its transpose is its pullback at any of them."""
+    if DIFFERENTIATOR.get() is None:
+        return in_tier(_transposed, name, rule, given, zeros, seeds)
+    found = Variables(zeros).linearise(
+        lambda tangents: _tangent(name, differentiator().invoke(rule, [*given, tangents], {}))
+    )
+    packing, leaves = pack(seeds)
+    packing.match(found.result, types_of(contents(leaves)), _returned(name))
+    return found.inputs.packing.slopes(found.linear.pull(found.results.match(seeds, name)))
