@@ -59,6 +59,10 @@ class Session:
         self.hooks = Hooks(self.recorder)
         self._rule_began: int | None = None  # while a rule's `forward` runs
 
+    @property
+    def depth(self) -> int:
+        return len(self.recorder.scopes)
+
     def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         load = self.hooks.load
         return load(self.hooks.callee(load(function))(*args, **kwargs))

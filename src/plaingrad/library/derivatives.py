@@ -40,6 +40,10 @@ class Rule(NamedTuple):
 
 
 class Differentiator(Protocol):
+    @property
+    def depth(self) -> int:
+        """How many derivatives are being taken around this point."""
+
     def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         """Call a function of the user's."""
 

@@ -67,6 +67,10 @@ class Stager:
         self.levels = [_Level()] * is_differentiated
         self._copies_since: Any = None  # in a rule's forward part, the serial at which it began
 
+    @property
+    def depth(self) -> int:
+        return len(self.levels)
+
     def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         return call(function, args, kwargs)
 
