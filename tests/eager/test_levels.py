@@ -165,3 +165,19 @@ def overwrite(x):
 def test_a_rule_never_drops_a_dependence(mistake, text):
     with pytest.raises(pg.NotDifferentiableError, match=text):
         in_session(mistake)
+
+
+@pytest.mark.parametrize("is_viewed", [False, True])
+def test_the_way_back_sees_what_a_rule_noted_and_may_read_a_constant(is_viewed):
+    def f(w):
+        noted, first = {}, w[0] if is_viewed else 0.0
+
+        def forward(v):
+            noted["v"] = v
+            return v * v * pg.stop_gradient(w), None
+
+        squared = pg.custom_vjp(lambda v: forward(v)[0])
+        squared.defvjp(forward, lambda _, u: (2 * u * noted["v"] * pg.stop_gradient(w),))
+        return squared(w).sum() + 0 * first
+
+    assert_array_equal(pg.grad(f, mode="eager")(X), 2 * X * X)

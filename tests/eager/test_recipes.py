@@ -1,6 +1,7 @@
 """Calls that come back often take a shortcut, which must change nothing but the time."""
 
 import math
+import tracemalloc
 
 import numpy as np
 import pytest
@@ -100,3 +101,20 @@ def test_the_cache_is_bounded(monkeypatch):
     found = slope(lambda x: sum(x[:k].sum() for k in range(1, 9)), np.ones(8))
     assert_array_equal(found, np.arange(8, 0, -1))
     assert len(shortcuts._work) <= 4 and len(shortcuts._recipes) <= 4
+
+
+def test_a_matrix_that_a_loop_reads_is_kept_once_until_it_changes():
+    matrix = np.eye(300)
+    unseen = memoryview(matrix)
+
+    def f(x):
+        for step in range(40):
+            x = matrix @ x if step % 2 else matrix.T @ x
+            unseen[0, 0] = 2.0 if step == 20 else 1.0
+        return x.sum()
+
+    tracemalloc.start()
+    found, peak = slope(f, np.ones(300)), tracemalloc.get_traced_memory()[1]
+    tracemalloc.stop()
+    assert_array_equal(found[:2], [2, 1])
+    assert peak < 12 * matrix.nbytes

@@ -23,6 +23,11 @@ def view(memory: NDArray, layout: Layout) -> NDArray:
     return np.ndarray(shape, dtype, memory, offset, strides)
 
 
+def has_bits(seen: NDArray, data: NDArray) -> bool:
+    words = np.dtype(f"u{min(seen.itemsize, 8)}")
+    return bool((seen[..., None].view(words) == data[..., None].view(words)).all())
+
+
 def type_of(layout: Layout) -> ir.ArrayType:
     offset, shape, _, dtype = layout
     return ir.ArrayType(dtype, shape if type(offset) is int else offset.shape + shape)
@@ -51,7 +56,7 @@ def perform(op: ops.Access, memory: NDArray, layout: Layout, data: Any = None) -
     if type(offset) is not int or (op.writes and not repeats_nothing(shape, strides, dtype)):
         return _by_element(op, memory, layout, data)
     seen = view(memory, layout)
-    found = (seen.copy() if shape else seen[()]) if op.gives else None
+    found = (seen.copy(order="K") if shape else seen[()]) if op.gives else None
     if op is ops.ACCUMULATE:
         seen += data
     elif op.writes:

@@ -8,7 +8,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.derive.jvp import pun_error
-from plaingrad.eager.accesses import Layout, fills, perform, type_of
+from plaingrad.eager.accesses import Layout, fills, has_bits, perform, type_of, view
 from plaingrad.eager.duals import (
     Datum,
     Dual,
@@ -25,6 +25,7 @@ from plaingrad.eager.duals import (
 from plaingrad.ir import Position, Value
 
 CALLERS = 0  # when the caller's memory was born
+SMALLEST_SHARED = 1 << 14  # bytes
 
 
 class Buffer(Value):
@@ -38,6 +39,7 @@ class Buffer(Value):
     shadows: tuple[Shadow, ...] = ()  # from the oldest level
     watchers: tuple[Any, ...] = ()  # each is told of every access
     writes = 0
+    _copies: tuple[tuple[Layout, NDArray], ...] = ()  # the latest large reads
     is_punned = False
     sealed_at: Position | None = None  # where a copy of it stood in for a view
     tangents: Shadow | None = None  # if a rule passes tangents through it, and nothing else
@@ -83,12 +85,27 @@ class Buffer(Value):
         while type(datum) is Dual:
             tangents[self.shadow(datum.level)], datum = datum.tangent, datum.primal
         assert self.memory is not None
-        found = perform(op, self.memory, layout, datum)
+        if op is ops.READ and self.size >= SMALLEST_SHARED and layout[1]:
+            found: Datum = self._read_again(layout)
+        else:
+            found = perform(op, self.memory, layout, datum)
         for shadow in self.shadows if layout[3].kind in "fc" else ():
             if op.gives:
                 found = Dual(found, shadow.load(op, layout))
             elif op is ops.WRITE or shadow in tangents:
                 shadow.store(op, layout, tangents.get(shadow))
+        return found
+
+    def _read_again(self, layout: Layout) -> NDArray:
+        """A loop that reads one large matrix must not leave a copy for each trip on the tape.
+        Code that we cannot follow may have written to it, so only its bits can tell."""
+        memory = self.bytes()
+        for known, data in self._copies:
+            if known == layout and has_bits(view(memory, layout), data):
+                return data
+        found: NDArray = perform(ops.READ, memory, layout)
+        if type(layout[0]) is int and found.nbytes >= SMALLEST_SHARED:
+            self._copies = ((layout, found), *[x for x in self._copies[:3] if x[0] != layout])
         return found
 
     def shadow(self, level: Level) -> Shadow:
@@ -113,7 +130,8 @@ class Shadow:
 
     def load(self, op: ops.Access, layout: Layout) -> Tangent:
         tangent = Tangent(type_of(layout), self.level)
-        self._record(_Load(self, op, layout, tangent))
+        if not self.level.is_over:  # else what uses it fails, unless that has no slope
+            self._record(_Load(self, op, layout, tangent))
         return tangent
 
     def store(self, op: ops.Access, layout: Layout, tangent: Tangent | None) -> None:

@@ -9,8 +9,6 @@ from collections.abc import Callable, Sequence
 from functools import cached_property
 from typing import Any
 
-import numpy as np
-
 from plaingrad import derive, ir
 from plaingrad.derive.activity import active_values
 from plaingrad.eager.buffers import Buffer
@@ -20,7 +18,6 @@ from plaingrad.eager.duals import (
     Names,
     Sweep,
     Tangent,
-    escape_error,
     give,
     to_datum,
     to_value,
@@ -41,6 +38,8 @@ def simplified(function: Function) -> Function:
 
 
 class Kernel:
+    """Its caller silences NumPy's warnings."""
+
     def __init__(self, function: Function) -> None:
         self.function, body = function, function.body
         self._has_tapes = any(x.is_buffer for x in (*body.params, *body.yields))
@@ -48,7 +47,7 @@ class Kernel:
 
     @cached_property
     def _run(self) -> Callable[..., Any]:
-        return np.errstate(all="ignore")(to_python(self.function))
+        return to_python(self.function)
 
     def __call__(self, inputs: list[Datum]) -> Sequence[Datum] | None:
         """The results. None if a check fails, or if the derivative is better left to the rules."""
@@ -61,9 +60,7 @@ class Kernel:
                     level, wrt = x.level, [k]
         if level is None:
             return self._run(*inputs)  # type: ignore[no-any-return]
-        if level.is_over:
-            raise escape_error()
-        derivative = self._derivative(tuple(wrt))
+        derivative = None if level.is_over else self._derivative(tuple(wrt))
         if derivative is None:
             return None
         primals, tangents = inputs.copy(), []

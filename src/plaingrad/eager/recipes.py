@@ -57,6 +57,7 @@ class Recipe:
         function.body.params = [params[k] for k in used]
         self._kernel = Kernel(function)
 
+    @np.errstate(all="ignore")
     def follow(self, recorder: Recorder, operands: Sequence[Any]) -> Any:
         """The call's result, or `UnfitError` itself, with nothing done, if it is not for us."""
         if not self._is_safe_with_aliases:

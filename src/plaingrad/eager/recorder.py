@@ -79,16 +79,14 @@ class Recorder(ir.Builder):
             return ()
         if op in OFTEN_IDLE and (same := OFTEN_IDLE[op](*operands, **attrs)) is not None:
             return (same,)
-        level = youngest_level(operands)
+        assert isinstance(op, ops.Primitive)
+        level = youngest_level(operands) if op.is_smooth else None
         if level is None:
             return _compute(op, operands, attrs)
-        assert isinstance(op, ops.Primitive)
         if Tangent in map(type, operands):
             result = Tangent(op.infer(*operands, **attrs)[0], level)  # type: ignore[arg-type]
             level.steps.append(Application(op, operands, attrs, result))
             return (result,)
-        if not op.is_smooth:
-            return _compute(op, operands, attrs)
         primals = [below(level, x) for x in operands]
         outs = self.emit(op, primals, attrs)
         if not any(ir.is_inexact(x.dtype) for x in outs):

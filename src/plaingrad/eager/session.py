@@ -4,15 +4,18 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from types import FunctionType
 from typing import Any
 
 from plaingrad import ir
 from plaingrad.eager.buffers import Buffer
 from plaingrad.eager.duals import Dual, next_moment
 from plaingrad.eager.hooks import Hooks
+from plaingrad.eager.journal import Journal
 from plaingrad.eager.memory import buffer_of, plain_copy
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_level
+from plaingrad.eager.rewriting import HOOKS
 from plaingrad.eager.scopes import Scope, Variable
 from plaingrad.eager.tape import Ends, RuleCall, Tape
 from plaingrad.errors import NotDifferentiableError, user_position
@@ -69,17 +72,15 @@ class Session:
 
     def invoke_opaque(self, function: Any, args: Sequence[Any], name: str) -> Any:
         args = tuple(args)
-        copies = [x for x in leaves(args) if isinstance(x, Array) and self._is_rules_own(x)]
-        writes = [buffer_of(x).writes for x in copies]
-        if self.hooks.arrays.is_any_outside_active() or self.hooks.holds_active(args):
-            found, has_changed = self.invoke(function, args, {}), False
-        else:
-            real = nested(self.hooks.real, args)
-            before = [buffer_of(x).bytes().tobytes() for x in copies]
-            with _offering(_Suspended(self.hooks), None):
-                found = self.hooks.real(function)(*real)
-            has_changed = before != [buffer_of(x).bytes().tobytes() for x in copies]
-        if has_changed or writes != [buffer_of(x).writes for x in copies]:
+        copies = [buffer_of(x) for x in leaves(args) if isinstance(x, Array) and self._is_copy(x)]
+        is_plain = not (self.hooks.arrays.is_any_outside_active() or self.hooks.holds_active(args))
+
+        def state() -> list[Any]:
+            return [(x.writes, is_plain and x.bytes().tobytes()) for x in copies]
+
+        before = state()
+        found = self._call_plainly(function, args) if is_plain else self.invoke(function, args, {})
+        if state() != before:
             raise NotDifferentiableError(
                 f"{name} writes to an argument, which a function with a rule of its own may not",
                 "Work on a copy, and return it.",
@@ -87,7 +88,20 @@ class Session:
             )
         return self.hooks.load(found)
 
-    def _is_rules_own(self, array: Array) -> bool:
+    def _call_plainly(self, function: Any, args: Sequence[Any]) -> Any:
+        """What it notes in Python's objects stays, since its other half may look for it."""
+        journal, self.hooks.journal = self.hooks.journal, Journal()
+        try:
+            # One that rewritten code made may close over tracers, and is itself rewritten.
+            if isinstance(function, FunctionType) and HOOKS in function.__code__.co_freevars:
+                return self.invoke(function, args, {})
+            function, args = nested(self.hooks.real, (function, args))
+            with _offering(_Suspended(self.hooks), None):
+                return function(*args)
+        finally:
+            self.hooks.journal = journal
+
+    def _is_copy(self, array: Array) -> bool:
         """Whether it is a copy of a rule's input, so that the caller would miss a write to it."""
         return self._rule_began is not None and buffer_of(array).born > self._rule_began
 
