@@ -101,7 +101,12 @@ def _value_and_jacobian(function: Any, x: Any, *args: Any) -> tuple[Any, Any]:
     return result(value), result(blocks(linear, inputs, results, "auto")[0][0])
 
 
+def _constant(x: Any) -> Any:
+    value = value_of(x)
+    return result(ops.stop_gradient(value) if ir.is_inexact(value.dtype) else value)
+
+
 # For staged library code: `function(x, *args)` and its Jacobian, where both x and the result are
 # one real number or array.
 value_and_jacobian = Replacement("value_and_jacobian", _value_and_jacobian)
-stop_gradient = Replacement("stop_gradient", lambda x: result(ops.stop_gradient(value_of(x))))
+stop_gradient = Replacement("stop_gradient", _constant)

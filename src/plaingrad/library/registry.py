@@ -72,6 +72,16 @@ def implements(*originals: Any, staged: bool = False) -> Callable[[F], F]:
     return register
 
 
+def interpreted(function: Callable[..., Any]) -> Replacement:
+    """A helper of staged functions that is staged too."""
+    return Replacement(function.__name__, function, staged=True)
+
+
+def native(function: Callable[..., Any]) -> Replacement:
+    """A helper of staged functions that runs as it is."""
+    return Replacement(function.__name__, function)
+
+
 def _member(table: dict[str, Replacement]) -> Callable[..., Callable[[F], F]]:
     def named(*names: str) -> Callable[[F], F]:
         def register(function: F) -> F:

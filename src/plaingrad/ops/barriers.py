@@ -11,6 +11,7 @@ from plaingrad import ir
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import ArrayType, Position, Type, Value
 from plaingrad.ops.foreign import Foreign
+from plaingrad.ops.matrices import total
 from plaingrad.ops.primitive import Tangent
 
 
@@ -40,7 +41,22 @@ class UnknownSlope(Foreign):
         return [unknown_slope(cotangent, operands[0], attrs["why"])]
 
 
-UNKNOWN_SLOPE = UnknownSlope("unknown_slope")
+class Barrier(Foreign):
+    """`barrier[why](x, cause)` is x, which depends on `cause` in a way that is not known."""
+
+    def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
+        return [operands[0].type]
+
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        return operands[:1]
+
+    def jvp(
+        self, out: Value, operands: Sequence[Value], tangents: Sequence[Tangent], **attrs: Any
+    ) -> Tangent:
+        return total(*[unknown_slope(x, out, attrs["why"]) for x in tangents if x is not None])
+
+
+UNKNOWN_SLOPE, barrier = UnknownSlope("unknown_slope"), Barrier("barrier")
 
 
 def unknown_slope(tangent: Value, like: Value | ArrayType, why: Reason) -> Value:

@@ -1,5 +1,5 @@
 """`scipy.integrate`."""
 
-from plaingrad.library.scipy.integrate import initial_values, samples
+from plaingrad.library.scipy.integrate import initial_values, quadrature, samples
 
-__all__ = ["initial_values", "samples"]
+__all__ = ["initial_values", "quadrature", "samples"]

@@ -1,0 +1,134 @@
+"""The derivative of what a solver found, by the implicit function theorem.
+
+The search itself is not differentiated. From its result we take steps `x - (f(x) - f0) / J`, in
+which f0 and J are constants. They leave the value as it is, and each makes one more order of its
+derivatives right.
+"""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.ir import ArrayType, Value
+from plaingrad.library import elimination
+from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
+from plaingrad.library.registry import interpreted, native
+from plaingrad.library.values import result, value_of
+from plaingrad.ops import barriers, matrices, solves
+
+# At a true solution, one more step of Newton's is far shorter than this share of it.
+LONGEST_STEP = 1e-5
+
+
+@native
+def depth() -> int:
+    """How many derivatives are being taken."""
+    return int(getattr(DIFFERENTIATOR.get(), "depth", 3))
+
+
+@native
+def require_compiled(holds: Any, cause: str) -> None:
+    ops.give_up_unless(value_of(holds), cause)
+
+
+@native
+def inverse_or_nan(matrix: Any) -> Any:
+    a = value_of(matrix)
+    is_small, unit = elimination.is_small(a, a.shape[0]), matrices.unit(ArrayType(a.dtype, a.shape))
+    found, is_regular = (elimination.solve if is_small else solves.try_solve.emit)(a, unit)
+    return result(ops.where(is_regular, found, np.nan))
+
+
+@interpreted
+def differences(f: Any, x: Any, steps: Any) -> Any:
+    """A Jacobian that is good enough to steer by, of a function from vectors to like vectors."""
+    heights = np.empty((x.size + 1, x.size))
+    for k in range(x.size + 1):
+        heights[k] = stop_gradient(f(stop_gradient(x + steps * (np.arange(x.size) == k))))
+    return (heights[:-1] - heights[-1]).T / steps
+
+
+@native
+def trusted_if(holds: Any, x: Any, suspect: Any, cause: str, advice: str = "") -> Any:
+    """x. Unless `holds`, it is an error to need its derivative in what moves `suspect`."""
+    why, own, other = barriers.reason(cause, advice), value_of(x), value_of(suspect)
+
+    def barred() -> list[Value]:
+        return [barriers.barrier(own, other, why=why)]
+
+    return result(ir.branch(value_of(holds), lambda: [own], barred)[0])
+
+
+@native
+def slope_of(x: Any) -> Any:
+    """Zero, with the derivative of x, if that is finite."""
+    value = value_of(x)
+    return result(ops.where(ops.absolute(value) < np.inf, value - ops.stop_gradient(value), 0))
+
+
+@interpreted
+def follow(residual: Any, x: Any, divide: Any, miss: Any, is_found: Any, slack: Any) -> Any:
+    """`divide` applies the inverse of the Jacobian at x, where the residual is `miss`."""
+    is_root = is_found & np.all(abs(divide(miss)) <= slack + LONGEST_STEP * (1 + np.max(abs(x))))
+    for _ in range(depth()):
+        miss = residual(x)
+        x = trusted_if(
+            is_root,
+            x - np.where(is_root, divide(slope_of(miss)), 0),
+            miss,
+            "a solver did not reach a simple root, so its result has no derivative",
+            "Start it closer to the solution, or allow it more iterations.",
+        )
+    residual(x)  # so that what the callback keeps of its last call has a derivative too
+    return x
+
+
+@interpreted
+def root_of(residual: Any, found: Any, is_found: Any, slack: Any) -> Any:
+    """`found` is a real number or vector at which `residual` vanishes, to within `slack`."""
+    x = stop_gradient(found)
+    if not depth():
+        return x
+    miss, jacobian = value_and_jacobian(residual, x)
+    jacobian = stop_gradient(jacobian)
+    if np.ndim(x) == 0:
+        return follow(residual, x, lambda r: r / jacobian, miss, is_found, slack)
+    inverse = inverse_or_nan(jacobian)
+    return follow(residual, x, lambda r: inverse @ r, miss, is_found, slack)
+
+
+@interpreted
+def roots_of(residual: Any, found: Any, is_found: Any, slack: Any) -> Any:
+    """The same for an array of numbers that are each the root of their own element."""
+    x = stop_gradient(found)
+    if not depth():
+        return x
+    # Two directions show the diagonal of the Jacobian, and that there is nothing else in it.
+    uneven = np.cos(np.arange(x.size)).reshape(x.shape)
+    miss, both = value_and_jacobian(lambda s: residual(x + s[0] + s[1] * uneven), np.zeros(2))
+    both = stop_gradient(both)
+    diagonal = both[..., 0]
+    is_found = is_found & np.all(abs(both[..., 1] - uneven * diagonal) <= 1e-9 * abs(diagonal))
+    return follow(residual, x, lambda r: r / diagonal, miss, is_found, slack)
+
+
+@interpreted
+def any_root_of(residual: Any, found: Any, is_found: Any, slack: Any) -> Any:
+    """The same for any shape, real or complex."""
+    shape, is_complex = np.shape(found), np.iscomplexobj(found)
+    if not shape and not is_complex:
+        return root_of(residual, found, is_found, slack)
+
+    def packed(z: Any) -> Any:
+        flat = np.ravel(z)
+        return np.concatenate([flat.real, flat.imag]) if is_complex else flat
+
+    def unpacked(flat: Any) -> Any:
+        halves = flat.reshape((2 if is_complex else 1, *shape))
+        return halves[0] + 1j * halves[1] if is_complex else halves[0]
+
+    return unpacked(root_of(lambda x: packed(residual(unpacked(x))), packed(found), is_found, slack))
