@@ -29,7 +29,9 @@ CUBE_ROOTS = {
     "bisect": lambda a: optimize.bisect(lambda x: math.log(x) - math.log(a) / 3, 0.1, 3),
     "brenth": lambda a: optimize.root_scalar(excess, a, "brenth", [0, 3]).root,
     "secant": lambda a: optimize.newton(excess, 1, args=(a,)),
-    "halley": lambda a: optimize.newton(excess, 1, lambda x, a: 3 * x * x, (a,), fprime2=lambda x, a: 6 * x),
+    "halley": lambda a: optimize.newton(
+        excess, 1, lambda x, a: 3 * x * x, (a,), fprime2=lambda x, a: 6 * x
+    ),
     "array": lambda a: optimize.newton(excess, np.ones(10), args=(a * np.arange(1, 11),))[0],
     "complex": lambda a: abs(optimize.newton(excess, 1j - 1, args=(a,))),
     "fsolve": lambda a: optimize.fsolve(circle_and_line, [3, 1], args=(a,), xtol=1e-12)[1],
@@ -39,8 +41,12 @@ CUBE_ROOTS = {
     "fminbound": lambda a: optimize.fminbound(valley, 0, 3, (a,), xtol=1e-9),
     "quad": lambda a: integrate.quad(lambda x: x ** (-2 / 3) / 3, 1, a)[0] + 1,
     "infinite": lambda a: integrate.quad(lambda x: math.exp(-x / a ** (1 / 3)), 0, np.inf)[0],
-    "singular": lambda a: integrate.quad(lambda x: (a ** (2 / 3) - x) ** -0.5, 0, a ** (2 / 3))[0] / 2,
-    "kink": lambda a: integrate.quad(lambda x: 2 * max(a ** (1 / 6) - x, 0), 0, 3, epsabs=1e-12, epsrel=1e-12)[0],
+    "singular": lambda a: (
+        integrate.quad(lambda x: (a ** (2 / 3) - x) ** -0.5, 0, a ** (2 / 3))[0] / 2
+    ),
+    "kink": lambda a: integrate.quad(
+        lambda x: 2 * max(a ** (1 / 6) - x, 0), 0, 3, epsabs=1e-12, epsrel=1e-12
+    )[0],
     "points": lambda a: integrate.quad(lambda x: x**3 < a, 0, 3, points=[a ** (1 / 3)])[0],
     "fixed_quad": lambda a: integrate.fixed_quad(lambda x: 2 * x, 0, a ** (1 / 6))[0],
     "dblquad": lambda a: integrate.dblquad(lambda y, x: 2, 0, a ** (1 / 6), 0, lambda x: x)[0],
@@ -79,8 +85,8 @@ def test_a_minimum_at_a_bound_moves_with_the_bound():
     ("function", "named"),
     [
         (lambda a: optimize.newton(lambda x: x * x + a, 1.0, disp=False), "simple root"),
-        (lambda a: optimize.brentq(lambda x: 0.1 * x + np.sign(x - a), 0, 9), "simple root"),
-        (lambda a: integrate.quad(lambda x: a * (x < a), 0, 9)[0], "jump"),
+        (lambda a: optimize.brentq(lambda x: 0.1 * x + np.sign(x - a), 0, 9), "jump"),
+        (lambda a: integrate.quad(lambda x: x < a, 0, 9)[0], "jump"),
     ],
     ids=["no root", "a jump for a root", "a jump in an integrand"],
 )

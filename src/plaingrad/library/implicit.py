@@ -12,9 +12,10 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
+from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import ArrayType, Value
 from plaingrad.library import elimination
-from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.library.derivatives import differentiator
 from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
 from plaingrad.library.registry import interpreted, native
 from plaingrad.library.values import result, value_of
@@ -27,7 +28,7 @@ LONGEST_STEP = 1e-5
 @native
 def depth() -> int:
     """How many derivatives are being taken."""
-    return int(getattr(DIFFERENTIATOR.get(), "depth", 3))
+    return differentiator().depth
 
 
 @native
@@ -61,6 +62,14 @@ def trusted_if(holds: Any, x: Any, suspect: Any, cause: str, advice: str = "") -
         return [barriers.barrier(own, other, why=why)]
 
     return result(ir.branch(value_of(holds), lambda: [own], barred)[0])
+
+
+@native
+def require_no_jump(holds: Any, cause: str, advice: str = "") -> None:
+    """A comparison has no derivative, so nothing shows whether a jump moves with the variables."""
+    if differentiator().depth:
+        why = barriers.reason(cause, advice)
+        ops.check_that(value_of(holds), ops.Failure(lambda: NotDifferentiableError(*why), "jump"))
 
 
 @native
@@ -131,4 +140,6 @@ def any_root_of(residual: Any, found: Any, is_found: Any, slack: Any) -> Any:
         halves = flat.reshape((2 if is_complex else 1, *shape))
         return halves[0] + 1j * halves[1] if is_complex else halves[0]
 
-    return unpacked(root_of(lambda x: packed(residual(unpacked(x))), packed(found), is_found, slack))
+    return unpacked(
+        root_of(lambda x: packed(residual(unpacked(x))), packed(found), is_found, slack)
+    )

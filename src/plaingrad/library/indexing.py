@@ -110,6 +110,8 @@ def steps(start: Dim, stop: Dim, step: Dim) -> Value:
 def true_positions(mask: Array) -> list[Array]:
     """For each axis, the indices of the true elements, in C order."""
     shape, flags = mask.region.shape, value_of(mask, BOOL)
+    if isinstance(flags, ir.Const) and ir.current().is_eager:
+        return [new_array(ir.const(found)) for found in np.nonzero(flags.data)]
     count = ir.as_dim(ops.sum_over(cast(flags, INT64), range(len(shape))))
     source, found = ops.store(flags), [allocate((count,), INT64, ()) for _ in shape]
 

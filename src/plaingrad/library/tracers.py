@@ -10,8 +10,8 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from plaingrad.errors import CannotCompileError
-from plaingrad.ir import DType, Value
+from plaingrad.errors import CannotCompileError, NotDifferentiableError, user_position
+from plaingrad.ir import DType, Value, current
 from plaingrad.library.registry import (
     ATTRIBUTES,
     FUNCTIONS,
@@ -40,17 +40,31 @@ def _pair(function: Any) -> tuple[Callable[..., Any], Callable[..., Any]]:
     )
 
 
+def _require_transform() -> None:
+    """A function with no source can leak a tracer."""
+    try:
+        current()
+    except LookupError:
+        raise NotDifferentiableError(
+            "this value depends on what was differentiated, and is used after that has ended",
+            "Return it from the function, with has_aux=True.",
+            user_position(),
+        ) from None
+
+
 class Tier:
     """What happens where the library cannot go on with tracers. While staging, it is refused."""
 
     def reveal(self, use: Callable[..., Any], tracer: Tracer, args: Any, kwargs: Any) -> Any:
         """`use(value, *args, **kwargs)`, for the value that the tracer stands for."""
+        _require_transform()
         raise CannotCompileError(
             f"cannot compile this: it needs the value of a run-time {tracer.python_type.__name__}",
             "Keys of dicts, and the arguments of functions that we lack, must be constants.",
         )
 
     def call(self, function: Any, args: Any, kwargs: Any) -> Any:
+        _require_transform()
         replacement = replacement_for(function)
         if replacement is None or replacement.staged:
             raise unsupported(name_of(function))
@@ -58,6 +72,7 @@ class Tier:
 
     def apply(self, replacement: Replacement, /, *args: Any, **kwargs: Any) -> Any:
         """A call of the library through an operator or a method."""
+        _require_transform()
         return replacement(*args, **kwargs)
 
     def missing_member(self, tracer: Tracer, name: str) -> Any:
@@ -201,6 +216,7 @@ class Record(Array):
 
 def member(tracer: Tracer, name: str) -> Any:
     """An attribute, as the user's code sees it."""
+    _require_transform()
     kind = tracer.python_type
     if not hasattr(kind, name):
         owner = kind.__name__ if kind.__module__ == "builtins" else f"numpy.{kind.__name__}"

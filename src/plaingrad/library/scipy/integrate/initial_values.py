@@ -233,7 +233,7 @@ def solve_ivp(
         raise ValueError("`first_step` must be positive and within the interval.")
     require_compiled((t != end) & (y.size > 0), "solve_ivp has no interval or no unknowns")
     listed = () if events is None else (events,) if callable(events) else events
-    watchers = tuple([_watcher(event, more, t, y) for event in listed])  # noqa: C409
+    watchers = tuple([_watcher(event, more, t, y) for event in listed])
     asked = SimpleNamespace(
         times=None if t_eval is None else _checked_times(t_eval, t, end),
         is_dense=dense_output,

@@ -13,7 +13,7 @@ import numpy as np
 import scipy.integrate
 from numpy.polynomial import legendre
 
-from plaingrad.library.implicit import depth, require_compiled, trusted_if
+from plaingrad.library.implicit import depth, require_compiled, require_no_jump
 from plaingrad.library.jacobians import stop_gradient
 from plaingrad.library.registry import implements, interpreted, native
 from plaingrad.library.values import as_array, known_index
@@ -117,7 +117,7 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
         if is_inside and widths[k] < NARROW_AT_A_JUMP and leaps[k] > 1e-3 * tallest:
             is_smooth = False
     cause = "the integrand of quad has a jump, and no derivative says how that moves"
-    total = trusted_if(is_smooth, total, total, cause, "Name its place in points=.")
+    require_no_jump(is_smooth, cause, "Name its place in points=.")
     return float(total), float(error)
 
 

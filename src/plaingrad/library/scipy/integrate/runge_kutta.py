@@ -29,7 +29,8 @@ class Pair(NamedTuple):
 
 def _dense_of_eighth_order(pair: Any, weights: Any) -> Any:
     change, (first, last) = weights[pair.n_stages], np.eye(len(weights))[[0, pair.n_stages]]
-    rows, factor = [change, first - change, 2 * change - first - last, *pair.D], Polynomial(1)
+    rows = [change, first - change, 2 * change - first - last, *pair.D]
+    factor: Any = Polynomial([1])
     dense = np.zeros((len(rows), len(weights)))
     for k, row in enumerate(rows):
         factor = factor * Polynomial([1, -1] if k % 2 else [0, 1])

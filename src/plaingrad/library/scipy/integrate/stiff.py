@@ -94,7 +94,9 @@ def states_at(rate: Any, y0: Any, times: Any, rtol: Any, atol: Any, max_step: An
                 step = max(tried * min(growth, 5.0), step if is_last else 0.0)
             else:
                 step = tried * max(growth, 0.2)
-                require_compiled(step > 1e-15 * abs(t) + 1e-300, "the steps of an ODE solver vanished")
+                require_compiled(
+                    step > 1e-15 * abs(t) + 1e-300, "the steps of an ODE solver vanished"
+                )
             require_compiled(steps < MOST_STEPS, "an ODE solver took a million steps")
         states[k] = y
     return states

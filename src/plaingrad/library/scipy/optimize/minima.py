@@ -100,7 +100,11 @@ def _minimum(own: Any, bracket: Any, bounds: Any, tolerance: Any, most: Any) -> 
             raise ValueError("Bracketing values do not fulfill f(xb) < f(xa) and f(xb) < f(xc)")
         search = _narrow(f, min(a, b), x, max(a, b), tolerance, 1e-11, most, SHARE)
     else:
-        a, b, share = stop_gradient(1.0 * bounds[0]), stop_gradient(1.0 * bounds[1]), 1.5 - 1.25**0.5
+        a, b, share = (
+            stop_gradient(1.0 * bounds[0]),
+            stop_gradient(1.0 * bounds[1]),
+            1.5 - 1.25**0.5,
+        )
         if not -np.inf < a <= b < np.inf:
             raise ValueError("The bounds must be finite, and in order.")
         search = _narrow(f, a, a + share * (b - a), b, 2.2e-16**0.5, tolerance / 3, most - 1, share)
@@ -123,14 +127,19 @@ def minimize_scalar(
     options: Any = None,
 ) -> Any:
     """Golden sections are served by Brent's method, which ends at the same minimum."""
-    method, options = (method or ("brent" if bounds is None else "bounded")).lower(), dict(options or {})
+    method, options = (
+        (method or ("brent" if bounds is None else "bounded")).lower(),
+        dict(options or {}),
+    )
     if method not in ("brent", "golden", "bounded") or (method == "bounded") == (bounds is None):
         raise ValueError(f"Method {method} is unknown, or does not go with these bounds.")
     name, usual = ("xtol", 1.48e-8) if bounds is None else ("xatol", 1e-5)
     tolerance, most = options.pop(name, usual if tol is None else tol), options.pop("maxiter", 500)
     if options:
         refuse(f"minimize_scalar with the options {', '.join(options)}")
-    x, height, is_found, steps = _minimum(with_arguments(fun, args), bracket, bounds, tolerance, most)
+    x, height, is_found, steps = _minimum(
+        with_arguments(fun, args), bracket, bounds, tolerance, most
+    )
     return SimpleNamespace(
         x=x,
         fun=height,

@@ -9,7 +9,13 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from plaingrad.library.implicit import any_root_of, require_compiled, root_of, roots_of
+from plaingrad.library.implicit import (
+    any_root_of,
+    require_compiled,
+    require_no_jump,
+    root_of,
+    roots_of,
+)
 from plaingrad.library.jacobians import stop_gradient
 from plaingrad.library.registry import implements, interpreted, native, unsupported
 
@@ -47,7 +53,7 @@ def bracketed(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter
     if xtol <= 0 or rtol < RTOL:
         raise ValueError("xtol or rtol too small")
     x, other, zero = stop_gradient(1.0 * a), stop_gradient(1.0 * b), np.float64(0)
-    before = far = f_before = f_far = step = earlier_step = zero
+    before = far = f_before = f_far = step = earlier_step = height = span = zero
     calls, is_found = 0, False
     while calls < maxiter + 2:
         height = stop_gradient(np.float64(f(float(x))))
@@ -58,8 +64,9 @@ def bracketed(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter
             before, f_before, x = x, height, other
             continue
         if calls == 2:
+            span = abs(height - f_before)
             if f_before == 0 or height == 0:
-                x, is_found = before if f_before == 0 else x, True
+                x, height, is_found = before if f_before == 0 else x, zero, True
                 break
             if np.signbit(f_before) == np.signbit(height):
                 raise ValueError("f(a) and f(b) must have different signs")
@@ -90,6 +97,9 @@ def bracketed(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter
             earlier_step, step = half, half
         before, f_before = x, height
         x = x + (step if abs(step) > least else np.copysign(least, half))
+    is_narrow = is_found and xtol + rtol * abs(x) < 1e-8 * abs(b - a)
+    cause = f"{method} found a jump and not a root, and no derivative says how that moves"
+    require_no_jump(not is_narrow or abs(height) <= 1e-4 * span, cause)
     root = root_of(lambda x: np.float64(f(float(x))), x, is_found, 4 * (xtol + rtol * abs(x)))
     return float(root), is_found, calls - (2 if method == "bisect" or not is_found else 1), calls
 
@@ -109,7 +119,9 @@ def _report(method: str, root: Any, is_found: Any, iterations: Any, calls: Any) 
 @interpreted
 def _answer(method: str, search: Any, full_output: bool, disp: bool) -> Any:
     if disp and not search[1]:
-        raise RuntimeError(f"Failed to converge after {search[2]} iterations, value is {search[0]}.")
+        raise RuntimeError(
+            f"Failed to converge after {search[2]} iterations, value is {search[0]}."
+        )
     return (search[0], _report(method, *search)) if full_output else search[0]
 
 

@@ -9,7 +9,13 @@ import numpy as np
 from scipy import optimize
 
 from plaingrad.library.delegation import delegates
-from plaingrad.library.implicit import any_root_of, differences, inverse_or_nan, require_compiled, root_of
+from plaingrad.library.implicit import (
+    any_root_of,
+    differences,
+    inverse_or_nan,
+    require_compiled,
+    root_of,
+)
 from plaingrad.library.jacobians import stop_gradient
 from plaingrad.library.registry import implements, interpreted
 from plaingrad.library.scipy.optimize.scalar_roots import refuse, with_arguments
@@ -51,7 +57,8 @@ def _hybrid(f: Any, slopes: Any, x0: Any, xtol: Any, most_calls: Any, factor: An
     if height.size != x.size:
         raise TypeError("fsolve: there is a mismatch between the input and output shape")
     most_calls = most_calls or (200 if slopes is None else 100) * (x.size + 1)
-    jacobian, weights, radius = np.zeros((x.size, x.size)), np.ones(x.size), np.float64(0)
+    jacobian, weights = np.zeros((x.size, x.size)), np.ones(x.size)
+    radius: Any = np.float64(0)
     status, calls, moves, gains, losses, slow_steps, slow_jacobians = 0, 1, 0, 0, 0, 0, 0
     while not status:
         is_fresh = calls == 1 or losses == 2

@@ -11,7 +11,7 @@ import numpy as np
 from scipy import sparse
 
 from plaingrad import ops
-from plaingrad.ir import DType
+from plaingrad.ir import INT64, DType
 from plaingrad.library import creation, views
 from plaingrad.library.matrix_class import Matrix, plain
 from plaingrad.library.registry import Proxy, unsupported
@@ -56,7 +56,11 @@ def _dense_like(sample: Any, dense: Array) -> Any:
 
 
 def _add_at(array: Array, index: tuple[Any, ...], term: Any) -> None:
-    ops.accumulate(array[(*index, ...)].region, value_of(term, array.dtype))
+    region = array.region
+    for k in index:
+        region = region.row(value_of(k, INT64))
+    total = value_of(term, array.dtype)
+    ops.accumulate(region, total if index else ops.sum_over(total, range(len(total.shape))))
 
 
 class Sparse(Proxy):
@@ -203,7 +207,7 @@ class Sparse(Proxy):
     def toarray(self, order: str | None = None) -> Array:
         order = order or ("F" if self.format == "csc" else "C")
         dense: Array = creation.zeros(self.shape, self.dtype, order)
-        self._storage.visit(lambda i, j, value: _add_at(dense, (i, j), value))
+        self._storage.visit_all(lambda i, j, value: _add_at(dense, (i, j), value))
         return dense
 
     def todense(self, order: str | None = None) -> Any:
@@ -220,7 +224,7 @@ class Sparse(Proxy):
         def add(i: Any, j: Any, value: Any) -> None:
             _add_at(found, (choose(j - i == k, np.minimum(i, j), length),), value)
 
-        self._storage.visit(add)
+        self._storage.visit_all(add)
         return creation.copy(found[:length])
 
     def trace(self, offset: Any = 0) -> Any:
@@ -231,7 +235,9 @@ class Sparse(Proxy):
         sample = _as_in_scipy(lambda x: x.sum(summed), self)
         kept = [] if summed is None else [1 - summed]
         total = creation.zeros([self.shape[a] for a in kept], supported(sample.dtype))
-        self._storage.visit(lambda *entry: _add_at(total, tuple(entry[a] for a in kept), entry[2]))
+        self._storage.visit_all(
+            lambda *entry: _add_at(total, tuple(entry[a] for a in kept), entry[2])
+        )
         if isinstance(sample, np.matrix):
             return Matrix(total[:, None] if summed else total[None])
         return total[()] if summed is None else total
@@ -309,12 +315,12 @@ class Sparse(Proxy):
             require(self.shape[1] == other.shape[0], ValueError, "matmul: dimension mismatch")
             product = self.entries().times(other.entries())
             return self._like(_as_in_scipy(operator.matmul, self, other), product)
-        found = _times_dense(self._storage.visit, self.shape, self.dtype, _factor(other))
+        found = _times_dense(self._storage.visit_all, self.shape, self.dtype, _factor(other))
         return _dense_like(_as_in_scipy(operator.matmul, self, other), found)
 
     def __rmatmul__(self, other: Any) -> Any:
         def flipped(visit: Any) -> None:
-            self._storage.visit(lambda i, j, value: visit(j, i, value))
+            self._storage.visit_all(lambda i, j, value: visit(j, i, value))
 
         found = _times_dense(flipped, self.shape[::-1], self.dtype, _factor(other).T).T
         return _dense_like(_as_in_scipy(operator.matmul, other, self), found)
@@ -367,5 +373,7 @@ def _factor(other: Any) -> Array:
 def _times_dense(entries: Any, shape: tuple[Any, Any], dtype: DType, x: Array) -> Array:
     require(shape[1] == x.shape[0], ValueError, "matmul: dimension mismatch")
     out: Array = creation.zeros((shape[0], *x.shape[1:]), np.result_type(dtype, x.dtype))
-    entries(lambda i, j, value: _add_at(out, (i,), value * x[j]))
+    entries(
+        lambda i, j, value: _add_at(out, (i,), (value * x[j].T).T if x.ndim > 1 else value * x[j])
+    )
     return out

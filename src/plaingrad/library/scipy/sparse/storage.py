@@ -24,6 +24,7 @@ from plaingrad.library.values import as_index, integer, require, value_of
 
 # It gets the row, the column and the value of an entry, and emits the body of a loop.
 Visit = Callable[[Any, Any, Any], None]
+BAD_POINTERS = "indptr must be a non-decreasing sequence of positions in the data"
 
 
 def require_within(index: Any, length: Any) -> None:
@@ -65,6 +66,14 @@ class Storage(Proxy):
 
     def visit(self, visit: Visit) -> None:
         self.locate(lambda i, j, place: visit(i, j, self.data[place]))
+
+    def visit_all(self, visit: Visit) -> None:
+        """Like `visit`, but on the eager tier, where a trip is dear, with all entries at once."""
+        if ir.current().is_eager:
+            whole = self.coordinates()
+            visit(whole.row, whole.col, whole.data)
+        else:
+            self.visit(visit)
 
     def transposed(self) -> Storage:
         raise NotImplementedError
@@ -183,13 +192,26 @@ class Compressed(Storage):
                 visit(i, j, k)
 
             start, stop = index_at(self.indptr, major), index_at(self.indptr, major + 1)
-            message = "indptr must be a non-decreasing sequence of positions in the data"
             require(
-                (start >= 0) & (start <= stop) & (stop <= self.data.shape[0]), ValueError, message
+                (start >= 0) & (start <= stop) & (stop <= self.data.shape[0]),
+                ValueError,
+                BAD_POINTERS,
             )
             for_each(start, stop, entry)
 
         for_each(0, lines, line)
+
+    def coordinates(self) -> Coordinates:
+        if not ir.current().is_eager:
+            return super().coordinates()
+        lines, counts = self.shape[not self.by_rows], np.diff(self.indptr)
+        is_valid = (self.indptr[0] >= 0) & (self.indptr[-1] <= self.data.shape[0])
+        require((counts >= 0) & is_valid, ValueError, BAD_POINTERS)
+        used = slice(self.indptr[0], self.indptr[-1])
+        places: Any = np.repeat(creation.arange(lines), counts), self.indices[used]
+        return Coordinates(
+            self.shape, self.data[used], *places[:: 1 if self.by_rows else -1]
+        ).coordinates()
 
     def transposed(self) -> Storage:
         return replace(self, shape=self.shape[::-1], by_rows=not self.by_rows)
@@ -210,6 +232,14 @@ class Diagonals(Storage):
             for_each(np.maximum(offset, 0), stop, lambda j: visit(j - offset, j, (d, j)))
 
         for_each(0, self.offsets.shape[0], diagonal)
+
+    def coordinates(self) -> Coordinates:
+        if not ir.current().is_eager:
+            return super().coordinates()
+        col = creation.arange(self.data.shape[1]) + np.zeros_like(self.offsets, INT64)[:, None]
+        row = col - self.offsets[:, None]
+        kept = (row >= 0) & (row < self.shape[0]) & (col < self.shape[1])
+        return Coordinates(self.shape, self.data[kept], row[kept], col[kept])
 
     def transposed(self) -> Storage:
         return self.coordinates().transposed()
