@@ -33,7 +33,7 @@ class Mapped:
 
         loop = ir.build("map", [ir.INDEX, *[ir.BUFFER] * len(self.dtypes)], body)
         kernel = cpu.emit_kernel(ir.verify(optimize.remove_dead_code(expand(loop, True))))
-        assert " x " in kernel.text.replace("[2 x ptr]", "")
+        assert " x " in kernel.text.replace("[4 x ptr]", "")
         machine.load_runtime()
         self.code, self.size = machine.MachineCode(kernel.text), kernel.size
         self.call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.code.address("kernel"))

@@ -37,6 +37,12 @@ class Body:
     def hand_on(self, values: Sequence[Value]) -> None:
         """The values are about to get another name."""
 
+    def after_trip(self, loop: Node) -> None:
+        pass
+
+    def after_trips(self, loop: Node, count: str) -> None:
+        pass
+
     # Values.
 
     def width(self, value: Value) -> int:
@@ -167,6 +173,7 @@ class Body:
         if rest:
             state = self.trips(node, limit, self.get(node.operands[1]), state, 1)
         self.name(node.results, state)
+        self.after_trips(node, state[0])
 
     def wide_trips(self, node: Node, lanes: Lanes, limit: str, carried: list[str]) -> list[str]:
         """Each lane has its own share of each carried total."""
@@ -200,6 +207,7 @@ class Body:
         top, names = len(code.lines), [code.fresh() for _ in state]
         self.name(body.params, names)
         go, *carried = self.block(body, [ir.TRUE, *body.params[1:]])
+        self.after_trip(node)
         index = code.let(f"add nsw nuw i64 {names[0]}, {stride}")
         again = code.label, [index, *carried]
         goes_on(index, go)

@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from plaingrad import ops
 from plaingrad.codegen import cpu
+from plaingrad.codegen.cpu.callbacks import INTERRUPTED
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError, FallbackWarning, user_position
 from plaingrad.library.effects import LOG, Log
@@ -76,7 +77,12 @@ class Versions:
         try:
             if tries > MOST_TRIES + len(history.answers):
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
+            newest = self.entry
             with self._lock, pipeline.rare_collections():
+                if self.entry is not newest:
+                    # Another thread has compiled meanwhile, perhaps just what this one needs.
+                    self._tries.count -= 1
+                    return self.entry
                 return self._add_version(self._general_program(request, history))
         except CannotCompileError as error:
             self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames
@@ -108,6 +114,8 @@ class Versions:
             error = failed.failure.make(*failed.details)
             if failed.failure in (FOUND_NAN, OVER_BUDGET) or isinstance(error, Surprise):
                 return self._start_again(failed.failure)
+            if failed.failure is INTERRUPTED or not isinstance(error, Exception):
+                raise with_user_frames(error, failed.position)
             if isinstance(error, CannotCompileError) and is_repeatable:
                 return self.fall_back(error)
             if is_repeatable and writes:

@@ -3,13 +3,19 @@
 from __future__ import annotations
 
 import ast
+from pathlib import Path
 from types import TracebackType
 
 from plaingrad.ir import Position
 
+PACKAGE = str(Path(__file__).parents[1])
+
 
 def with_user_frames(error: BaseException, position: Position | None) -> BaseException:
-    traceback = None
+    """An error from a callback keeps the frames that follow ours."""
+    traceback = error.__traceback__
+    while traceback and str(traceback.tb_frame.f_code.co_filename).startswith(PACKAGE):
+        traceback = traceback.tb_next
     while position:
         traceback = _entry(position, traceback)
         position = position.caller

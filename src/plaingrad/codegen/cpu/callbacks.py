@@ -1,34 +1,69 @@
-"""Calls from compiled code back into Python."""
+"""Calls from compiled code back into Python: for foreign primitives, and to answer Ctrl-C.
+
+A call that fails leaves a reference to its exception as the one detail of the failure.
+"""
 
 from __future__ import annotations
 
 import ctypes
-import threading
+import sys
+import traceback
+from typing import Any
 
-from plaingrad import ops
+from plaingrad import ir, ops
+from plaingrad.ir import CALL, LOOP, Block, Node
 
-_raised = threading.local()
+# Loops count down the steps that they take. After this many they look at the clock, and if a
+# tenth of a second has passed, at Python's signals.
+FUEL = 2**21
+TICKS = 100 if sys.platform == "win32" else 100_000  # of C's `clock`
+SHORT_LOOP, CALL_STEPS = 2**12, 25
+# An innermost loop of up to this many trips, or one that fills memory, pays when it has ended.
+MOST_UNWATCHED_TRIPS = 2**20
 
 
-def _take_error() -> BaseException:
-    error: BaseException = vars(_raised).pop("error")
+def _take_error(address: Any) -> BaseException:
+    error: BaseException = ctypes.cast(int(address), ctypes.py_object).value
+    ctypes.pythonapi.Py_DecRef(ctypes.py_object(error))
+    # The frames may hold arrays whose memory has been freed.
+    traceback.clear_frames(error.__traceback__)
     return error
 
 
-FAILED = ops.Failure(_take_error, "callback")
+FAILED, INTERRUPTED = ops.Failure(_take_error, "callback"), ops.Failure(_take_error, "signal")
 
 
-class Callback:
-    """`i32 (ptr data, i64 bytes)` at `address`, which gives 0 unless Python raised."""
+def steps(block: Block) -> int:
+    """Of one pass, apart from those of the loops in it that count their own."""
+    return 1 + sum(_steps(node) for node in block.nodes if node.op is not LOOP or is_short(node))
 
-    def __init__(self, message: ops.Message) -> None:
-        def answer(data: int, size: int) -> int:
-            try:
-                message.answer((ctypes.c_char * size).from_address(data))
-            except BaseException as error:
-                _raised.error = error.with_traceback(None)
-                return 1
-            return 0
 
-        self._function = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_void_p, ctypes.c_int64)(answer)
-        self.address = ctypes.cast(self._function, ctypes.c_void_p).value
+def _steps(node: Node) -> int:
+    if node.op is LOOP:
+        return max(ops.bounds(node.operands[0])[1], 0) * steps(node.blocks[0])
+    if node.op is ops.matmul:
+        shapes = [x.shape for x in node.operands]
+        return min(ir.static_size((*shapes[0], shapes[1][-1])) or FUEL // 16, FUEL)
+    return CALL_STEPS if node.op is CALL else 1 + sum(map(steps, node.blocks))
+
+
+def is_short(loop: Node) -> bool:
+    return (
+        ops.bounds(loop.operands[0])[1] < SHORT_LOOP
+        and not _has_long_loop(loop)
+        and _steps(loop) < SHORT_LOOP
+    )
+
+
+def _has_long_loop(loop: Node) -> bool:
+    return any(
+        ops.bounds(x.operands[0])[1] >= SHORT_LOOP for x in loop.blocks[0].walk() if x.op is LOOP
+    )
+
+
+def watches_each_trip(loop: Node) -> bool:
+    is_innermost = not any(x.op in (LOOP, ops.matmul) for x in loop.blocks[0].walk())
+    is_bounded = (
+        loop.attrs.get("independent") or ops.bounds(loop.operands[0])[1] <= MOST_UNWATCHED_TRIPS
+    )
+    return not (is_innermost and is_bounded)

@@ -6,7 +6,7 @@ the number of the check that failed, whose details then stand in the slots after
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 
@@ -39,7 +39,7 @@ class Exit:
 class Kernel:
     text: str
     exits: list[Exit]
-    callbacks: list[callbacks.Callback]
+    callbacks: list[Callable[..., None]]  # whose addresses are in the text
     details_at: int  # in bytes
     size: int  # of all the slots
 
@@ -71,9 +71,11 @@ class _Kernel(Body):
         super().__init__(Module())
         self.top, self.buffers = function.body, Buffers(function)
         self.exits: list[Exit] = []
-        self.callbacks: list[callbacks.Callback] = []
+        self.callbacks: list[Callable[..., None]] = []
         self.details_at = SLOT * (len(self.top.params) + len(self.top.yields))
-        self.frame = self.code.alloca("[2 x ptr]")
+        # The ring of blocks, the clock at the last look for signals, and the recursions' fuel.
+        self.frame = self.code.alloca("[4 x ptr]")
+        self.fuel = self.code.alloca("i64")
         self.lists: dict[Value, _List] = {}
         self.uncounted: set[Value] = set(self.top.params)
         self.stack = 0
@@ -84,6 +86,9 @@ class _Kernel(Body):
         code = self.code
         for offset in 0, 8:
             code.store("ptr", self.frame, self.frame, offset)
+        code.store("i64", 0, self.frame, 16)
+        code.store("i64", callbacks.FUEL, self.frame, 24)
+        code.store("i64", callbacks.FUEL, self.fuel)
         self.name(
             self.top.params,
             [code.load(self.type(x), "%slots", SLOT * k) for k, x in enumerate(self.top.params)],
@@ -331,6 +336,7 @@ class _Kernel(Body):
         self.code = outer.sibling()
         self.recursions.append(function)
         self.name(body.params, [self.code.fresh() for _ in body.params])
+        self._burn(str(callbacks.steps(body)), body.nodes[0] if body.nodes else node)
         for k, result in enumerate(self.block(body, body.yields)):
             self.code.store(types[k], result, "%results", 8 * k)
         self._leave(0)
@@ -339,12 +345,40 @@ class _Kernel(Body):
         return self.recursions.pop()
 
     def _call_back(self, node: Node) -> None:
-        code, (buffer, _, size, _) = self.code, node.operands
-        self.callbacks.append(callbacks.Callback(node.attrs["message"]))
-        target = f"inttoptr (i64 {self.callbacks[-1].address} to ptr)"
-        status = code.let(f"call i32 {target}(ptr {self.data(buffer)}, i64 {self.get(size)})")
-        with self._unless(code.let(f"icmp eq i32 {status}, 0")):
-            self._fail(callbacks.FAILED, [], node)
+        buffer, _, size, _ = node.operands
+        self.callbacks.append(node.attrs["message"].answer)
+        function = f"ptr {self.code.let(f'inttoptr i64 {id(self.callbacks[-1])} to ptr')}"
+        arguments = function, f"ptr {self.data(buffer)}", f"i64 {self.get(size)}"
+        self._raise_if(self.code.call("ptr", "plaingrad_call", *arguments), callbacks.FAILED, node)
+
+    def _raise_if(self, error: str, failure: ops.Failure, node: Node) -> None:
+        with self._unless(self.code.let(f"icmp eq ptr {error}, null")):
+            self._fail(
+                failure, [(ir.as_value(0), self.code.let(f"ptrtoint ptr {error} to i64"))], node
+            )
+
+    def after_trip(self, loop: Node) -> None:
+        if not callbacks.is_short(loop) and callbacks.watches_each_trip(loop):
+            self._burn(str(callbacks.steps(loop.blocks[0])), loop)
+
+    def after_trips(self, loop: Node, count: str) -> None:
+        if not callbacks.is_short(loop) and not callbacks.watches_each_trip(loop):
+            self._burn(self.code.let(f"mul i64 {count}, {callbacks.steps(loop.blocks[0])}"), None)
+
+    def _burn(self, steps: str, watcher: Node | None) -> None:
+        """Only a `watcher` looks for signals when the fuel has run out."""
+        code = self.code
+        tank = code.at(self.frame, 24) if self.recursions else self.fuel
+        left = code.let(f"sub i64 {code.load('i64', tank)}, {steps}")
+        code.store("i64", left, tank)
+        if watcher is None:
+            return
+        with code.when(code.let(f"icmp slt i64 {left}, 0"), likely=False):
+            code.store("i64", callbacks.FUEL, tank)
+            arguments = f"ptr {code.at(self.frame, 16)}", f"i32 {callbacks.TICKS}"
+            attributes = "cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
+            error = code.call("ptr", "plaingrad_poll", *arguments, attributes=attributes)
+            self._raise_if(error, callbacks.INTERRUPTED, watcher)
 
     def _copy_constant(self, node: Node) -> None:
         (buffer, offset), contents = node.operands[:2], node.operands[-1]

@@ -1,4 +1,4 @@
-; The memory of compiled code.
+; The memory of compiled code, and its way back into Python.
 ;
 ; Before the data of each block stands a header. The blocks of one call are linked in a ring with
 ; the call's frame, so that an error can free them all. Large blocks wait in a pool between calls,
@@ -229,4 +229,78 @@ define void @plaingrad_free_capsule(ptr %capsule) {
   %data = call ptr @PyCapsule_GetPointer(ptr %capsule, ptr null)
   call void @plaingrad_count(ptr %data, i64 -1)
   ret void
+}
+
+; Calls into Python. They may be made with or without the GIL. Each gives null, or a reference to
+; the exception that was raised.
+
+declare i32 @PyGILState_Ensure()
+declare void @PyGILState_Release(i32)
+declare ptr @PyMemoryView_FromMemory(ptr, i64, i32)
+declare ptr @PyObject_Vectorcall(ptr, ptr, i64, ptr)
+declare i32 @PyErr_CheckSignals()
+declare void @PyErr_Fetch(ptr, ptr, ptr)
+declare void @PyErr_NormalizeException(ptr, ptr, ptr)
+declare i32 @PyException_SetTraceback(ptr, ptr)
+declare void @Py_DecRef(ptr)
+declare i32 @clock()
+
+define internal ptr @take_error() {
+start:
+  %kind = alloca ptr
+  %error = alloca ptr
+  %frames = alloca ptr
+  call void @PyErr_Fetch(ptr %kind, ptr %error, ptr %frames)
+  call void @PyErr_NormalizeException(ptr %kind, ptr %error, ptr %frames)
+  %class = load ptr, ptr %kind
+  %found = load ptr, ptr %error
+  %traceback = load ptr, ptr %frames
+  %has_frames = icmp ne ptr %traceback, null
+  br i1 %has_frames, label %attach, label %done
+attach:
+  %0 = call i32 @PyException_SetTraceback(ptr %found, ptr %traceback)
+  br label %done
+done:
+  call void @Py_DecRef(ptr %class)
+  call void @Py_DecRef(ptr %traceback)
+  ret ptr %found
+}
+
+define ptr @plaingrad_call(ptr %function, ptr %data, i64 %size) {
+start:
+  %argument = alloca ptr
+  %state = call i32 @PyGILState_Ensure()
+  %view = call ptr @PyMemoryView_FromMemory(ptr %data, i64 %size, i32 512)
+  %has_view = icmp ne ptr %view, null
+  br i1 %has_view, label %call, label %done
+call:
+  store ptr %view, ptr %argument
+  %result = call ptr @PyObject_Vectorcall(ptr %function, ptr %argument, i64 1, ptr null)
+  call void @Py_DecRef(ptr %result)
+  call void @Py_DecRef(ptr %view)
+  br label %done
+done:
+  %error = call ptr @take_error()
+  call void @PyGILState_Release(i32 %state)
+  ret ptr %error
+}
+
+; Runs Python's signal handlers, unless that was done less than `ticks` ago. Taking the GIL more
+; often would make a long call wait for other threads.
+define ptr @plaingrad_poll(ptr %last, i32 %ticks) {
+start:
+  %now = call i32 @clock()
+  %before = load i32, ptr %last
+  %passed = sub i32 %now, %before
+  %is_due = icmp uge i32 %passed, %ticks
+  br i1 %is_due, label %check, label %early
+early:
+  ret ptr null
+check:
+  store i32 %now, ptr %last
+  %state = call i32 @PyGILState_Ensure()
+  %0 = call i32 @PyErr_CheckSignals()
+  %error = call ptr @take_error()
+  call void @PyGILState_Release(i32 %state)
+  ret ptr %error
 }
