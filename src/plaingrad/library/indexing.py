@@ -6,6 +6,8 @@ import operator
 from collections.abc import Sequence
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, INT64, Dim, DType, Shape, Value
 from plaingrad.library.broadcasting import (
