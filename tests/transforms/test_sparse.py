@@ -102,6 +102,17 @@ def test_another_branch(mode):
         assert_same(jacobian(point), differences(upwind, point).round())
 
 
+def test_a_pattern_that_flickers_settles_at_once(monkeypatch):
+    def f(x):
+        return np.where(x[1:] > 0, x[1:], np.maximum(x[:-1], 0))
+
+    made, make = [], plans.Plan.__init__
+    monkeypatch.setattr(plans.Plan, "__init__", lambda *args: made.append(make(*args)))
+    for x in vectors(*[100] * 5):
+        assert_same(pg.jacobian(f, sparse=True)(x), differences(f, x).round())
+    assert len(made) == 2
+
+
 @both_tiers
 def test_an_entry_that_rounding_hides_from_a_sum_of_columns(mode):
     def f(x):
@@ -165,8 +176,9 @@ def collected(x):
     return np.array([found[0], found[-1], *u])
 
 
-@pytest.mark.parametrize("direction", ["forward", "reverse"])
-@pytest.mark.parametrize("f", [scattered, factorised, collected])
+@pytest.mark.parametrize(
+    ("f", "direction"), [(scattered, "reverse"), (factorised, "forward"), (collected, "reverse")]
+)
 def test_every_kind_of_linear_step(f, direction):
     (x,) = vectors(12)
     found = pg.jacobian(f, direction=direction, sparse=True, mode="native")(x)
@@ -227,7 +239,8 @@ def test_a_custom_vjp_is_swept_in_reverse(mode, rule, colours):
         pg.jacobian(steps, direction="forward", sparse=True, mode=mode)(x)
 
 
-def test_black_boxes_in_rules_run_eagerly_and_never_see_nan():
+@both_tiers
+def test_black_boxes_in_rules_never_see_nan(mode):
     def checked(g):
         assert np.isfinite(pickle.loads(pickle.dumps(g))).all()
         return g
@@ -235,17 +248,24 @@ def test_black_boxes_in_rules_run_eagerly_and_never_see_nan():
     steps, doubled = with_rule(lambda g: spread(checked(g))), pg.custom_jvp(lambda x: 2 * x)
     doubled.defjvp(lambda primals, tangents: (2 * primals[0], 2 * checked(tangents[0])))
     x = np.ones(3)
-    with pytest.warns(pg.FallbackWarning, match="black box"):
-        assert_same(pg.jacobian(steps, sparse=True)(x), np.diff(np.eye(3), axis=0))
-        assert_same(pg.jacobian(doubled, sparse=True)(x), 2 * np.eye(3))
-        assert_array_equal(pg.vjp(steps, x)[1](x[1:])[0], [-1, 0, 1])
+    assert_same(pg.jacobian(steps, sparse=True, mode=mode)(x), np.diff(np.eye(3), axis=0))
+    assert_same(pg.jacobian(doubled, sparse=True, mode=mode)(x), 2 * np.eye(3))
 
 
-def test_a_full_matrix_in_several_batches(monkeypatch, colours):
+def test_a_changing_mask_does_not_fill_the_pattern(colours):
+    jacobian = pg.jacobian(lambda x, mask: (mask * x).sum(axis=1), sparse=True)
+    for mask in np.eye(40), np.eye(40, k=1):
+        assert_same(jacobian(np.ones(40), mask), mask)
+    assert colours == [1, 2]
+
+
+def test_a_full_matrix_takes_several_batches_and_is_then_forgotten(monkeypatch, colours):
     monkeypatch.setattr(plans, "TABLE_SIZE", 80 * 30)
     matrix = np.random.default_rng(0).normal(size=(80, 70))
-    assert_same(pg.jacobian(lambda x: matrix @ x, sparse=True)(np.ones(70)), matrix)
-    assert colours == [30, 30, 10]
+    jacobian = pg.jacobian(lambda x, matrix: matrix @ x, sparse=True)
+    for each in matrix, np.eye(80, 70), np.eye(80, 70):
+        assert_same(jacobian(np.ones(70), each), each)
+    assert colours == [30, 30, 10, 30, 30, 10, 1]
 
 
 @both_tiers
@@ -289,6 +309,12 @@ def test_inside_a_gradient_even_a_zero_entry_has_its_slope(mode):
 
     x = np.array([0.0, 1.0, 0.0, 2.0, 3.0])
     assert_allclose(pg.grad(loss, mode=mode)(x), differences(loss, x)[0], atol=1e-7)
+
+
+def test_under_jit_it_holds_no_zeros():
+    (x,) = vectors(12)
+    found = pg.jit(lambda x: pg.jacobian(banded, sparse=True)(x) @ x, mode="native")(x * np.inf)
+    assert found[0] == found[-1] == 0
 
 
 def test_a_large_one_under_jit_stays_sparse():

@@ -13,7 +13,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import DType, Value
 from plaingrad.library import creation, values
-from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
 from plaingrad.library.registry import FUNCTIONS, load_extensions
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.trees import rebuilt
@@ -28,7 +28,7 @@ from plaingrad.transforms.variables import Linearised
 if TYPE_CHECKING:
     from plaingrad.transforms.jacobian import Jacobian
 
-MOST_PLANS = 32
+MOST_PLANS = 16
 MOST_NESTED_ENTRIES = 2**24
 
 
@@ -75,7 +75,7 @@ class _Sparse(Linearising):
         return in_tier(super().apply, function, args, kwargs)
 
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        """Inside another transform every entry is held, since even a zero may have a slope."""
+        """Inside another transform there is no pattern to go by, so the sweeps are dense."""
         found, results = self.dense.linearise(function, args, kwargs)
         rows, columns = boundaries(found.results.types), boundaries(found.inputs.types)
         ops.give_up_unless(
@@ -94,9 +94,11 @@ class _Sparse(Linearising):
 def _stand_in(block: Value, shape: ir.Shape) -> Any:
     csr_array = importlib.import_module("scipy.sparse").csr_array
     load_extensions()
-    height, width = map(values.integer, shape)
-    places = divmod(creation.arange(height * width), width)
-    return FUNCTIONS[csr_array]((values.new_array(block).ravel(), places), shape=(height, width))
+    tier, (height, width) = differentiator(), map(values.integer, shape)
+    entries, places = values.new_array(block).ravel(), creation.arange(height * width)
+    if not tier.depth:  # Otherwise even a zero may have a slope.
+        places = tier.invoke(np.flatnonzero, [entries], {})
+    return FUNCTIONS[csr_array]((entries[places], divmod(places, width)), shape=(height, width))
 
 
 class _SparseJacobian(Transformed):
@@ -110,6 +112,8 @@ class _SparseJacobian(Transformed):
         if plan is None or not plan.covers(matrix):
             plan = plans[direction] = Plan(matrix, direction, plan)
         whole = plan.csr_array(matrix)
+        if plan.is_wasteful_for(whole.nnz):
+            plans.pop(direction, None)
         return rebuilt(
             nest, lambda k: None if k is None else _cut(whole, rows, columns, *blocks[k])
         )

@@ -35,18 +35,22 @@ def reach(
     seeds: Sequence[ArrayType],
     results: Sequence[ArrayType],
     may_take_nan: bool,
+    ignores_zeros: bool,
 ) -> Values:
-    """For each element of the results, the union of the flags of the seeds that it depends on."""
+    """For each element of the results, the union of the flags of the seeds that it depends on.
+
+    With `ignores_zeros`, compiled code lets flags through every elementwise product and choice.
+    """
     if ir.current().is_eager:
         return _flag_by_flag(sweep, flags, seeds, results, by_nan=may_take_nan)
     with ir.current().inside(ir.new_arm()) as block:
         block.yields = tuple(sweep([block.add_param(type) for type in seeds]))
     try:
         with ir.current().inside(ir.new_arm()):  # a rehearsal, which is thrown away
-            _Flagger(block).apply(flags)
+            _Flagger(block, ignores_zeros).apply(flags)
     except _Unreadable:
         return _flag_by_flag(sweep, flags, seeds, results)
-    return _Flagger(block).apply(flags)
+    return _Flagger(block, ignores_zeros).apply(flags)
 
 
 def _flag_by_flag(
@@ -108,8 +112,9 @@ class _Flagger(ir.Rewriter):
     """Copies a block that is linear in its parameters. Both parts of a complex number share one
     word of flags, but in memory each has its own, since a view may show just one."""
 
-    def __init__(self, block: Block) -> None:
+    def __init__(self, block: Block, ignores_zeros: bool) -> None:
         super().__init__()
+        self.ignores_zeros = ignores_zeros
         self.block, self.active = block, active_values(Function("", block), block.params)
         widths = [ir.real_dtype(x.dtype).itemsize for x in self.active if not x.is_buffer]
         self.stretch = FLAGS.itemsize // min(widths, default=FLAGS.itemsize)
@@ -158,16 +163,18 @@ class _Flagger(ir.Rewriter):
         op, operands = node.op, node.operands
         if op in UNIONS or op in COPIES:
             return reduce(ops.bitwise_or, map(self.flags, operands))
+        if op is ops.where and self.ignores_zeros:
+            return self.flags(operands[1]) | self.flags(operands[2])
         if op is ops.where:
             return ops.where(self[operands[0]], *map(self.flags, operands[1:]))
         moving, *others = [x for x in operands if x in self.active]
         if others or len(node.results) > 1:
             raise _Unreadable
+        if (op in PRODUCTS and self.ignores_zeros) or (op is ops.divide and moving is operands[0]):
+            return self[moving]
         if op in PRODUCTS:
             (factor,) = [self[x] for x in operands if x is not moving]
             return ops.where(ops.equal(factor, 0), 0, self[moving])
-        if op is ops.divide and moving is operands[0]:
-            return self[moving]
         if op is ops.arrange:
             return ops.arrange(*self.each(operands), **node.attrs)
         if op is ops.reduce and node.attrs["op"] is ops.add:

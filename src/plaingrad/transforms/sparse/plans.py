@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Iterator
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
+from plaingrad.errors import NotDifferentiableError
 from plaingrad.transforms.sparse.colouring import colour, crowded_rows, grouped
 from plaingrad.transforms.sparse.dependence import FLAGS, WORD
-from plaingrad.transforms.sparse.probing import find_pattern
+from plaingrad.transforms.sparse.probing import TooDense, find_pattern
 from plaingrad.transforms.sparse.sweeps import Matrix, NDArray
 
 # Entries of earlier calls are kept until the pattern is this many times what one call needs.
@@ -23,14 +25,11 @@ class Plan:
 
     def __init__(self, matrix: Matrix, direction: str, earlier: Plan | None) -> None:
         height, width = self.shape = matrix.height, matrix.width
-        if direction == "reverse":
-            columns, rows = find_pattern(matrix.transposed, False)
-        else:
-            rows, columns = find_pattern(matrix, direction == "auto")
-        self.keys: NDArray = np.sort(rows * width + columns)
-        if earlier is not None:
-            union = np.union1d(self.keys, earlier.keys)
-            self.keys = union if len(union) <= MOST_SLACK * len(self.keys) else self.keys
+        self.keys: NDArray = (
+            _keys(matrix, direction)
+            if earlier is None
+            else _widened(matrix, direction, earlier.keys)
+        )
         rows, columns = np.divmod(self.keys, width)
         index = np.int32 if max(height, width, len(rows)) < 2**31 else np.int64
         self.indices = columns.astype(index)
@@ -43,6 +42,11 @@ class Plan:
 
     def covers(self, matrix: Matrix) -> bool:
         return all(share.covers(matrix) for share in self.shares)
+
+    def is_wasteful_for(self, count: int) -> bool:
+        """Whether a matrix with so few entries would repay finding its own pattern."""
+        sweeps = sum(len(batch[0]) for share in self.shares for batch in share.batches)
+        return sweeps > WORD and MOST_SLACK * count < len(self.keys)
 
     def csr_array(self, matrix: Matrix) -> Any:
         from scipy import sparse
@@ -59,6 +63,27 @@ class Plan:
         if (data == 0).any():
             array.eliminate_zeros()
         return array
+
+
+def _keys(matrix: Matrix, direction: str, most: float = math.inf) -> NDArray:
+    """The places of the entries, in C order."""
+    if direction == "reverse":
+        columns, rows = find_pattern(matrix.transposed, False, most)
+    else:
+        rows, columns = find_pattern(matrix, direction == "auto", most)
+    return np.sort(rows * matrix.width + columns)
+
+
+def _widened(matrix: Matrix, direction: str, earlier: NDArray) -> NDArray:
+    """A pattern that has changed once may well change again, so it is given room to do so."""
+    most = MOST_SLACK * max(len(earlier), matrix.height, matrix.width)
+    try:
+        keys = _keys(replace(matrix, ignores_zeros=True), direction, most)
+    except (TooDense, NotDifferentiableError):  # A zero may have kept an unknown slope out.
+        keys = _keys(matrix, direction)
+    both = np.sort(np.concatenate([keys, earlier]), kind="stable")
+    union: NDArray = both[np.diff(both, prepend=-1) > 0]
+    return union if len(union) <= MOST_SLACK * len(keys) else keys
 
 
 def _divided(
@@ -94,10 +119,8 @@ class _Share:
             rows, columns, own_rows, own_columns = columns, rows, own_columns, own_rows
         height = len(own_rows)
         colours = np.where(own_columns, colour(rows, columns, height, len(own_columns)), -1)
-        self._colours, self._tests = (
-            colours.astype(index),
-            list(_tests(colours, rows, columns, own_rows)),
-        )
+        self._colours = colours.astype(index)
+        self._tests = list(_tests(colours, rows, columns, own_rows))
         count, most = int(colours.max()) + 1, max(TABLE_SIZE // height, 1)
         batch_of, place_in_batch = np.divmod(colours[columns], most)
         order, starts = grouped(batch_of, (count - 1) // most + 1)
@@ -112,7 +135,12 @@ class _Share:
 
     def covers(self, matrix: Matrix) -> bool:
         reach = self._facing(matrix).reach
-        return not any((reach(flags) & forbidden).max() for flags, forbidden in self._tests)
+        for flags, forbidden in self._tests:
+            reached = reach(flags)
+            reached &= forbidden
+            if np.bitwise_or.reduce(reached):
+                return False
+        return True
 
     def entries(self, matrix: Matrix) -> Iterator[tuple[NDArray, NDArray]]:
         """For each batch, places in the pattern and the entries there."""

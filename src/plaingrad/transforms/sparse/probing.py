@@ -11,12 +11,18 @@ from plaingrad.transforms.sparse.sweeps import Matrix, NDArray
 FEWEST_PARTS = 8
 
 
-def find_pattern(matrix: Matrix, may_turn: bool) -> tuple[NDArray, NDArray]:
+class TooDense(Exception):
+    """A pattern has more entries than were allowed."""
+
+
+def find_pattern(matrix: Matrix, may_turn: bool, most: float) -> tuple[NDArray, NDArray]:
     """The row and the column of each entry. With `may_turn`, it sweeps both ways."""
-    return _among(matrix, np.arange(matrix.width), may_turn)
+    return _among(matrix, np.arange(matrix.width), may_turn, most)
 
 
-def _among(matrix: Matrix, columns: NDArray, may_turn: bool) -> tuple[NDArray, NDArray]:
+def _among(
+    matrix: Matrix, columns: NDArray, may_turn: bool, most: float
+) -> tuple[NDArray, NDArray]:
     rows = np.arange(matrix.height if len(columns) else 0)
     blocks = np.zeros_like(rows)
     span = 1 << len(columns).bit_length()  # of a block
@@ -26,9 +32,12 @@ def _among(matrix: Matrix, columns: NDArray, may_turn: bool) -> tuple[NDArray, N
             is_put_off |= crowded_rows(rows, blocks, matrix.height)[1]
             rows, blocks = rows[~is_put_off[rows]], blocks[~is_put_off[rows]]
         rows, blocks, span = _refined(matrix, columns, rows, blocks, span)
+        if len(rows) > most:
+            raise TooDense
     if not is_put_off.any():
         return rows, columns[blocks]
-    more_columns, more_rows = _among(matrix.transposed, np.flatnonzero(is_put_off), False)
+    put_off = np.flatnonzero(is_put_off)
+    more_columns, more_rows = _among(matrix.transposed, put_off, False, most - len(rows))
     return np.concatenate([rows, more_rows]), np.concatenate([columns[blocks], more_columns])
 
 
@@ -51,7 +60,7 @@ def _refined(
         own = slice(starts[word], starts[word + 1])
         reached[own] = matrix.reach(flags)[rows[own]]
     reached >>= (colours[blocks] * parts % WORD).astype(FLAGS)
-    hits = [np.flatnonzero(reached & (1 << part)) for part in range(parts)]
+    hits = [np.flatnonzero(reached & (1 << part) != 0) for part in range(parts)]
     rows = np.concatenate([rows[hit] for hit in hits])
     blocks = np.concatenate([blocks[hit] * parts + part for part, hit in enumerate(hits)])
     exists = blocks * narrow < len(columns)

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.eager.tape import RuleCall, Tape
+from plaingrad.eager.tape import Tape
 from plaingrad.ir import INT64, ArrayType, Dim, Value
 from plaingrad.library.derivatives import Linear, Values
 from plaingrad.library.jacobians import Sweep
@@ -21,6 +21,7 @@ from plaingrad.transforms.sparse.dependence import FLAGS, reach
 from plaingrad.transforms.variables import Side
 
 NDArray = np.ndarray[Any, Any]
+MANY_SWEEPS = 16
 
 
 @dataclass(frozen=True)
@@ -31,6 +32,7 @@ class Matrix:
     height: int
     width: int
     is_transposed: bool = False
+    ignores_zeros: bool = False  # whether `reach` may show entries that happen to be zero
 
     @property
     def transposed(self) -> Matrix:
@@ -40,7 +42,7 @@ class Matrix:
 
     def reach(self, flags: NDArray) -> NDArray:
         """For each row, the union of the flags of the columns in which it has an entry."""
-        found: NDArray = self.kept.sweeper(_reach)(self.is_transposed, flags)
+        found: NDArray = self.kept.sweeper(_reach)(self.is_transposed, self.ignores_zeros, flags)
         return found
 
     def entries(self, colours: NDArray, batch: range, places: NDArray) -> NDArray:
@@ -78,12 +80,19 @@ def _oriented(
     return linear.push, inputs.types, results.types
 
 
-def _reach(linear: Linear, inputs: Side, results: Side, is_transposed: bool, flags: Array) -> Array:
+def _reach(
+    linear: Linear,
+    inputs: Side,
+    results: Side,
+    is_transposed: bool,
+    ignores_zeros: bool,
+    flags: Array,
+) -> Array:
     sweep, seeds, found = _oriented(linear, inputs, results, is_transposed)
     given = list(map(ops.read, _parts(flags.region, seeds)))
-    has_rules = isinstance(linear, Tape) and any(type(x) is RuleCall for x in linear._steps)
+    has_rules = isinstance(linear, Tape) and linear.has_rules
     reached = allocate((boundaries(found)[-1],), FLAGS, ())
-    _lay_out(reached.region, reach(sweep, given, seeds, found, not has_rules), found)
+    _lay_out(reached.region, reach(sweep, given, seeds, found, not has_rules, ignores_zeros), found)
     return reached
 
 
@@ -110,6 +119,8 @@ def _entries(
         _lay_out(table.row(k), sweep(given), found)
         return []
 
-    ir.repeat(as_index(count), [], step)
+    # A few forward sweeps do better to fill their vectors with neighbouring elements.
+    shares_vectors = is_transposed or ir.likely_length(as_index(count)) >= MANY_SWEEPS
+    ir.repeat(as_index(count), [], step, sweeps=shares_vectors)
     offsets = cast(value_of(places), INT64) * dtype.itemsize
     return new_array(ops.read(Region(table.buffer, offsets, (), (), dtype)))
