@@ -164,10 +164,10 @@ class Hooks(Tier):
             return thing
         if kind is np.ndarray:
             return self.arrays.wrap(thing)
-        if id(thing) in self._replaced:
-            return self._replaced[id(thing)]
         if kind is ModuleType:
             _extend_library(len(sys.modules))
+        elif id(thing) in self._replaced:
+            return self._replaced[id(thing)]
         elif (known := self._callees.made.get(id(thing))) and type(known[1]) is Redirect:
             return known[1]
         elif not isinstance(thing, type) and is_library(thing):

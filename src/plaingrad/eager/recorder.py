@@ -7,6 +7,7 @@ rules that compiled code uses, and what those rules do to a `Tangent` becomes a 
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import lru_cache
 from typing import Any
 
 import numpy as np
@@ -20,6 +21,8 @@ from plaingrad.eager.tape import Application
 from plaingrad.errors import user_position
 from plaingrad.ir import Block, Const, Node, Op, Position, Type, Value
 from plaingrad.library.stand_ins import STAND_IN, undecided_view_error
+from plaingrad.library.tracers import Array, Ranks
+from plaingrad.library.values import allocate
 from plaingrad.ops import algebra, arrays
 
 # The library and the rules emit these freely, and count on their costing nothing.
@@ -107,6 +110,11 @@ class Recorder(ir.Builder):
         assert op is ops.CHECK and operands[0] is ir.FALSE
         raise attrs["failure"].make(*[x.data for x in operands[1:]])
 
+    def hold(self, value: Value, ranks: Ranks) -> Array:
+        """`new_array`, with no primitives: every derivative begins and ends with a few."""
+        layout, size, dense = _dense_layout(value.type, ranks)
+        return Array(ops.Region(Buffer(size, layout, to_datum(value)), *layout), dense)
+
     def change(self, op: ops.Access, buffer: Buffer, layout: Layout, datum: Datum) -> Datum:
         """An access that writes."""
         if buffer.sealed_at:
@@ -136,6 +144,12 @@ class Recorder(ir.Builder):
         else:
             found = buffer.access(op, layout)
         return (to_value(found),) if op.gives else ()
+
+
+@lru_cache(maxsize=1024)
+def _dense_layout(type: ir.ArrayType, ranks: Ranks) -> tuple[Layout, int, Ranks]:
+    array: Any = allocate(type.shape, type.dtype, ranks)
+    return array.region[1:], array.region.buffer.size, array.ranks
 
 
 @np.errstate(all="ignore")

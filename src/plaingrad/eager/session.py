@@ -2,8 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from types import FunctionType
 from typing import Any
 
@@ -35,7 +34,7 @@ def run(
     """
     session = Session()
     load = session.hooks.load
-    with ir.using(session.recorder), _offering(session.hooks, session):
+    with ir.using(session.recorder), _Offering(session.hooks, session):
         try:
             found = function(*map(load, args), **{name: load(x) for name, x in kwargs.items()})
             return rebuilt(found, plain_copy)
@@ -44,14 +43,16 @@ def run(
             session.hooks.repeat_refusal()
 
 
-@contextmanager
-def _offering(tier: Tier, differentiator: Differentiator | None) -> Iterator[None]:
-    tokens = TIER.set(tier), DIFFERENTIATOR.set(differentiator)
-    try:
-        yield
-    finally:
-        TIER.reset(tokens[0])
-        DIFFERENTIATOR.reset(tokens[1])
+class _Offering:
+    def __init__(self, tier: Tier, differentiator: Differentiator | None) -> None:
+        self.tier, self.differentiator = tier, differentiator
+
+    def __enter__(self) -> None:
+        self.tokens = TIER.set(self.tier), DIFFERENTIATOR.set(self.differentiator)
+
+    def __exit__(self, *_: object) -> None:
+        TIER.reset(self.tokens[0])
+        DIFFERENTIATOR.reset(self.tokens[1])
 
 
 class Session:
@@ -96,7 +97,7 @@ class Session:
             if isinstance(function, FunctionType) and HOOKS in function.__code__.co_freevars:
                 return self.invoke(function, args, {})
             function, args = nested(self.hooks.real, (function, args))
-            with _offering(_Suspended(self.hooks), None):
+            with _Offering(_Suspended(self.hooks), None):
                 return function(*args)
         finally:
             self.hooks.journal = journal

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dataclasses
 from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -20,6 +21,8 @@ from plaingrad.stage.heap import DICTS
 from plaingrad.stage.instances import is_excluded
 from plaingrad.stage.trees import Outline, Path, laid_open, take_apart
 
+INEXACT_OR_UNKNOWN = (Tracer, float, complex, np.inexact)
+
 
 def ends_in_excluded(path: Path) -> bool:
     return bool(path) and is_excluded(*path[-1])
@@ -29,12 +32,14 @@ def is_numeric(thing: Any) -> bool:
     """Known integers are left out: they are more use as they are."""
     if type(thing) is np.ndarray:
         return thing.dtype in ir.DTYPES or not (thing.dtype.names is None or thing.dtype.hasobject)
-    return isinstance(thing, Tracer | float | complex | np.inexact)
+    return isinstance(thing, INEXACT_OR_UNKNOWN)
 
 
 def is_differentiable(thing: Any) -> bool:
     if is_numeric(thing):
-        return values.dtype_of(thing).kind in "fcV"
+        return isinstance(thing, (float, complex)) or thing.dtype.kind in "fcV"
+    if type(thing) in (dict, list, tuple):
+        return False
     real = thing.thing if isinstance(thing, Opaque) else thing
     is_array = isinstance(real, np.ndarray) and real.dtype.kind in "fcV"
     kind = values.python_type(real)
@@ -51,9 +56,19 @@ def _fields(array: Array) -> list[Array]:
 
 def contents(leaves: Sequence[Any]) -> list[Value]:
     """A structured array has a value for each field."""
-    operands = map(values.operand, leaves)
-    parts = [part for x in operands for part in (_fields(x) if isinstance(x, Array) else [x])]
-    return list(map(values.value_of, parts))
+    found = []
+    for leaf in leaves:
+        if type(leaf) is Scalar:
+            found.append(leaf.value)
+        elif isinstance(x := _operand(leaf), Array):
+            found += [ops.read(part.region) for part in _fields(x)]
+        else:
+            found.append(values.value_of(x))
+    return found
+
+
+def _operand(leaf: Any) -> Any:
+    return leaf if isinstance(leaf, Tracer) else values.operand(leaf)
 
 
 def _count(dtype: DType) -> int:
@@ -72,25 +87,30 @@ class Kind(NamedTuple):
 
     @staticmethod
     def of(leaf: Any) -> Kind:
-        x = values.operand(leaf)
+        x = _operand(leaf)
         if isinstance(x, Array):
             return Kind(type(x), x.dtype, x.ndim, False, x.ranks, x.writeable)
-        return Kind(Scalar, values.dtype_of(x), weak=values.is_weak(x))
+        dtype = x.dtype if type(x) is Scalar else values.dtype_of(x)
+        return Kind(Scalar, dtype, 0, values.is_weak(x))
 
     def make(self, parts: Sequence[Value]) -> Any:
         if self.tracer is Scalar:
             return values.scalar(parts[0], self.weak)
         shape, is_structured = parts[0].shape[: self.ndim], self.dtype.names is not None
-        array = values.allocate(shape, self.dtype, self.ranks, zeroed=is_structured)
-        for place, part in zip(_fields(array), parts, strict=True):
-            ops.write(place.region, part)
+        builder: Any = ir.current()
+        if builder.is_eager and not is_structured:
+            array = builder.hold(parts[0], self.ranks)
+        else:
+            array = values.allocate(shape, self.dtype, self.ranks, zeroed=is_structured)
+            for place, part in zip(_fields(array), parts, strict=True):
+                ops.write(place.region, part)
         return (Record if self.tracer is Record else Array)(
             array.region, array.ranks, self.writeable
         )
 
     @property
     def of_slope(self) -> Kind:
-        return self._replace(weak=False, writeable=True, ranks=self.ranks or ())
+        return Kind(self.tracer, self.dtype, self.ndim, ranks=self.ranks or ())
 
 
 @dataclasses.dataclass
@@ -101,7 +121,7 @@ class Packing:
     def groups(self, items: Sequence[Any]) -> Iterator[tuple[Kind, list[Any]]]:
         """The items of each leaf, where there is one item for each value."""
         remaining = iter(items)
-        return ((x, [next(remaining) for _ in range(_count(x.dtype))]) for x in self.kinds)
+        return ((x, list(islice(remaining, _count(x.dtype)))) for x in self.kinds)
 
     def leaves(self, parts: Sequence[Value]) -> list[Any]:
         return [kind.make(group) for kind, group in self.groups(parts)]
@@ -161,7 +181,7 @@ def pack(
 ) -> tuple[Packing, list[Any]]:
     """Gives the leaves too."""
     outline, leaves = take_apart(thing, is_leaf, is_skipped)
-    leaves = list(map(values.operand, leaves))
+    leaves = list(map(_operand, leaves))
     return Packing(outline, list(map(Kind.of, leaves))), leaves
 
 

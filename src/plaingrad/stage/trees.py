@@ -41,7 +41,7 @@ def rebuilder(thing: Any) -> tuple[list[Any], Make | None] | None:
 
 
 def item_of(thing: Any, key: Any) -> Any:
-    return thing[key] if isinstance(thing, tuple | list | dict) else Attribute(thing, key).get()
+    return thing[key] if isinstance(thing, (tuple, list, dict)) else Attribute(thing, key).get()
 
 
 def _make_tuple(kind: Any, *items: Any) -> Any:

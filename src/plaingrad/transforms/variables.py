@@ -49,7 +49,7 @@ def positions_of(argnums: int | tuple[int, ...], args: Sequence[Any]) -> list[in
 
 
 def refuse_integer(arg: Any, position: int) -> None:
-    is_number = isinstance(arg, int | np.generic | np.ndarray | Tracer)
+    is_number = isinstance(arg, (int, np.generic, np.ndarray, Tracer))
     if (
         is_number
         and (dtype_of(arg) if isinstance(arg, Tracer) else np.asarray(arg).dtype).kind in "biuO"
@@ -105,7 +105,8 @@ class Variables:
             state = STAGING.get(None)
             start = state.heap.now() if state else 0
             results, leaves = pack(run(packing.outline.build(iter(own))))
-            results.outline.build(iter(leaves), lambda thing: _require_lasting(thing, start))
+            if state:
+                results.outline.build(iter(leaves), lambda thing: _require_lasting(thing, start))
             found.append(results)
             return contents(leaves)
 
