@@ -7,7 +7,7 @@ import numpy as np
 from plaingrad import ir, ops, optimize
 from plaingrad.codegen import cpu
 from plaingrad.codegen.cpu import machine
-from plaingrad.codegen.cpu.kernel import SLOT
+from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.expand import expand
 
 
@@ -35,7 +35,7 @@ class Mapped:
         kernel = cpu.emit_kernel(ir.verify(optimize.remove_dead_code(expand(loop, True))))
         assert " x " in kernel.text.replace("[4 x ptr]", "")
         machine.load_runtime()
-        self.code, self.size = machine.MachineCode(kernel.text), kernel.size
+        self.code, self.size = machine.MachineCode(kernel.text, kernel.effort), kernel.size
         self.call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.code.address("kernel"))
 
     def __call__(self, *columns):

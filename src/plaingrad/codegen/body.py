@@ -14,6 +14,7 @@ from plaingrad.codegen.text import Code, Module, literal, scalar_type, vector, w
 from plaingrad.ir import CALL, IF, LOOP, Block, Const, Function, Node, Value
 
 SCALAR = Lanes(1)
+SHORT_LOOP = 8
 BUFFER_TYPE = "{ptr, ptr}"  # the data, and the block that counts references to it, if any
 
 
@@ -22,6 +23,8 @@ class Body:
         self.code = Code(module)
         self.names: dict[Value, str] = {}
         self.lanes = SCALAR
+        self.inlines = True  # whether the code here is hot enough for a copy of each routine
+        self.has_sequential_loop = False
 
     # What a target provides.
 
@@ -118,10 +121,8 @@ class Body:
         arguments = [
             f"{wide(scalar_type(x.dtype), lanes)} {self.get(x, lanes)}" for x in node.operands
         ]
-        is_rare = _is_rare(node.block)
-        found = self.code.let(
-            f"call fastcc {type} @{name}({', '.join(arguments)}) {'cold noinline' * is_rare}"
-        )
+        how = "cold noinline" if _is_rare(node.block) else "" if self.inlines else "noinline"
+        found = self.code.let(f"call fastcc {type} @{name}({', '.join(arguments)}) {how}")
         self.name(
             node.results,
             [self.code.let(f"extractvalue {type} {found}, {k}") for k in range(len(node.results))],
@@ -164,14 +165,18 @@ class Body:
         (body,), code = node.blocks, self.code
         limit, carried = self.get(node.operands[0]), self.get_as(node.operands[2:], body.params[1:])
         lanes = self.plan(node) if self.lanes is SCALAR else None
-        state, rest = ["0", *carried], True
+        state, rest, inlines = ["0", *carried], True, self.inlines
+        self.inlines = True
+        self.has_sequential_loop |= not lanes and _goes_through_memory(node)
         if lanes:
             known = node.operands[0]
             rest = not isinstance(known, Const) or bool(known.data % lanes.count)
             left_over = code.let(f"srem i64 {limit}, {lanes.count}")
             state = self.wide_trips(node, lanes, code.let(f"sub i64 {limit}, {left_over}"), carried)
+            self.inlines = False
         if rest:
             state = self.trips(node, limit, self.get(node.operands[1]), state, 1)
+        self.inlines = inlines
         self.name(node.results, state)
         self.after_trips(node, state[0])
 
@@ -298,6 +303,15 @@ def _touch(on: Instructions, op: ops.Access, address: str, value: str | None, ta
     return old if op.gives else ""
 
 
+def _goes_through_memory(loop: Node) -> bool:
+    """Whether the loop may be long, and touches memory outside its inner loops."""
+    nodes = list(loop.blocks[0].nodes)
+    for node in nodes:
+        nodes += [inner for arm in node.blocks for inner in arm.nodes if node.op is IF]
+    is_long = ops.bounds(loop.operands[0])[1] > SHORT_LOOP
+    return is_long and any(isinstance(node.op, ops.Access) for node in nodes)
+
+
 def _is_rare(arm: Block) -> bool:
     return bool(arm.owner and arm.owner.attrs.get("likely") and arm is arm.owner.blocks[1])
 
@@ -321,5 +335,5 @@ def define_routine(module: Module, function: Function, lanes: int) -> tuple[str,
             result = body.code.let(f"insertvalue {type} {result}, {part}, {k}")
         body.code.do(f"ret {type} {result}")
         params = ", ".join(f"{body.type(x)} {body.names[x]}" for x in block.params)
-        body.code.define(name, f"internal fastcc {type} @{name}({params}) nounwind inlinehint")
+        body.code.define(name, f"internal fastcc {type} @{name}({params}) nounwind alwaysinline")
     return name, type

@@ -11,7 +11,8 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.codegen.cpu import cpython, machine
 from plaingrad.codegen.cpu.cpython import PythonCode
-from plaingrad.codegen.cpu.kernel import SLOT, Kernel
+from plaingrad.codegen.cpu.exits import SLOT
+from plaingrad.codegen.cpu.kernel import Kernel
 from plaingrad.codegen.cpu.unpacking import Unpacker
 from plaingrad.codegen.expand import is_complex
 from plaingrad.codegen.text import scalar_type
@@ -39,7 +40,7 @@ def make_entry(
     """
     runtime = machine.load_runtime()
     cpython.provide_numpy()
-    code, compiled = PythonCode(), machine.MachineCode(kernel.text)
+    code, compiled = PythonCode(), machine.MachineCode(kernel.text, kernel.effort)
     slots = code.alloca(f"[{kernel.size} x i8]", 16)
     offsets = list(
         itertools.accumulate((SLOT * (1 + is_complex(x)) for x in (*params, *yields)), initial=0)
@@ -86,7 +87,7 @@ def make_entry(
     code.drop_held()
     code.do(f"ret ptr {answer}")
     text = code.finish("entry", "ptr @entry(ptr %self, ptr %arguments, i64 %count, ptr %names)")
-    entry = machine.MachineCode(text, optimise=False)
+    entry = machine.MachineCode(text, "none")
     return cpython.builtin_function(entry.address("entry"), [compiled, entry, *code.constants])
 
 

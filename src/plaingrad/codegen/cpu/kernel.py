@@ -6,33 +6,20 @@ the number of the check that failed, whose details then stand in the slots after
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.analysis import Buffers
-from plaingrad.codegen.body import BUFFER_TYPE, Body
-from plaingrad.codegen.cpu import blas, callbacks, machine
+from plaingrad.codegen.body import SCALAR
+from plaingrad.codegen.cpu import blas, callbacks, machine, parts
+from plaingrad.codegen.cpu.exits import SLOT, Exit
+from plaingrad.codegen.cpu.memory import WithMemory
 from plaingrad.codegen.cpu.recursion import TOO_DEEP, Recursive, deepest
-from plaingrad.codegen.instructions import Instructions
 from plaingrad.codegen.lanes import Lanes, plan_lanes
-from plaingrad.codegen.text import Module, scalar_type, wide
-from plaingrad.ir import Block, Const, DType, Function, Node, Position, Value
+from plaingrad.ir import Block, Function, Node, Value
 from plaingrad.ops import Region
-
-SLOT = 16
-LARGEST_ON_STACK, STACK_BUDGET = 1024, 64 * 1024
-OUT_OF_MEMORY = ops.Failure(lambda size: MemoryError(f"Unable to allocate {size} bytes"), "memory")
-
-
-@dataclass
-class Exit:
-    failure: ops.Failure
-    details: list[DType]
-    position: Position | None
 
 
 @dataclass
@@ -42,6 +29,7 @@ class Kernel:
     callbacks: list[Callable[..., None]]  # whose addresses are in the text
     details_at: int  # in bytes
     size: int  # of all the slots
+    effort: machine.Effort
 
     def failure(self, status: int, slots: bytes) -> ops.Failed:
         exit = self.exits[status - 1]
@@ -56,31 +44,11 @@ def emit_kernel(function: Function) -> Kernel:
     return _Kernel(function).emit()
 
 
-@dataclass
-class _List:
-    """A buffer that grows: where its address, its size and its capacity are kept."""
-
-    data: str
-    size: str
-    capacity: str
-    last_size: str  # in the call before, so that the next one need not grow step by step
-
-
-class _Kernel(Body):
+class _Kernel(WithMemory):
     def __init__(self, function: Function) -> None:
-        super().__init__(Module())
-        self.top, self.buffers = function.body, Buffers(function)
-        self.exits: list[Exit] = []
+        super().__init__(function)
         self.callbacks: list[Callable[..., None]] = []
-        self.details_at = SLOT * (len(self.top.params) + len(self.top.yields))
-        # The ring of blocks, the clock at the last look for signals, and the recursions' fuel.
-        self.frame = self.code.alloca("[4 x ptr]")
         self.fuel = self.code.alloca("i64")
-        self.lists: dict[Value, _List] = {}
-        self.uncounted: set[Value] = set(self.top.params)
-        self.stack = 0
-        self.recursions: list[Recursive] = []  # those being emitted
-        self.tags: dict[Value, str] = {}
 
     def emit(self) -> Kernel:
         code = self.code
@@ -97,8 +65,12 @@ class _Kernel(Body):
         for k, (value, name) in enumerate(
             zip(self.top.yields, results, strict=True), len(self.top.params)
         ):
-            self._put(value, name, SLOT * k)
-        self._leave(0)
+            self.put(value, name, SLOT * k)
+        self.leave(0)
+        code.begin("leave")
+        status = code.load("i32", self.status)
+        code.call("void", "plaingrad_leave", f"ptr {self.frame}", f"i32 {status}")
+        code.do(f"ret i32 {status}")
         code.define("kernel", "i32 @kernel(ptr noalias %slots) nounwind")
         details = max((len(exit.details) for exit in self.exits), default=0)
         return Kernel(
@@ -107,47 +79,11 @@ class _Kernel(Body):
             self.callbacks,
             self.details_at,
             self.details_at + SLOT * details,
+            "full" if self.has_sequential_loop else "light",
         )
-
-    def _put(self, value: Value, name: str, offset: int) -> None:
-        type = BUFFER_TYPE if value.is_buffer else scalar_type(value.dtype)
-        if type == "i1":
-            type, name = "i8", self.code.let(f"zext i1 {name} to i8")
-        self.code.store(type, name, "%slots", offset)
-
-    def _leave(self, status: int | str) -> None:
-        if not self.recursions:
-            self.code.call("void", "plaingrad_leave", f"ptr {self.frame}", f"i32 {status}")
-        self.code.do(f"ret i32 {status}")
 
     def plan(self, loop: Node) -> Lanes | None:
         return plan_lanes(loop, self.buffers, machine.vector_bytes())
-
-    def data(self, buffer: Value) -> str:
-        if buffer in self.lists:
-            return self.code.load("ptr", self.lists[buffer].data)
-        return self.code.let(f"extractvalue {BUFFER_TYPE} {self.names[buffer]}, 0")
-
-    def get(self, value: Value, lanes: int = 1) -> str:
-        if value not in self.lists:
-            return super().get(value, lanes)
-        return self._pair(*[self.data(value)] * 2)
-
-    def _pair(self, data: str, owner: str) -> str:
-        pair = self.code.let(f"insertvalue {BUFFER_TYPE} poison, ptr {data}, 0")
-        return self.code.let(f"insertvalue {BUFFER_TYPE} {pair}, ptr {owner}, 1")
-
-    def alias_tag(self, buffer: Value) -> str:
-        """To LLVM, each family of buffers is a type of its own, so no two of them alias."""
-        family = self.buffers.family(buffer)
-        if family not in self.tags:
-            number = 2 * len(self.tags)
-            type = f'!{number} = !{{!"{number}", !{{!"buffers"}}, i64 0}}'
-            self.code.module.parts[f"!{number}"] = (
-                f"{type}\n!{number + 1} = !{{!{number}, !{number}, i64 0}}"
-            )
-            self.tags[family] = f", !tbaa !{number + 1}"
-        return self.tags[family]
 
     # A block owns the buffers that it defines, and lets go of each after its last use.
 
@@ -159,41 +95,50 @@ class _Kernel(Body):
         ends: dict[Node | None, list[Value]] = {}
         for buffer, user in last_uses.items():
             ends.setdefault(None if buffer in block.yields else user, []).append(buffer)
-        for node in block.nodes:
+
+        def emit(node: Node) -> None:
             self.node(node)
             for buffer in ends.get(node, ()):
-                self._count(buffer, -1)
+                self.count(buffer, -1)
+
+        if self.lanes is SCALAR and not self.recursions and (pieces := parts.cut(block)):
+            self._in_parts(pieces, block.yields, emit)
+        else:
+            for node in block.nodes:
+                emit(node)
         results = self.get_as(block.yields, targets)
         for buffer in ends.get(None, ()):
-            self._count(buffer, -1)
+            self.count(buffer, -1)
         return results
 
-    def hand_on(self, values: Sequence[Value]) -> None:
-        for value in values:
-            if value.is_buffer:
-                self._count(value, 1)
-
-    def _count(self, buffer: Value, change: int) -> None:
-        code = self.code
-        if buffer in self.lists:
-            size = code.load("i64", self.lists[buffer].size)
-            code.do(
-                f"store atomic i64 {size}, ptr {self.lists[buffer].last_size} monotonic, align 8"
-            )
-            owner = self.data(buffer)
-        elif buffer in self.uncounted:
-            return
-        else:
-            owner = code.let(f"extractvalue {BUFFER_TYPE} {self.names[buffer]}, 1")
-        code.call("void", "plaingrad_count", f"ptr {owner}", f"i64 {change}")
+    def _in_parts(
+        self, pieces: list[parts.Part], yields: Sequence[Value], emit: Callable[[Node], None]
+    ) -> None:
+        nodes = {node for part in pieces for node in part}
+        shared = dict.fromkeys([*[x for part in pieces for x in parts.taken(part)], *yields])
+        for value in shared:
+            # What is on the stack of a part would not outlive it.
+            if (node := value.node) and node in nodes and self.uses_stack(node):
+                emit(node)
+                nodes.remove(node)
+        cells = parts.Cells(self, [x for x in shared if x.block and x not in self.lists])
+        names = {x: self.names[x] for x in cells.offsets if x.node not in nodes}
+        cells.store(names)
+        for piece in pieces:
+            part = [node for node in piece if node in nodes]
+            lists = [x for x in parts.taken(part) if x in self.lists]
+            pointers = [*self._surroundings(lists), f"ptr noalias {self.fuel}"]
+            self.pass_on_failure(cells.call(part, emit, pointers))
+        cells.load([x for x in yields if x not in names])
+        self.names |= names
 
     def node(self, node: Node) -> None:
         if node.op is ops.CHECK:
-            self._check(node)
+            self.check(node)
         elif node.op is ops.ALLOC:
-            self._allocate(node)
+            self.allocate(node)
         elif node.op is ops.EXTEND:
-            self._extend(node)
+            self.extend(node)
         elif node.op is ir.RECURSION or node.op is ir.RECUR:
             self._recurse(node)
         elif node.op is ops.EXCHANGE:
@@ -204,142 +149,44 @@ class _Kernel(Body):
                 self.code, self.get, self.data, Region.of(node), a, b, node.op is ops.ACCUMULATE
             )
         elif node.op is ops.WRITE and node.operands[-1].shape:
-            self._copy_constant(node)
+            self.copy_constant(node)
         elif not any(result.shape for result in node.results):
             super().node(node)
-
-    def _fail(self, failure: ops.Failure, details: Sequence[tuple[Value, str]], node: Node) -> None:
-        for k, (value, name) in enumerate(details):
-            self._put(value, name, self.details_at + SLOT * k)
-        self.exits.append(Exit(failure, [value.dtype for value, _ in details], node.position))
-        self._leave(len(self.exits))
-
-    @contextmanager
-    def _unless(self, holds: str) -> Iterator[None]:
-        """What is emitted inside must leave the function."""
-        good, bad = self.code.new_label(), self.code.new_label()
-        self.code.branch(holds, good, bad, likely=True)
-        self.code.begin(bad)
-        yield
-        self.code.begin(good)
-
-    def _check(self, node: Node) -> None:
-        code, (holds, *details) = self.code, node.operands
-        count = self.lanes.count if self.lanes.differs(holds) else 1
-        bits = code.let(f"bitcast {wide('i1', count)} {self.get(holds, count)} to i{count}")
-
-        def detail(value: Value) -> str:
-            """As the first lane that failed has it."""
-            if not self.lanes.differs(value):
-                return self.get(value)
-            failed = code.let(f"zext i{count} {code.let(f'xor i{count} {bits}, -1')} to i128")
-            first = code.call("i128", "llvm.cttz.i128", f"i128 {failed}", "i1 false")
-            on = Instructions(code, value.dtype, self.lanes.count)
-            return on.lane(self.get(value, on.lanes), code.let(f"trunc i128 {first} to i32"))
-
-        with self._unless(code.let(f"icmp eq i{count} {bits}, -1")):
-            self._fail(node.attrs["failure"], [(value, detail(value)) for value in details], node)
-
-    def _require_memory(self, pointer: str, size: str, node: Node) -> None:
-        with self._unless(self.code.let(f"icmp ne ptr {pointer}, null")):
-            self._fail(OUT_OF_MEMORY, [(node.operands[-1], size)], node)
-
-    def _clear(self, pointer: str, size: str, node: Node) -> None:
-        if node.attrs["zeroed"]:
-            self.code.call(
-                "void", "llvm.memset.p0.i64", f"ptr {pointer}", "i8 0", f"i64 {size}", "i1 false"
-            )
-
-    def _allocate(self, node: Node) -> None:
-        code, buffer, size = self.code, node.result, node.operands[0]
-        if node.attrs["grows"]:
-            fields = [code.alloca(type) for type in ("ptr", "i64", "i64")]
-            self.lists[buffer] = _List(*fields, code.module.add_global("global i64 0"))  # type: ignore[call-arg]
-            for field, type, value in zip(
-                fields, ("ptr", "i64", "i64"), ("null", 0, 0), strict=True
-            ):
-                code.store(type, value, field)
-            return
-        escapes = self.buffers.is_handed_on(buffer) or buffer in self.buffers.returned
-        total = self.interleaved(buffer, self.get(size))
-        known = (
-            max(int(size.data), 0) * self.width(buffer) if isinstance(size, Const) else STACK_BUDGET
-        )
-        if (
-            not escapes
-            and not self.recursions
-            and known <= LARGEST_ON_STACK
-            and self.stack + known <= STACK_BUDGET
-        ):
-            data, owner = code.alloca(f"[{known} x i8]", 32), "null"
-            self.stack += known
-            self.uncounted.add(buffer)
-        else:
-            data = owner = code.call(
-                "ptr", "plaingrad_allocate", f"ptr {self.frame}", f"i64 {total}"
-            )
-            self._require_memory(data, total, node)
-        self._clear(data, total, node)
-        self.names[buffer] = self._pair(data, owner)
-
-    def _extend(self, node: Node) -> None:
-        code, (buffer, size) = self.code, node.operands
-        held, more = self.lists[buffer], self.interleaved(buffer, self.get(size))
-        start = code.load("i64", held.size)
-        self.names[node.result] = code.let(f"udiv i64 {start}, {self.width(buffer)}")
-        end = code.let(f"add i64 {start}, {more}")
-        with code.when(
-            code.let(f"icmp ugt i64 {end}, {code.load('i64', held.capacity)}"), likely=False
-        ):
-            before = code.let(f"load atomic i64, ptr {held.last_size} monotonic, align 8")
-            doubled = code.call(
-                "i64", "llvm.umax.i64", f"i64 {code.let(f'shl i64 {start}, 1')}", f"i64 {end}"
-            )
-            capacity = code.call("i64", "llvm.umax.i64", f"i64 {doubled}", f"i64 {before}")
-            arguments = (
-                f"ptr {self.frame}",
-                f"ptr {code.load('ptr', held.data)}",
-                f"i64 {start}",
-                f"i64 {capacity}",
-            )
-            data = code.call("ptr", "plaingrad_grow", *arguments)
-            self._require_memory(data, capacity, node)
-            code.store("ptr", data, held.data)
-            code.store("i64", capacity, held.capacity)
-        code.store("i64", end, held.size)
-        self._clear(code.at(code.load("ptr", held.data), start), more, node)
 
     def _recurse(self, node: Node) -> None:
         function = self._define_recursion(node) if node.blocks else self.recursions[-1]
         depth = self.code.let("add i64 %depth, 1") if self.recursions else "0"
-        with self._unless(self.code.let(f"icmp slt i64 {depth}, {deepest()}")):
-            self._fail(TOO_DEEP, [], node)
+        with self.unless(self.code.let(f"icmp slt i64 {depth}, {deepest()}")):
+            self.fail(TOO_DEEP, [], node)
         arguments = [f"{self.type(x)} {self.get(x)}" for x in node.operands]
         status, results = function.call(self.code, depth, arguments)
-        with self._unless(self.code.let(f"icmp eq i32 {status}, 0")):
-            self._leave(status)
+        self.pass_on_failure(status)
         self.name(
             node.results,
             [self.code.load(t, results, 8 * k) for k, t in enumerate(function.result_types)],
         )
 
-    def _define_recursion(self, node: Node) -> Recursive:
-        (body,), outer = node.blocks, self.code
+    def _surroundings(self, values: Sequence[Value]) -> list[str]:
+        """The parameters of another function that is to use these values."""
         surroundings = ["ptr %slots", f"ptr {self.frame}"]
-        for value in node.free_values():
+        for value in values:
             if held := self.lists.get(value):
-                surroundings += [f"ptr {field}" for field in (held.data, held.size, held.capacity)]
+                surroundings += [f"ptr noalias {x}" for x in (held.data, held.size, held.capacity)]
             elif self.names.get(value, "").startswith("%"):
                 surroundings.append(f"{self.type(value)} {self.names[value]}")
+        return list(dict.fromkeys(surroundings))
+
+    def _define_recursion(self, node: Node) -> Recursive:
+        (body,), outer = node.blocks, self.code
         name, types = f"recursion{outer.fresh()[1:]}", list(map(self.type, node.results))
-        function = Recursive(name, list(dict.fromkeys(surroundings)), types)
+        function = Recursive(name, self._surroundings(node.free_values()), types)
         self.code = outer.sibling()
         self.recursions.append(function)
         self.name(body.params, [self.code.fresh() for _ in body.params])
         self._burn(str(callbacks.steps(body)), body.nodes[0] if body.nodes else node)
         for k, result in enumerate(self.block(body, body.yields)):
             self.code.store(types[k], result, "%results", 8 * k)
-        self._leave(0)
+        self.leave(0)
         function.define(self.code, [f"{self.type(x)} {self.names[x]}" for x in body.params])
         self.code = outer
         return self.recursions.pop()
@@ -349,13 +196,7 @@ class _Kernel(Body):
         self.callbacks.append(node.attrs["message"].answer)
         function = f"ptr {self.code.let(f'inttoptr i64 {id(self.callbacks[-1])} to ptr')}"
         arguments = function, f"ptr {self.data(buffer)}", f"i64 {self.get(size)}"
-        self._raise_if(self.code.call("ptr", "plaingrad_call", *arguments), callbacks.FAILED, node)
-
-    def _raise_if(self, error: str, failure: ops.Failure, node: Node) -> None:
-        with self._unless(self.code.let(f"icmp eq ptr {error}, null")):
-            self._fail(
-                failure, [(ir.as_value(0), self.code.let(f"ptrtoint ptr {error} to i64"))], node
-            )
+        self.raise_if(self.code.call("ptr", "plaingrad_call", *arguments), callbacks.FAILED, node)
 
     def after_trip(self, loop: Node) -> None:
         if not callbacks.is_short(loop) and callbacks.watches_each_trip(loop):
@@ -378,23 +219,7 @@ class _Kernel(Body):
             arguments = f"ptr {code.at(self.frame, 16)}", f"i32 {callbacks.TICKS}"
             attributes = "cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
             error = code.call("ptr", "plaingrad_poll", *arguments, attributes=attributes)
-            self._raise_if(error, callbacks.INTERRUPTED, watcher)
-
-    def _copy_constant(self, node: Node) -> None:
-        (buffer, offset), contents = node.operands[:2], node.operands[-1]
-        assert isinstance(contents, Const)
-        size = contents.data.nbytes
-        escaped = "\\" * bool(size) + contents.data.tobytes().hex("\\")
-        source = self.code.module.add_global(f'constant [{size} x i8] c"{escaped}"')
-        target = self.code.at(self.data(buffer), self.get(offset))
-        self.code.call(
-            "void",
-            "llvm.memcpy.p0.p0.i64",
-            f"ptr {target}",
-            f"ptr {source}",
-            f"i64 {size}",
-            "i1 false",
-        )
+            self.raise_if(error, callbacks.INTERRUPTED, watcher)
 
 
 def _factors(node: Node) -> list[Region]:

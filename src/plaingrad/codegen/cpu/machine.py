@@ -8,7 +8,11 @@ import threading
 import weakref
 from functools import cache
 from importlib import resources
-from typing import Any
+from typing import Any, Literal
+
+# Our own passes leave little to do in straight code and in vector loops. What LLVM's full pipeline
+# adds, at twice the cost, is to keep a sequential loop's memory in registers.
+Effort = Literal["none", "light", "full"]
 
 _lock = threading.RLock()
 
@@ -55,27 +59,43 @@ def _dispose(engine: Any, context: Any) -> None:
     context.close()
 
 
+def _optimise(module: Any, target: Any, effort: Effort) -> None:
+    llvm = _llvm()
+    options = llvm.create_pipeline_tuning_options(speed_level=2 if effort == "full" else 1)
+    # We choose our own vectors, and unrolling would cost more to compile than it gains.
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_interleaving = options.loop_unrolling = False
+    builder = llvm.create_pass_builder(target, options)
+    if effort == "full":
+        builder.getModulePassManager().run(module, builder)
+        return
+    inliner = llvm.create_new_module_pass_manager()
+    inliner.add_always_inliner_pass()
+    inliner.run(module, builder)
+    for function in module.functions:
+        if not function.is_declaration:
+            builder.getFunctionPassManager().run(function, builder)
+
+
 class MachineCode:
     """The code lives as long as this object."""
 
-    def __init__(self, text: str, optimise: bool = True) -> None:
+    def __init__(self, text: str, effort: Effort) -> None:
         llvm = _llvm()
         with _lock:
             _provide_python(text)
             target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-                llvm.get_host_cpu_name(), _features().flatten(), opt=2 if optimise else 0, jit=True
+                llvm.get_host_cpu_name(),
+                _features().flatten(),
+                opt=2 * (effort != "none"),
+                jit=True,
             )
             context = llvm.create_context()
             module = llvm.parse_assembly(text, context)
             module.triple, module.data_layout = target.triple, str(target.target_data)
             module.verify()
-            if optimise:
-                options = llvm.create_pipeline_tuning_options(speed_level=2)
-                # We choose our own vectors, and unrolling would cost more to compile than it gains.
-                options.loop_vectorization = options.slp_vectorization = False
-                options.loop_interleaving = options.loop_unrolling = False
-                builder = llvm.create_pass_builder(target, options)
-                builder.getModulePassManager().run(module, builder)
+            if effort != "none":
+                _optimise(module, target, effort)
             self._engine = llvm.create_mcjit_compiler(module, target)
             self._engine.finalize_object()
         weakref.finalize(self, _dispose, self._engine, context).atexit = False
@@ -87,7 +107,7 @@ class MachineCode:
 @cache
 def load_runtime() -> MachineCode:
     text = resources.files(__package__).joinpath("runtime.ll").read_text(encoding="utf-8")
-    runtime = MachineCode(text, optimise=False)
+    runtime = MachineCode(text, "none")
     for name in re.findall(r"define [^@]*@(plaingrad_\w+)", text):
         provide(name, runtime.address(name))
     # Arrays that it frees may outlive every Python object of ours, even at exit.

@@ -1,0 +1,86 @@
+"""A very long block is emitted as several functions, since the time that LLVM takes for a function
+grows with the square of its length. They hand values on through cells on the stack."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator, Sequence
+
+from plaingrad.codegen.body import Body
+from plaingrad.ir import LOOP, Block, Node, Value
+
+PART_WEIGHT, LOOP_WEIGHT = 1000, 20
+FEWEST_PARTS = 5  # a block that would make fewer stays whole
+Part = list[Node]
+
+
+def cut(block: Block) -> list[Part]:
+    """The runs of nodes that get a function each, if the block is long enough for any."""
+    parts: list[Part] = []
+    room = 0
+    for node in block.nodes:
+        weight = _weight(node)
+        if weight > room:
+            parts.append([])
+            room = PART_WEIGHT
+        parts[-1].append(node)
+        room -= weight
+    return parts if len(parts) >= FEWEST_PARTS else []
+
+
+def _weight(node: Node) -> int:
+    if not node.blocks:
+        return 1
+    inside = sum(_weight(inner) for block in node.blocks for inner in block.nodes)
+    return inside + (LOOP_WEIGHT if node.op is LOOP else 1)
+
+
+def _needs(node: Node) -> Iterator[Value]:
+    """An array has no code of its own, so its user needs what it is made of."""
+    for value in node.free_values():
+        yield from _needs(value.node) if value.shape and value.node else [value]
+
+
+def taken(part: Part) -> list[Value]:
+    """What a part uses and does not define."""
+    own = set(part)
+    return list(dict.fromkeys(x for node in part for x in _needs(node) if x.node not in own))
+
+
+class Cells:
+    """Where some values wait for the functions that use them. Any other value is ignored."""
+
+    def __init__(self, body: Body, values: Iterable[Value]) -> None:
+        self.body = body
+        self.offsets, size = dict.fromkeys(values, 0), 0
+        for value in self.offsets:
+            self.offsets[value], size = size, size + (16 if value.is_buffer else 8)
+        self.address = body.code.alloca(f"[{size} x i8]")
+
+    def store(self, values: Iterable[Value]) -> None:
+        body = self.body
+        for x in filter(self.offsets.__contains__, values):
+            body.code.store(body.type(x), body.names[x], self.address, self.offsets[x])
+
+    def load(self, values: Iterable[Value]) -> None:
+        body = self.body
+        for x in filter(self.offsets.__contains__, values):
+            body.names[x] = body.code.load(body.type(x), self.address, self.offsets[x])
+
+    def call(self, part: Part, emit: Callable[[Node], None], shared: Sequence[str]) -> str:
+        """Define a function for a part, call it with the `shared` pointers, and give its status."""
+        body, outer, inlines = self.body, self.body.code, self.body.inlines
+        body.code, body.inlines = outer.sibling(), False
+        waiting = set(taken(part))
+        for node in part:
+            # Each is loaded where it is first needed, or all would need registers at once.
+            needed = [x for x in dict.fromkeys(_needs(node)) if x in waiting]
+            waiting.difference_update(needed)
+            self.load(needed)
+            emit(node)
+            self.store(node.results)
+        body.code.do("ret i32 0")
+        name = f"part{outer.fresh()[1:]}"
+        call = f"fastcc i32 @{name}({', '.join([f'ptr noalias {self.address}', *shared])})"
+        body.code.define(name, f"internal {call} nounwind noinline")
+        body.code, body.inlines = outer, inlines
+        return outer.let(f"call {call}")
