@@ -1,17 +1,20 @@
 """One checker for every library function. A row is a function and the arguments to call it with.
 
 Each row is held to NumPy for its value, type, dtype, shape, writes and view-or-copy, and to finite
-differences for its gradient.
+differences for its gradient. That goes for compiled code and for both routes of the eager tier.
 """
 
 import copy
 import inspect
 import warnings
+from contextlib import suppress
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from on_eager_tier import ROUTES, EagerCall, is_inexact
 
 import plaingrad as pg
 
@@ -83,6 +86,10 @@ def error_table(rows):
         # NumPy has private subclasses of the built-in errors.
         public = next(kind for kind in expected.type.__mro__ if "._" not in kind.__module__)
         assert isinstance(got.value, public) and not isinstance(got.value, pg.Error), got.value
+        for route in ROUTES:
+            with pytest.raises(public) as got:
+                EagerCall(route, function, args, lambda *_: None)
+            assert not isinstance(got.value, pg.Error), got.value
 
     return test
 
@@ -104,12 +111,6 @@ def leaves(result):
     return [result]
 
 
-def is_inexact(x):
-    return isinstance(x, np.ndarray | float | complex | np.inexact) and (
-        np.asarray(x).dtype.kind in "fc"
-    )
-
-
 def is_single(things):
     return any(np.asarray(x).dtype.char in "fF" for x in things if is_inexact(x))
 
@@ -121,16 +122,24 @@ def check(function, arguments, gradient=True):
         rng = np.random.default_rng(extra)
         args = [x(rng, extra) if isinstance(x, Draw) else x for x in arguments]
         with warnings.catch_warnings(action="ignore"):
-            expected = check_value(function, compiled, args)
-            if gradient and any(map(is_inexact, args)) and any(map(is_inexact, expected)):
-                check_gradient(function, args, expected, rng, sloped)
+            ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
+            expected = function(*theirs)
+            check_outcome = partial(check_value, expected, theirs)
+            check_outcome(compiled(*ours), ours)
+            check_eager = None
+            if gradient and any(map(is_inexact, args)) and any(map(is_inexact, leaves(expected))):
+                check_eager = check_gradient(function, args, leaves(expected), rng, sloped)
+            for route in ROUTES if not extra else ():
+                if check_eager:
+                    check_eager(EagerCall(route, function, args, check_outcome))
+                else:
+                    with suppress(pg.NotDifferentiableError):
+                        EagerCall(route, function, args, check_outcome)
 
 
-def check_value(function, compiled, args):
-    ours, theirs = copy.deepcopy(args), copy.deepcopy(args)
-    got, expected = compiled(*ours), function(*theirs)
+def check_value(expected, theirs, got, ours):
     assert type(got) is type(expected)
-    tolerance = 1e-5 if is_single([*args, *leaves(expected)]) else 1e-11
+    tolerance = 1e-5 if is_single([*theirs, *leaves(expected)]) else 1e-11
     for x, y in zip(leaves([got, ours]), leaves([expected, theirs]), strict=True):
         assert type(x) is type(y)
         if is_inexact(y):
@@ -138,7 +147,6 @@ def check_value(function, compiled, args):
         elif not inspect.isroutine(y):
             assert_array_equal(x, y, strict=True)
     assert sharing(got, ours) == sharing(expected, theirs)
-    return leaves(expected)
 
 
 def sharing(result, args):
@@ -148,6 +156,8 @@ def sharing(result, args):
 
 
 def check_gradient(function, args, expected, rng, sloped):
+    """Checks compiled code, and gives what checks a call on the eager tier."""
+
     def like(x):
         real = rng.normal(size=np.shape(x))
         return real + 1j * rng.normal(size=np.shape(x)) if np.iscomplexobj(x) else real
@@ -164,10 +174,10 @@ def check_gradient(function, args, expected, rng, sloped):
     differentiated = sloped.setdefault(positions, pg.grad(loss, positions, mode="native"))
     single = is_single([*args, *expected])
     step, tolerance = (2e-3, 2e-2) if single else (1e-6, 1e-5)
-    for position, slope in zip(positions, differentiated(weights, *args), strict=True):
+    ways, differences = [], []
+    for position in positions:
         x = args[position - 1]
         way = like(x)
-        assert (np.shape(slope), slope.dtype) == (np.shape(x), np.asarray(x).dtype)
 
         def moved(by, x=x, way=way, position=position):
             nudged = copy.deepcopy(args)
@@ -177,5 +187,27 @@ def check_gradient(function, args, expected, rng, sloped):
                 nudged[position - 1] = type(x)(x + by * way)
             return loss(weights, *nudged)
 
-        difference = (moved(step) - moved(-step)) / (2 * step)
-        assert_allclose(np.vdot(slope, way).real, difference, rtol=tolerance, atol=tolerance)
+        ways.append(way)
+        differences.append((moved(step) - moved(-step)) / (2 * step))
+
+    def check_slopes(slopes):
+        for position, slope, way, difference in zip(
+            positions, slopes, ways, differences, strict=True
+        ):
+            x = args[position - 1]
+            assert (np.shape(slope), slope.dtype) == (np.shape(x), np.asarray(x).dtype)
+            assert_allclose(np.vdot(slope, way).real, difference, rtol=tolerance, atol=tolerance)
+
+    def check_eager(call):
+        """Reverse mode is held to the same differences, and forward mode to reverse mode."""
+        pairs = zip(weights, expected, strict=True)
+        seeds = [np.conj(weight) * np.isfinite(x) for weight, x in pairs if weight is not None]
+        slopes = call.pull(seeds)
+        check_slopes(slopes)
+        pairs = zip(seeds, call.push(slopes), strict=True)
+        forward = sum(np.vdot(u, np.where(u == 0, 0, tangent)).real for u, tangent in pairs)
+        close = 1e-3 if single else 1e-8
+        assert_allclose(forward, sum(np.vdot(x, x).real for x in slopes), rtol=close, atol=close)
+
+    check_slopes(differentiated(weights, *args))
+    return check_eager
