@@ -230,3 +230,37 @@ def test_a_missing_rule_and_a_pickled_one(mode):
     with pytest.raises(pg.NotDifferentiableError, match="defjvp"):
         pg.grad(pg.custom_jvp(lambda x: x), mode=mode)(1.0)
     assert_allclose(pickle.loads(pickle.dumps(pg.grad(raw_sinh, mode=mode)))(1.0), np.cosh(1.0))
+
+
+@pg.custom_jvp
+def softplus(x):
+    return np.log1p(np.exp(x))
+
+
+softplus.defjvp(lambda xs, ts: (softplus(*xs), (1 - 1 / (1 + np.exp(xs[0]))) * ts[0]))
+
+
+@pg.custom_jvp
+def solve(a, b):
+    return np.linalg.solve(a, b)
+
+
+@solve.defjvp
+def solve_rule(primals, tangents):
+    x = solve(*primals)
+    return x, solve(primals[0], tangents[1] - tangents[0] @ x)
+
+
+def test_a_rule_may_call_its_function_on_primals_and_on_tangents(mode):
+    with np.errstate(over="ignore"):
+        assert pg.grad(softplus, mode=mode)(1000.0) == 1.0
+    assert pg.hessian(softplus, mode=mode)(0.0) == 0.25
+
+    def f(b):
+        return np.sum(solve(MATRIX + np.diag(b), b) ** 2)
+
+    b, v = vectors(12, 12)
+    gradient = pg.grad(f, mode=mode)
+    assert_allclose(gradient(b), differences(f, (b,)), atol=1e-8)
+    change = (gradient(b + 1e-6 * v) - gradient(b - 1e-6 * v)) / 2e-6
+    assert_allclose(pg.hvp(f, mode=mode)(b, v), change, atol=1e-7)

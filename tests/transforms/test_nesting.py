@@ -308,3 +308,14 @@ def test_transformed_functions_can_be_pickled(mode):
 def test_first_mistakes_say_what_is_wrong(mode, call, kind, text):
     with pytest.raises(kind, match=text):
         call(mode=mode)
+
+
+def test_a_result_whose_shape_depends_on_the_data(mode):
+    def f(x):
+        return x[x > 0] ** 2
+
+    for x in np.array([1.0, -1, 2]), np.array([-1.0, -1, 3]):
+        expected = np.diag(2 * x)[x > 0]
+        assert_array_equal(pg.jacobian(f, mode=mode)(x), expected)
+        assert_array_equal(pg.jvp(f, (x,), (x,), mode=mode)[1], expected @ x)
+        assert_array_equal(pg.vjp(f, x, mode=mode)[1](f(x))[0], f(x) @ expected)

@@ -7,8 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from plaingrad import ir
-from plaingrad.eager.buffers import Buffer
-from plaingrad.eager.duals import Dual, next_moment
+from plaingrad.eager.duals import next_moment
 from plaingrad.eager.hooks import Hooks
 from plaingrad.eager.journal import Journal
 from plaingrad.eager.memory import buffer_of, plain_copy
@@ -127,8 +126,9 @@ class Session:
         variable = Variable(buffer_of(own), buffer_of(source), source.region[1:])
         self.recorder.scopes[-1].variables.append(variable)
 
-    def is_differentiating(self, inputs: Values) -> bool:
-        return any(type(x) is Dual or (type(x) is Buffer and x.is_active) for x in inputs)
+    def level_of(self, inputs: Values) -> int:
+        level = youngest_level(inputs)
+        return 1 + [scope.level for scope in self.recorder.scopes].index(level) if level else 0
 
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
         level, scopes = youngest_level(inputs), self.recorder.scopes

@@ -58,8 +58,8 @@ class Differentiator(Protocol):
         """Inside such a body, `own` is a copy that stands for `source`. It is an error if a write
         could tell the two apart."""
 
-    def is_differentiating(self, inputs: Values) -> bool:
-        """Whether a derivative that is being taken may depend on these."""
+    def level_of(self, inputs: Values) -> int:
+        """The innermost derivative that may depend on these, counted from the outside, or 0."""
 
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
         """The results of `rule.forward`, with the rule as their derivative."""

@@ -10,14 +10,14 @@ from typing import Any
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, is_handle, may_overlap
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
-from plaingrad.ir import Block, Function, Node
+from plaingrad.ir import Block, Function, Node, Value
 from plaingrad.library.derivatives import Linear, Rule, Values
-from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region, nested
 from plaingrad.stage import black_boxes, flow
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import Restage, heap, staging
+from plaingrad.stage.dependence import may_depend
 from plaingrad.stage.frames import Closure
 from plaingrad.stage.trees import Path, take_apart
 
@@ -40,14 +40,22 @@ class Native(Closure):
 
 @dataclass
 class StagedLinear:
+    """The node's last results are the `lengths` that only its block can work out."""
+
     node: Node
+    lengths: int
     is_reverse_only: bool
 
+    @property
+    def results(self) -> Values:
+        return self.node.results[1 : len(self.node.results) - self.lengths]
+
     def push(self, tangents: Values) -> Values:
-        return self._sweep(nested.PUSH, tangents, self.node.results[1:])
+        return self._sweep(nested.PUSH, tangents, self.node.results[1:])[: len(self.results)]
 
     def pull(self, cotangents: Values) -> Values:
-        return self._sweep(nested.PULL, cotangents, self.node.operands)
+        seeds = [*cotangents, *[ir.as_value(0)] * self.lengths]
+        return self._sweep(nested.PULL, seeds, self.node.operands)
 
     def _sweep(self, op: ir.Op, given: Values, like: Values) -> Values:
         operands = [self.node.results[0], *given]
@@ -55,7 +63,10 @@ class StagedLinear:
 
 
 class _Level:
+    """One derivative that is being taken. The outermost may be of the whole function."""
+
     def __init__(self) -> None:
+        self.block: Block | None = None
         self.variables: list[tuple[Region, Region, Node]] = []  # with the last node before the note
         self.is_reverse_only = False
 
@@ -102,19 +113,20 @@ class Stager:
 
     def linearise(self, body: Callable[[Values], Values], inputs: Values) -> tuple[Values, Linear]:
         level, builder = _Level(), ir.current()
-        block, is_aborted = self._block(body, inputs, [*self.levels, level])
-        dims = [dim for result in block.yields for dim in result.shape]
-        if not all(map(builder.block.sees, dims)):
-            raise unsupported("this derivative of a result whose shape depends on the data")
+
+        def run(params: Values) -> Values:
+            level.block = builder.block
+            return body(params)
+
+        block, is_aborted = self._block(run, inputs, [*self.levels, level])
         for region in _written_sources(block, level):
             TOUCH.emit(region._replace(dtype=ir.BOOL), ir.FALSE)
-        types = [ir.INDEX, *[result.type for result in block.yields]]
-        node = builder.append(
-            nested.LINEARISE, inputs, {"level": len(self.levels) + 1}, types, [block]
-        )
+        attrs = {"level": len(self.levels) + 1}
+        node = builder.append(nested.LINEARISE, inputs, attrs, [ir.INDEX], [block])
+        linear = StagedLinear(node, _hand_out(block, node), level.is_reverse_only)
         if is_aborted:
             raise flow.Abort
-        return node.results[1:], StagedLinear(node, level.is_reverse_only)
+        return linear.results, linear
 
     def _block(
         self, body: Callable[[Values], Values], like: Values, levels: list[_Level]
@@ -134,11 +146,17 @@ class Stager:
     def note_variable(self, own: Array, source: Array) -> None:
         self.levels[-1].variables.append((own.region, source.region, ir.current().block.nodes[-1]))
 
-    def is_differentiating(self, inputs: Values) -> bool:
-        return bool(self.levels) and any(x.block and ir.is_inexact(x.dtype) for x in inputs)
+    def level_of(self, inputs: Values) -> int:
+        for number, level in reversed(list(enumerate(self.levels, 1))):
+            if level.block is None:
+                return int(any(x.block and ir.is_inexact(x.dtype) for x in inputs))
+            if may_depend(inputs, level.block, number):
+                return number
+        return 0
 
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
-        levels, below = self.levels, self.levels[:-1]
+        everything, levels = self.levels, self.levels[: self.level_of(inputs)]
+        below = levels[:-1]
         levels[-1].is_reverse_only |= rule.push is None
         self.levels, copies_since = below, self._copies_since
         try:
@@ -146,7 +164,7 @@ class Stager:
             self._copies_since = detached[-1].serial
             results, residuals = rule.forward(detached)
         finally:
-            self.levels, self._copies_since = levels, copies_since
+            self.levels, self._copies_since = everything, copies_since
         blocks = []
         for sweep, given, like in (rule.pull, results, inputs), (rule.push, inputs, results):
             if sweep is not None:
@@ -160,6 +178,20 @@ class Stager:
         return (
             ir.current().append(nested.WITH_RULE, [*results, *inputs], attrs, types, blocks).results
         )
+
+
+def _hand_out(block: Block, node: Node) -> int:
+    """Give the node its results, and say how many lengths had to come out with them."""
+    dims = dict.fromkeys(dim for result in block.yields for dim in result.shape)
+    lengths = {x: Value(ir.INDEX, node.block, node) for x in dims if not node.block.sees(x)}
+    for inner, outer in lengths.items():
+        outer.limits = ops.bounds(inner)
+    for result in block.yields:
+        shape = tuple(lengths.get(dim, dim) for dim in result.shape)
+        node.results += (Value(ir.ArrayType(result.dtype, shape), node.block, node),)
+    block.yields += tuple(map(ir.as_value, lengths))
+    node.results += tuple(lengths.values())
+    return len(lengths)
 
 
 def _is_callers(path: Path) -> bool:

@@ -45,7 +45,10 @@ def is_differentiable(thing: Any) -> bool:
     kind = values.python_type(real)
     is_subclass = isinstance(real, dict | list) and kind not in (list, *DICTS)
     if is_array or is_subclass or kind in PROXIES:
-        raise unsupported(f"this derivative with respect to a {kind.__name__}")
+        raise unsupported(
+            f"this derivative with respect to a {kind.__name__}",
+            "If it is a constant, let the function close over it.",
+        )
     return False
 
 

@@ -17,7 +17,7 @@ from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.context import STAGING, heap
 from plaingrad.stage.frames import Closure
 from plaingrad.transforms.programs import Callee
-from plaingrad.transforms.rules import RuleCall
+from plaingrad.transforms.rules import RuleCall, is_on_own_tangents
 from plaingrad.transforms.transformed import Decorated
 
 
@@ -78,7 +78,8 @@ class _Custom(Decorated):
 
     def _apply(self, args: Sequence[Any]) -> Any:
         tier, call = differentiator(), RuleCall(self._name, args, self._constants)
-        if not tier.is_differentiating(call.values):
+        level = tier.level_of(call.values)
+        if not level or is_on_own_tangents(self._rules, level):
             return tier.invoke_opaque(self._function, args, self._name)
         if not self._rules:
             advice = f"Call {self._name}.{self._definer}."

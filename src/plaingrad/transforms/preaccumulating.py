@@ -28,8 +28,7 @@ def preaccumulate(function: Function, question: Question) -> Function:
     loops = [node for node in body.walk() if node.op is LOOP and touches(node, active)]
     if not loops:
         return function
-    loads = [node for node in body.nodes if _is_load(node) and node.operands[0] in active]
-    rest = [node for node in body.nodes if node not in loads and node.op is not ops.SIZED]
+    rest = _after_loading(body, active)
     if _has_few_inputs(rest, active, body.yields):
         outputs = [body.yields[k] for k in question.outputs]
         return _Whole(active, question.level, rest, outputs).run(function)
@@ -37,6 +36,18 @@ def preaccumulate(function: Function, question: Question) -> Function:
         loop for loop in loops if _has_few_inputs([loop], active) and _gives_scalars(loop, active)
     }
     return _Loops(active, question.level, chosen).run(function) if chosen else function
+
+
+def _after_loading(body: Block, active: set[Value]) -> list[Node]:
+    """All but the nodes that fetch the inputs, or say how large they are."""
+    rest, made = [], set[Value]()
+    for node in body.nodes:
+        is_index = node.op is ops.SIZED or (node.op.pure and node.results[0].type == ir.INDEX)
+        is_early = is_index or (_is_load(node) and node.operands[0] in active)
+        if not is_early or not made.isdisjoint(node.operands):
+            rest.append(node)
+            made.update(node.results)
+    return rest
 
 
 def _is_load(node: Node) -> bool:

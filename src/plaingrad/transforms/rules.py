@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextvars import ContextVar
 from functools import partial
 from typing import Any
 
@@ -29,6 +30,8 @@ from plaingrad.transforms.transformed import runs_inside
 from plaingrad.transforms.variables import Side, Variables
 
 Select = Callable[[Any], Any]
+# The jvp rules that are being transposed, each with the level of the derivative that does it.
+_TRANSPOSING: ContextVar[tuple[tuple[Any, int], ...]] = ContextVar("transposing", default=())
 
 
 class RuleCall:
@@ -161,9 +164,21 @@ def _transposed(name: str, rule: Any, given: Any, zeros: Any, seeds: Any) -> Any
     """A jvp rule is linear in its tangents, so its transpose is its pullback at any of them."""
     if DIFFERENTIATOR.get() is None:
         return in_tier(_transposed, name, rule, given, zeros, seeds)
-    found = Variables(zeros).linearise(
-        lambda tangents: _tangent(name, differentiator().invoke(rule, [*given, tangents], {}))
-    )
-    packing, leaves = pack(seeds)
-    packing.match(found.result, types_of(contents(leaves)), _returned(name))
-    return found.inputs.packing.slopes(found.linear.pull(found.results.match(seeds, name)))
+    tier = differentiator()
+    token = _TRANSPOSING.set((*_TRANSPOSING.get(), (rule, tier.depth + 1)))
+    try:
+        found = Variables(zeros).linearise(
+            lambda tangents: _tangent(name, tier.invoke(rule, [*given, tangents], {}))
+        )
+        packing, leaves = pack(seeds)
+        packing.match(found.result, types_of(contents(leaves)), _returned(name))
+        return found.inputs.packing.slopes(found.linear.pull(found.results.match(seeds, name)))
+    finally:
+        _TRANSPOSING.reset(token)
+
+
+def is_on_own_tangents(rules: Sequence[Any], level: int) -> bool:
+    """A linear function may be its own rule. Then only its body can say what the transpose is."""
+    under_way = _TRANSPOSING.get()
+    is_own = any(rule is each for rule, _ in under_way for each in rules)
+    return is_own and any(level == other for _, other in under_way)

@@ -168,7 +168,7 @@ def joined(shape: tuple[Any, Any], parts: list[Coordinates]) -> Coordinates:
 def entries_of(dense: Any) -> Coordinates:
     """Zeros are kept if they may have a derivative."""
     tier = DIFFERENTIATOR.get()
-    if ir.is_inexact(dense.dtype) and (tier is None or tier.is_differentiating([value_of(dense)])):
+    if ir.is_inexact(dense.dtype) and (tier is None or tier.level_of([value_of(dense)])):
         places = unravelled(creation.arange(dense.size), dense.shape)
         return Coordinates(dense.shape, dense.flatten(), *places)
     row, col = np.nonzero(dense)
