@@ -39,6 +39,12 @@ def _is_shared_by_calls(buffer: Value, access: Node) -> bool:
     return False
 
 
+def _only_passes_through(buffer: Value, buffers: Buffers) -> bool:
+    """As promotion leaves a parameter or a result: read or written, outside all control flow."""
+    op = ops.WRITE if buffer.node else ops.READ
+    return all(node.op is op and not node.block.parent for node in buffers.accesses[buffer])
+
+
 def _places(buffer: Value, buffers: Buffers) -> list[Place] | None:
     if buffers.is_handed_on(buffer) or (buffer.node is None and buffers.is_written(buffer)):
         return None
@@ -48,6 +54,8 @@ def _places(buffer: Value, buffers: Buffers) -> list[Place] | None:
         if region.shape or not isinstance(region.offset, int) or _is_shared_by_calls(buffer, node):
             return None
         places.add((region.offset, region.dtype))
+    if len(places) == len(buffers.accesses[buffer]) and _only_passes_through(buffer, buffers):
+        return None
     ordered = sorted(places, key=lambda place: place[0])
     edges = [
         0,
