@@ -36,13 +36,17 @@ class Buffers:
         written: set[Value] = set()
         for node in block.nodes:
             self._times[node] = len(self._times)
-            own: set[Value] = set()
             if isinstance(node.op, Access):
                 self.accesses[node.operands[0]].append(node)
-                own = {node.operands[0]} if node.op.writes else own
+                if node.op.writes:
+                    self._written[node] = {node.operands[0]}
+                    written.add(node.operands[0])
+            if not node.blocks:
+                continue
+            own: set[Value] = set()
             for inner in node.blocks:
                 own |= self._scan(inner)
-            for source, target in flows(node) if node.blocks else ():
+            for source, target in flows(node):
                 if source.is_buffer:
                     self._leaders.setdefault(source, source)
                     self._leaders.setdefault(target, target)
@@ -127,6 +131,8 @@ def _reach(region: Region) -> tuple[int, int] | None:
 
 def may_overlap(a: Region, b: Region) -> bool:
     """For two regions of one buffer."""
+    if not (a.shape or b.shape) and isinstance(a.offset, int) and isinstance(b.offset, int):
+        return -b.dtype.itemsize < b.offset - a.offset < a.dtype.itemsize
     first, second = _reach(a), _reach(b)
     if first is None or second is None:
         return True

@@ -33,6 +33,8 @@ class Liveness:
         params = [param for param in function.body.params if param.is_buffer]
         self._visible = self.buffers.returned | {self.buffers.family(param) for param in params}
         for node in function.body.walk():
+            if node.op.pure:
+                continue
             if node.op is ops.EXTEND or isinstance(node.op, ops.Note):
                 self._notes[node.operands[0]].append(node)
             elif has_effects(node) or (self._writes(node) and self._is_visible(node)):
@@ -69,9 +71,12 @@ class Liveness:
 
     def _trace(self, value: Value) -> None:
         assert value.block is not None
-        self._pending += [dim for dim in value.shape if isinstance(dim, Value)]
+        if value.shape:
+            self._pending += [dim for dim in value.shape if isinstance(dim, Value)]
         node = value.node or value.block.owner
         self._keep(node)
+        if node and node.op.pure:
+            return
         for note in self._notes.get(value, ()):
             self._keep(note)
         if node and node.op is IF:

@@ -88,7 +88,10 @@ class Code:
     def call(self, result: str, name: str, *arguments: str, attributes: str = "") -> str:
         """Each argument is a type and a value. The function is declared unless it is defined."""
         self.module.declare(result, name, list(map(_type_of, arguments)), attributes)
-        instruction = f"call {result} @{name}({', '.join(arguments)})"
+        return self.call_at(result, f"@{name}", *arguments)
+
+    def call_at(self, result: str, pointer: str, *arguments: str) -> str:
+        instruction = f"call {result} {pointer}({', '.join(arguments)})"
         if result != "void":
             return self.let(instruction)
         self.do(instruction)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
 from plaingrad import ir, ops
@@ -66,13 +66,18 @@ class Lazy:
             return self.region
         return inner._replace(shape=self.shape, strides=self.restep(inner.strides))  # type: ignore[arg-type]
 
-    def walk(self, seen: set[Lazy]) -> Iterator[Lazy]:
+    def walk(self) -> list[Lazy]:
         """Each part of the recipe once, operands first."""
-        if self not in seen:
-            seen.add(self)
-            for operand in self.operands:
-                yield from operand.walk(seen)
-            yield self
+        found: dict[Lazy, None] = {}
+
+        def visit(part: Lazy) -> None:
+            for operand in part.operands:
+                if operand not in found:
+                    visit(operand)
+            found[part] = None
+
+        visit(self)
+        return list(found)
 
     def cost(self) -> int:
         """Of one element, given that the parts that want memory get it."""
@@ -85,7 +90,7 @@ class Lazy:
 
     def leaves(self) -> set[Leaf]:
         found: dict[Lazy, set[Leaf]] = {}
-        for part in self.walk(set()):
+        for part in self.walk():
             inner = {leaf for operand in part.operands for leaf in found[operand]}
             found[part] = {Leaf(leaf.region, part.restep(leaf.steps)) for leaf in inner}
             found[part] |= {part.leaf} if part.leaf else set()

@@ -157,12 +157,12 @@ class _Lowerer(Rewriter):
             self.lazies[old], self.alive[old] = lazy, None
             limit = DEAREST_REPEATED if len(self.uses.nests[old]) > 1 else DEAREST_FUSED
             lazy.wants_memory = lazy.cost() > limit
-            if len(list(lazy.walk(set()))) > DEAREST_FUSED // 4:
+            if len(lazy.walk()) > DEAREST_FUSED // 4:
                 self._settle(lazy, always=True)
 
     def _settle(self, lazy: Lazy, always: bool = False, itself: bool = True) -> None:
         """Give memory to the parts of a recipe that want it, before a loop is opened for it."""
-        for part in list(lazy.walk(set())):
+        for part in lazy.walk():
             is_due = (always or part.wants_memory) and itself if part is lazy else part.wants_memory
             if is_due and part.in_memory() is None:
                 part.become(self._copy(part))

@@ -18,15 +18,16 @@ WRITEABLE = 0x400
 FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 EQUALS = 2
 # Places in NumPy's table of functions, which never move.
-NUMPY_FUNCTIONS = {"Scalar": 60, "NewFromDescr": 94, "SetBaseObject": 282}
+NUMPY_FUNCTIONS = {"numpy_Scalar": 60, "numpy_NewFromDescr": 94, "numpy_SetBaseObject": 282}
 
 
 @cache
-def provide_numpy() -> None:
+def _address(name: str) -> int:
+    if name not in NUMPY_FUNCTIONS:
+        return machine.python_function(name)
     capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API
     table = ctypes.cast(machine.capsule_pointer(capsule), ctypes.POINTER(ctypes.c_void_p))
-    for name, place in NUMPY_FUNCTIONS.items():
-        machine.provide(f"numpy_{name}", table[place])
+    return int(table[NUMPY_FUNCTIONS[name]])
 
 
 class PythonCode(Code):
@@ -44,7 +45,8 @@ class PythonCode(Code):
     def api(self, result: str, name: str, *arguments: str) -> str:
         """An argument that does not start with its type is an object."""
         typed = [x if x.startswith(("i32 ", "i64 ", "double ")) else f"ptr {x}" for x in arguments]
-        return self.call(result, name, *typed)
+        # LLVM's quick selection of instructions takes a call by address, but not one by name.
+        return self.call_at(result, f"inttoptr (i64 {_address(name)} to ptr)", *typed)
 
     def hold(self, reference: str) -> str:
         self.store("ptr", reference, "%held", 8 * self.held)

@@ -39,7 +39,6 @@ def make_entry(
     gives a function to make the call again.
     """
     runtime = machine.load_runtime()
-    cpython.provide_numpy()
     code, compiled = PythonCode(), machine.MachineCode(kernel.text, kernel.effort)
     slots = code.alloca(f"[{kernel.size} x i8]", 16)
     offsets = list(

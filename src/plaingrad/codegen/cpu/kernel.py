@@ -90,8 +90,9 @@ class _Kernel(WithMemory):
     def block(self, block: Block, targets: Sequence[Value]) -> list[str]:
         last_uses: dict[Value, Node | None] = {x: None for x in block.params if x.is_buffer}
         for node in block.nodes:
-            used = [*node.free_values(), *node.results, *[x.buffer for x in _factors(node)]]
-            last_uses.update({x: node for x in used if x.is_buffer and x.block is block})
+            if not node.op.pure:
+                used = [*node.free_values(), *node.results, *[x.buffer for x in _factors(node)]]
+                last_uses.update({x: node for x in used if x.is_buffer and x.block is block})
         ends: dict[Node | None, list[Value]] = {}
         for buffer, user in last_uses.items():
             ends.setdefault(None if buffer in block.yields else user, []).append(buffer)

@@ -32,6 +32,13 @@ def _features() -> Any:
     return _llvm().get_host_cpu_features()
 
 
+@cache
+def _host() -> tuple[Any, str, str]:
+    llvm = _llvm()
+    kind = llvm.Target.from_triple(llvm.get_process_triple())
+    return kind, llvm.get_host_cpu_name(), _features().flatten()
+
+
 def vector_bytes() -> int:
     return 32 if _features().get("avx2") else 16
 
@@ -48,9 +55,8 @@ def capsule_pointer(capsule: object) -> int:
     return int(signature(("PyCapsule_GetPointer", ctypes.pythonapi))(capsule, name(capsule)))
 
 
-def _provide_python(text: str) -> None:
-    for name in set(re.findall(r"declare [^@]*@(_?Py\w+)", text)):
-        provide(name, ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0)
+def python_function(name: str) -> int:
+    return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
 
 
 def _dispose(engine: Any, context: Any) -> None:
@@ -83,13 +89,9 @@ class MachineCode:
     def __init__(self, text: str, effort: Effort) -> None:
         llvm = _llvm()
         with _lock:
-            _provide_python(text)
-            target = llvm.Target.from_triple(llvm.get_process_triple()).create_target_machine(
-                llvm.get_host_cpu_name(),
-                _features().flatten(),
-                opt=2 * (effort != "none"),
-                jit=True,
-            )
+            kind, cpu, features = _host()
+            level = 0 if effort == "none" else 2
+            target = kind.create_target_machine(cpu, features, opt=level, jit=True)
             context = llvm.create_context()
             module = llvm.parse_assembly(text, context)
             module.triple, module.data_layout = target.triple, str(target.target_data)
@@ -107,6 +109,8 @@ class MachineCode:
 @cache
 def load_runtime() -> MachineCode:
     text = resources.files(__package__).joinpath("runtime.ll").read_text(encoding="utf-8")
+    for name in re.findall(r"declare [^@]*@(_?Py\w+)", text):
+        provide(name, python_function(name))
     runtime = MachineCode(text, "none")
     for name in re.findall(r"define [^@]*@(plaingrad_\w+)", text):
         provide(name, runtime.address(name))
