@@ -83,6 +83,9 @@ class Buffers:
         """The buffers that a node may write, also inside its blocks and under other names."""
         return {alias for buffer in self._written.get(node, ()) for alias in self.aliases(buffer)}
 
+    def is_read(self, buffer: Value) -> bool:
+        return any(self._last_time(alias, "reads") >= 0 for alias in self.aliases(buffer))
+
     def is_written(self, buffer: Value) -> bool:
         return any(self._last_time(alias, "writes") >= 0 for alias in self.aliases(buffer))
 

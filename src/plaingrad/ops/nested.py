@@ -122,3 +122,17 @@ class Checkpoint(Op):
 
 CHECKPOINT = Checkpoint("checkpoint")
 DETACH, ATTACH, BY_RULE = Detach("detach"), Attach("attach"), ByRule("by_rule")
+
+
+def attach(
+    name: str,
+    level: int,
+    results: Sequence[Value],
+    inputs: Sequence[Value],
+    captured: Sequence[Value],
+    push: Sweep,
+    pull: Sweep,
+) -> Sequence[Value]:
+    """The results, with a rule for their derivative of that level."""
+    rule = OwnRule(name, [(x.dtype, len(x.shape)) for x in results], len(inputs), push, pull)
+    return current().emit(ATTACH, [*results, *inputs, *captured], {"level": level, "rule": rule})

@@ -10,11 +10,11 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
-from plaingrad.ir import ArrayType, Block, Const, Dim, Rewriter, Value
+from plaingrad.ir import ArrayType, Block, Const, Dim, Node, Rewriter, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.ops import Region
 
-BYTE = np.dtype(np.uint8)
+BYTE, GROWING = np.dtype(np.uint8), ir.BufferType(grows=True)
 
 
 class Captures:
@@ -100,6 +100,26 @@ def as_arguments(values: Sequence[Value]) -> list[Value]:
     return [ops.store(value).buffer if value.shape else value for value in values]
 
 
+def late_nodes(nodes: Sequence[Node], is_early: Callable[[Node], bool]) -> list[Node]:
+    """Those that are left if index arithmetic and the early ones go before them where they can."""
+    late, made = [], set[Value]()
+    for node in nodes:
+        is_index = node.op.pure and node.results[0].type == ir.INDEX
+        if not (is_index or is_early(node)) or not made.isdisjoint(node.operands):
+            late.append(node)
+            made.update(node.results)
+    return late
+
+
+def all_within(nodes: Sequence[Node]) -> list[Node]:
+    return [*nodes, *[x for node in nodes for block in node.blocks for x in block.walk()]]
+
+
+def holds_its_recursions(nodes: Sequence[Node]) -> bool:
+    inside = set(all_within(nodes))
+    return all(ir.recursion_of(node) in inside for node in inside if node.op is ir.RECUR)
+
+
 def free_buffers(block: Block) -> list[Value]:
     used = [x for node in block.nodes for x in node.free_values()]
     return [x for x in dict.fromkeys(used) if x.is_buffer and x.block is not block]
@@ -140,12 +160,23 @@ class Whole(NamedTuple):
         return [ops.read(region) for region in self.regions]
 
     def write(self, contents: Sequence[Value]) -> None:
-        for region, value in zip(self.regions, contents, strict=True):
+        for region, value in zip(self.regions, contents, strict=False):
             if region.shape != (0,):
                 ops.write(region._replace(shape=value.shape), value)
 
-    def copy(self, type: ir.Type | None = None) -> Whole:
-        return holding(self.read(), type or self.buffer.type)
+    def as_grown(self) -> Whole:
+        return (
+            self._replace(size=ops.extend(self.buffer, 0)) if self.buffer.type == GROWING else self
+        )
+
+    def grow_to(self, size: Dim) -> Whole:
+        if self.buffer.type != GROWING:
+            return self
+        ops.extend(self.buffer, ir.as_value(size) - self.size, zeroed=True)
+        return self._replace(size=ir.as_dim(size))
+
+    def copy(self) -> Whole:
+        return holding(self.read(), self.buffer.type)
 
 
 def holding(contents: Sequence[Value], type: ir.Type = ir.BUFFER) -> Whole:

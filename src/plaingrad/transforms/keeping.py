@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+import math
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 
@@ -14,7 +15,15 @@ from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.ops import Region
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.transforms import derivation, pipeline
-from plaingrad.transforms.closures import Closer, Whole, flat_dtype, whole
+from plaingrad.transforms.closures import (
+    Closer,
+    Whole,
+    all_within,
+    flat_dtype,
+    holds_its_recursions,
+    late_nodes,
+    whole,
+)
 from plaingrad.transforms.derivation import Question
 from plaingrad.transforms.moving import move_contents
 from plaingrad.transforms.preaccumulating import preaccumulate
@@ -63,20 +72,18 @@ class _Facts:
 
     def _most_kept(self, node: Node) -> int:
         values = [*node.results, *[param for block in node.blocks for param in block.params]]
-        own = sum(16 * _most_elements(value) for value in values)
+        own = sum(16 * math.prod(ops.bounds(dim)[1] for dim in x.shape) for x in values)
         inner = sum(self._most_kept(x) for block in node.blocks for x in block.nodes)
         return (own + inner) * (max(ops.bounds(node.operands[0])[1], 1) if node.op is LOOP else 1)
 
     def can_repeat(self, nodes: Sequence[Node]) -> bool:
         """Whether all the memory that they use from outside can be copied and put back."""
-        inside = [x for node in nodes for x in (node, *[y for b in node.blocks for y in b.walk()])]
+        inside = all_within(nodes)
         made = {result for node in inside for result in node.results}
-        for node in inside:
-            if node.op is ops.EXTEND and node.operands[0] not in made and node.result in self.used:
-                return False
-            if node.op is ir.RECUR and ir.recursion_of(node) not in inside:
-                return False
-        free = [x for node in nodes for x in node.free_values() if x.is_buffer and x not in made]
+        growth = [x for x in inside if x.op is ops.EXTEND and x.operands[0] not in made]
+        if any(node.result in self.used for node in growth) or not holds_its_recursions(nodes):
+            return False
+        free = {x for node in nodes for x in node.free_values() if x.is_buffer} - made
         try:
             return all(
                 flat_dtype(x, self.buffers) and not self.buffers.is_handed_on(x) for x in free
@@ -85,31 +92,12 @@ class _Facts:
             return False
 
 
-def _most_elements(value: Value) -> int:
-    total = 1
-    for dim in value.shape:
-        total *= max(ops.bounds(dim)[1], 0)
-    return total
-
-
-def _spans(nodes: Sequence[Node]) -> Iterator[tuple[bool, Sequence[Node], int]]:
-    """Each node by itself, or all those between two marks, with the place after them."""
-    start = 0
-    while start < len(nodes):
-        end, first = start + 1, nodes[start]
-        if first.op is CHECKPOINT:
-            marks = (
-                k
-                for k in range(end, len(nodes))
-                if nodes[k].attrs.get("call") is first.attrs["call"]
-            )
-            end = next(marks, start) + 1
-        yield (
-            (True, nodes[start + 1 : end - 1], end)
-            if first.op is CHECKPOINT
-            else (False, [first], end)
-        )
-        start = end
+def _closing_mark(nodes: Sequence[Node], start: int) -> int:
+    """A call that always raises has none, and then nothing is marked."""
+    call = nodes[start].attrs["call"]
+    return next(
+        (k for k in range(start + 1, len(nodes)) if nodes[k].attrs.get("call") is call), start
+    )
 
 
 Fill = Callable[["_Checkpointer", Value, Value, list[Region]], Value]
@@ -125,23 +113,20 @@ class _Checkpointer(Closer):
 
     def _fill(self, nodes: Sequence[Node], wanted: Sequence[Value]) -> None:
         builder = ir.current()
-        position = builder.position
-        for is_marked, span, end in _spans(nodes):
-            builder.position = span[0].position if span else position
-            if is_marked:
-                later = [x for node in nodes[end:] for x in node.free_values()]
-                self._marked(
-                    span,
-                    [
-                        *later,
-                        *wanted,
-                        *[d for x in wanted for d in x.shape if isinstance(d, Value)],
-                    ],
-                )
-            elif self.depth and self.facts.is_long(span[0]) and self._can_snapshot(span[0]):
-                self._long_loop(span[0])
+        position, place = builder.position, 0
+        while place < len(nodes):
+            node = nodes[place]
+            builder.position = node.position
+            if node.op is CHECKPOINT:
+                start, place = place, _closing_mark(nodes, place)
+                later = [x for each in nodes[place + 1 :] for x in each.free_values()]
+                dims = [dim for x in wanted for dim in x.shape if isinstance(dim, Value)]
+                self._marked(nodes[start + 1 : place], [*later, *wanted, *dims])
+            elif self.depth and self.facts.is_long(node) and self._can_snapshot(node):
+                self._long_loop(node)
             else:
-                self.visit(span[0])
+                self.visit(node)
+            place += 1
         builder.position = position
 
     def _can_snapshot(self, loop: Node) -> bool:
@@ -171,15 +156,10 @@ class _Checkpointer(Closer):
 
     def _marked(self, nodes: Sequence[Node], later: Sequence[Value]) -> None:
         """What the rest of the block needs and can do without the span, it gets beforehand."""
-        wanted, made, inside = set(later), set[Value](), []
-        for node in nodes:
-            is_index = node.op.pure and node.results[0].type == ir.INDEX
-            is_early = is_index or (node.op is ops.ALLOC and node.result in wanted)
-            if is_early and made.isdisjoint(node.operands):
-                self.visit(node)
-            else:
-                made.update(node.results)
-                inside.append(node)
+        wanted = set(later)
+        inside = late_nodes(nodes, lambda node: node.op is ops.ALLOC and node.result in wanted)
+        made, late = {x for node in inside for x in node.results}, set(inside)
+        self._fill([node for node in nodes if node not in late], ())
         results = [x for node in inside for x in node.results if x in wanted]
         can_hand_out = all(not x.is_buffer and made.isdisjoint(x.shape) for x in results)
         is_active = any(touches(node, self.facts.active) for node in inside)
@@ -217,10 +197,11 @@ class _Checkpointer(Closer):
         olds = {self[x]: x for node in nodes for x in node.free_values() if self.knows(x)}
         olds |= {region.buffer: result for region, result in zip(state, results, strict=True)}
         given = [self._given(x, olds.get(x)) for x in inner.captures.outer]
-        active = [olds.get(x) in self.facts.active for x in inner.captures.outer]
-        return Recomputed(
+        active = [k for k, x in enumerate(inner.captures.outer) if olds.get(x) in self.facts.active]
+        part = Recomputed(
             function, active, self.facts.level, budget, _checked(self.facts.allowance)
-        ).run(ops.maximum(limit, 0), given)
+        )
+        return part.run(ops.maximum(limit, 0), given)
 
     def _given(self, new: Value, old: Value | None) -> Value | Whole:
         if not new.is_buffer and not new.shape:

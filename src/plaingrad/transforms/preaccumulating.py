@@ -14,7 +14,13 @@ from plaingrad.derive.activity import active_values, touches
 from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.ops import nested
 from plaingrad.transforms import derivation
-from plaingrad.transforms.closures import Closer, as_arguments
+from plaingrad.transforms.closures import (
+    Closer,
+    all_within,
+    as_arguments,
+    holds_its_recursions,
+    late_nodes,
+)
 from plaingrad.transforms.derivation import Question
 
 MOST_DIRECTIONS = 2
@@ -28,7 +34,9 @@ def preaccumulate(function: Function, question: Question) -> Function:
     loops = [node for node in body.walk() if node.op is LOOP and touches(node, active)]
     if not loops:
         return function
-    rest = _after_loading(body, active)
+    rest = late_nodes(
+        body.nodes, lambda x: x.op is ops.SIZED or (_is_load(x) and x.operands[0] in active)
+    )
     if _has_few_inputs(rest, active, body.yields):
         outputs = [body.yields[k] for k in question.outputs]
         return _Whole(active, question.level, rest, outputs).run(function)
@@ -36,18 +44,6 @@ def preaccumulate(function: Function, question: Question) -> Function:
         loop for loop in loops if _has_few_inputs([loop], active) and _gives_scalars(loop, active)
     }
     return _Loops(active, question.level, chosen).run(function) if chosen else function
-
-
-def _after_loading(body: Block, active: set[Value]) -> list[Node]:
-    """All but the nodes that fetch the inputs, or say how large they are."""
-    rest, made = [], set[Value]()
-    for node in body.nodes:
-        is_index = node.op is ops.SIZED or (node.op.pure and node.results[0].type == ir.INDEX)
-        is_early = is_index or (_is_load(node) and node.operands[0] in active)
-        if not is_early or not made.isdisjoint(node.operands):
-            rest.append(node)
-            made.update(node.results)
-    return rest
 
 
 def _is_load(node: Node) -> bool:
@@ -69,9 +65,8 @@ def _has_few_inputs(
         x.is_buffer or x.shape or x.dtype.kind != "f" for x in inputs
     ):
         return False
-    inside = [x for node in nodes for x in (node, *[y for b in node.blocks for y in b.walk()])]
-    is_closed = all(ir.recursion_of(x) in inside for x in inside if x.op is ir.RECUR)
-    return is_closed and not any(x.op in (nested.DETACH, nested.ATTACH) for x in inside)
+    has_rules = any(node.op in (nested.DETACH, nested.ATTACH) for node in all_within(nodes))
+    return holds_its_recursions(nodes) and not has_rules
 
 
 class _Preaccumulator(Closer):
@@ -102,16 +97,10 @@ class _Preaccumulator(Closer):
         found = ir.inline(function, [*as_arguments(given), *ones])
         self.bind(results, found[: len(results)])
         if wrt and places:
-            forms = [(found[k].dtype, len(found[k].shape)) for k in places]
             pull = functools.partial(_pull, [captured[k].dtype for k in wrt])
-            rule = nested.OwnRule("a loop", forms, len(wrt), _push, pull)
-            operands = [
-                *[found[k] for k in places],
-                *[captured[k] for k in wrt],
-                *found[len(results) :],
-            ]
-            attached = ir.current().emit(
-                nested.ATTACH, operands, {"level": self.level, "rule": rule}
+            sides = [found[k] for k in places], [captured[k] for k in wrt]
+            attached = nested.attach(
+                "a loop", self.level, *sides, found[len(results) :], _push, pull
             )
             self.bind([results[k] for k in places], attached)
 

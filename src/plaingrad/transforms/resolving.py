@@ -142,7 +142,7 @@ class _Resolver(Closer):
         self.points[point] = Point(Derivative(parts, question), found[len(results) :], *types)
 
     def _with_copy(self, captured: list[Value], old: Value) -> list[Value]:
-        copy = whole(self[old], old, self.facts.buffers).copy(self[old].type)
+        copy = whole(self[old], old, self.facts.buffers).copy()
         return [copy.buffer if x is self[old] else x for x in captured]
 
     def _push_along(
@@ -167,13 +167,8 @@ class _Resolver(Closer):
             for block, like in zip(node.blocks, (results, inputs), strict=False)
         )
         push = push or [partial(_refuse, nested.forward_mode_error(name))]
-        forms = [(x.dtype, len(x.shape)) for x in results]
-        attrs = {
-            "level": node.attrs["level"],
-            "rule": nested.OwnRule(name, forms, len(inputs), push[0], pull),
-        }
-        operands = [*self.each(node.operands), *captured]
-        self.bind(node.results, ir.current().emit(nested.ATTACH, operands, attrs))
+        given = self.each(results), self.each(inputs), captured
+        self.bind(node.results, nested.attach(name, node.attrs["level"], *given, push[0], pull))
 
     def _sweep(self, block: Block, like: Sequence[Value], captured: list[Value]) -> nested.Sweep:
         """One that is never used may hold what cannot be done."""

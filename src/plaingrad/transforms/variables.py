@@ -14,9 +14,9 @@ from plaingrad.ir import ArrayType
 from plaingrad.library.derivatives import Linear, Values, differentiator
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Tracer
-from plaingrad.library.values import dtype_of, python_type
+from plaingrad.library.values import python_type
 from plaingrad.stage.constants import is_constant
-from plaingrad.stage.context import STAGING
+from plaingrad.stage.context import STAGING, heap
 from plaingrad.stage.natives import is_plain
 from plaingrad.stage.packing import (
     Packing,
@@ -49,11 +49,9 @@ def positions_of(argnums: int | tuple[int, ...], args: Sequence[Any]) -> list[in
 
 
 def refuse_integer(arg: Any, position: int) -> None:
-    is_number = isinstance(arg, (int, np.generic, np.ndarray, Tracer))
-    if (
-        is_number
-        and (dtype_of(arg) if isinstance(arg, Tracer) else np.asarray(arg).dtype).kind in "biuO"
-    ):
+    if not isinstance(arg, (int, np.generic, np.ndarray, Tracer)):
+        return
+    if (arg if isinstance(arg, Tracer) else np.asarray(arg)).dtype.kind in "biuO":
         raise NotDifferentiableError(
             f"cannot differentiate with respect to argument {position}, which holds integers",
             "Write 3.0 in place of 3, or convert an array with astype(float).",
@@ -86,9 +84,9 @@ class Linearised:
 class Variables:
     """The leaves of a nest that are to be differentiated."""
 
-    def __init__(self, nest: Any, is_constant: Callable[[Path], bool] = lambda path: False) -> None:
+    def __init__(self, nest: Any, is_held: Callable[[Path], bool] = lambda path: False) -> None:
         packing, self._leaves = pack(
-            nest, is_differentiable, lambda path: ends_in_excluded(path) or is_constant(path)
+            nest, is_differentiable, lambda path: ends_in_excluded(path) or is_held(path)
         )
         self._values = contents(self._leaves)
         self.side = Side(packing, types_of(self._values))
@@ -116,13 +114,8 @@ class Variables:
 
 def _require_lasting(thing: Any, start: int) -> None:
     """What staged code has made inside a derivative may hold values that end with it."""
-    state = STAGING.get(None)
-    if state and not (
-        is_plain(thing)
-        or is_constant(thing)
-        or (state.heap.birth(thing) or start) < start
-        or state.heap.birth(thing) == 0
-    ):
+    birth = heap().birth(thing)
+    if not (is_plain(thing) or is_constant(thing)) and (birth is None or birth > start):
         raise unsupported(
             f"a derivative of a function that returns a {python_type(thing).__name__}"
         )
