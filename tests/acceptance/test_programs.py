@@ -13,15 +13,7 @@ from acceptance.cases import CASES
 from acceptance.checks import check_draw, check_jit, check_value_and_grad
 
 # A program's tests fail as soon as it compiles: then take it off this list.
-NOT_YET_COMPILED = [
-    "research_earth.ocean_warming_fit",
-    "research_economics.bootstrapped_yield_curve",
-    "research_economics.saving_over_a_lifetime",
-    "research_particles.planets_as_objects",
-    "research_statistics.cox_partial_likelihood",
-    "research_statistics.heater_with_dead_time",
-    "research_statistics.image_registration",
-]
+NOT_YET_COMPILED: list[str] = []
 NO_DERIVATIVE_YET = ["research_economics.bootstrapped_yield_curve"]
 
 for file in sorted(Path(__file__).with_name("programs").glob("*.py")):

@@ -410,7 +410,7 @@ def test_loop_over_flat():
     assert_agrees(f, *vectors(3, 5))
 
 
-def test_try_is_compiled_until_something_is_raised():
+def test_a_failed_check_goes_to_its_handler():
     def f(x):
         total = 0.0
         for value in x:
@@ -423,8 +423,8 @@ def test_try_is_compiled_until_something_is_raised():
         return total
 
     assert_agrees(f, np.arange(1.0, 7.0))
-    with pytest.warns(pg.FallbackWarning, match="ValueError"):
-        assert pg.grad(f)(np.array([4.0, -1, 4, 4, 4])).tolist() == [0.25, -1, 0.25, 0.25, 0.25]
+    slopes = pg.grad(f, mode="native")(np.array([4.0, -1, 4, 4, 4]))
+    assert slopes.tolist() == [0.25, -1, 0.25, 0.25, 0.25]
 
 
 def worklist(x):

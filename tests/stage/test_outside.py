@@ -262,3 +262,9 @@ def test_dataclass_made_inside():
         return spring.energy(np.array([2.0, 3.0])) + spring.softness
 
     assert_allclose(pg.grad(f, mode="native")(2.0), 40 - 0.25)
+
+
+def test_keys_that_are_equal_but_of_another_class():
+    compiled = pg.jit(lambda table: [*table], mode="native")
+    for key in 1, True, 1.0, (1,), (True,):
+        assert repr(compiled({key: 0})) == repr([key])

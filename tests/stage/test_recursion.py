@@ -107,7 +107,7 @@ def test_an_error_deep_inside_comes_out():
         pg.grad(walk, mode="native")(-np.ones(3), 0)
 
 
-def test_a_recursion_that_changes_a_variable_outside_it_is_refused():
+def test_a_recursion_that_changes_a_variable_outside_it():
     def f(x):
         calls = 0
 
@@ -118,5 +118,4 @@ def test_a_recursion_that_changes_a_variable_outside_it_is_refused():
 
         return halve(x) * calls
 
-    with pytest.raises(pg.CannotCompileError, match="changes `calls`"):
-        pg.grad(f, mode="native")(5.0)
+    assert pg.grad(f, mode="native")(5.0) == 4 / 8

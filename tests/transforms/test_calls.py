@@ -126,15 +126,10 @@ def test_jit_returns_views_and_objects_as_python_does():
 
 def test_jit_falls_back_with_one_warning():
     def f(x):
-        try:
-            return 1 / x
-        except ZeroDivisionError:
-            return 0.0
-        finally:
-            pass
+        return pickle.loads(pickle.dumps(x / 4))
 
     compiled = pg.jit(f)
-    with pytest.warns(pg.FallbackWarning, match="try") as caught:
+    with pytest.warns(pg.FallbackWarning, match="pickle") as caught:
         assert [compiled(2.0), compiled(0.0)] == [0.5, 0]
     assert [warning.filename for warning in caught] == [__file__]
 

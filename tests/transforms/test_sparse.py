@@ -295,7 +295,7 @@ def test_it_can_be_pickled():
 
 def test_what_cannot_be_compiled_falls_back():
     with pytest.warns(pg.FallbackWarning):
-        found = pg.jacobian(lambda x: eval("2 * x"), sparse=True)(np.ones(3))
+        found = pg.jacobian(lambda x: pickle.loads(pickle.dumps(2)) * x, sparse=True)(np.ones(3))
     assert_same(found, 2 * np.eye(3))
 
 

@@ -21,9 +21,9 @@ from plaingrad.library.effects import logged, object_at
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import dtype_of, is_weak, python_type, value_of
-from plaingrad.stage import flow
 from plaingrad.stage.constants import is_constant
 from plaingrad.stage.context import staging
+from plaingrad.stage.exceptions import fail
 from plaingrad.stage.natives import is_plain
 from plaingrad.stage.packing import Kind, Packing
 from plaingrad.stage.trees import Outline, take_apart
@@ -243,7 +243,7 @@ def call_back(function: Any, args: Sequence[Any], name: str) -> Any:
     run = _LearningCall(**vars(call), answers=answers, expected=answers[-1] if answers else None)
     if not answers:
         BLACK_BOX.emit(*operands, run=run, forms=())
-        flow.fail(AssertionError, name)
+        fail(AssertionError, AssertionError)
     if len(answers) > MOST_ANSWERS:
         raise unsupported(f"{name}, a black box whose result keeps changing its type or shape")
     packing = Packing(answers[-1].outline, answers[-1].kinds)

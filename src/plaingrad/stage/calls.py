@@ -7,13 +7,19 @@ import enum
 import functools
 import inspect
 import itertools
-import operator
 from collections.abc import Callable
-from types import BuiltinFunctionType, MethodType, MethodWrapperType
+from types import (
+    MethodDescriptorType,
+    MethodType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
-from plaingrad.interface import constant
+import numpy as np
+
+from plaingrad.errors import CannotCompileError
 from plaingrad.library import creation, values
+from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.registry import (
     Proxy,
     Replacement,
@@ -22,25 +28,33 @@ from plaingrad.library.registry import (
     unsupported,
 )
 from plaingrad.library.tracers import Tracer
-from plaingrad.stage import attributes, flow, iteration, messages, subscripts
-from plaingrad.stage.choices import Choice, Optional, force, present
-from plaingrad.stage.constants import Opaque
-from plaingrad.stage.context import heap, staging
+from plaingrad.stage import attributes, flow, iteration, messages
+from plaingrad.stage.choices import Choice, Optional, force
+from plaingrad.stage.classes import initialise_dataclass, instantiate
+from plaingrad.stage.constants import Opaque, is_table_of_text
+from plaingrad.stage.containers import call_method, is_container_method
+from plaingrad.stage.context import staging
+from plaingrad.stage.forms import View
 from plaingrad.stage.frames import Closure
-from plaingrad.stage.heap import Contents
-from plaingrad.stage.instances import blank, is_named_tuple, is_plain_class, is_plain_instance
+from plaingrad.stage.handing import for_the_library
+from plaingrad.stage.instances import (
+    Model,
+    is_derived_container,
+    is_named_tuple,
+    is_plain_class,
+)
 from plaingrad.stage.iteration import to_list
-from plaingrad.stage.lists import growing
+from plaingrad.stage.modelling import MODELS, Native, is_model_function
 from plaingrad.stage.natives import adopt, call_native, is_plain, is_pure
+from plaingrad.stage.references import growing
 from plaingrad.stage.sequences import Cursor, items_of
 
-READ_ONLY_METHODS = {"copy", "count", "get", "index", "items", "keys", "values"}
-ITERATING_METHODS = {"extend", "update", "join", "union", "intersection", "difference"}
 FINITE_ITERTOOLS = (
     *(itertools.product, itertools.zip_longest),
     *(itertools.combinations, itertools.combinations_with_replacement, itertools.permutations),
 )
-
+# Above so many results, those are left to loops.
+MOST_LISTED = 64
 
 # Filled in by `intrinsics`, whose functions make calls in their turn.
 INTRINSICS: dict[Any, Callable[..., Any]] = {}
@@ -49,8 +63,13 @@ INTRINSICS: dict[Any, Callable[..., Any]] = {}
 def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if type(function) is Choice:
         return flow.among(function, lambda option: call(option, args, kwargs))
-    if isinstance(function, Closure):
+    if isinstance(function, Closure | Native):
         return function(*args, **kwargs)
+    if is_model_function(function):
+        return staging().outside.library_function(function)(*args, **kwargs)
+    if isinstance(function, MethodDescriptorType | WrapperDescriptorType) and args:
+        name = function.__name__
+        return flow.among(args[0], lambda x: call(_bound(function, x, name), args[1:], kwargs))
     if isinstance(function.__self__ if isinstance(function, MethodType) else function, Proxy):
         function = Replacement(name_of(function), function)
     if isinstance(function, MethodType) and (
@@ -63,13 +82,84 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         raise unsupported(f"a call of {name_of(function.thing)}")
     if method := attributes.special(function, "__call__"):
         return method(*args, **kwargs)
-    if isinstance(function, type) and is_plain_class(function) and not replacement_for(function):
+    if _is_users_class(function):
         return instantiate(function, args, kwargs)
     if not callable(function) or isinstance(function, Tracer):
         raise TypeError(f"'{values.python_type(function).__name__}' object is not callable")
-    if _is_container_method(function):
-        return _call_container_method(function, args, kwargs)
-    args, kwargs = [force(x) for x in args], {name: force(x) for name, x in kwargs.items()}
+    if is_container_method(function):
+        return call_method(function, args, kwargs)
+    if not isinstance(function, Replacement) and function in MODELS:
+        return _call_model(function, args, kwargs)
+    if _is_dataclass_initialiser(function, args):
+        return initialise_dataclass(function, *args, **kwargs)
+    if _only_holds_its_arguments(function):
+        is_tuple = is_named_tuple(function) if isinstance(function, type) else False
+        held = args if is_tuple or function is functools.partial else list(map(force, args))
+        if getattr(function, "__name__", None) == "_make":
+            held[1] = to_list(held[1], len(held[0]._fields))
+        return adopt(function(*held, **kwargs))
+
+    def with_known(*given: Any) -> Any:
+        named = dict(zip(kwargs, given[len(args) :], strict=True))
+        return _call_known(function, list(given[: len(args)]), named)
+
+    is_staged = getattr(
+        function if isinstance(function, Replacement) else replacement_for(function),
+        "staged",
+        False,
+    )
+    given = [*args, *kwargs.values()]
+    if is_staged and any(type(x) in (Optional, Choice) for x in given):
+        return with_known(*given)
+    return flow.spread(given, with_known)
+
+
+def _is_users_class(function: Any) -> bool:
+    is_class = isinstance(function, type) and not replacement_for(function)
+    return is_class and (is_plain_class(function) or is_derived_container(function))
+
+
+def _bound(descriptor: Any, owner: Any, name: str) -> Any:
+    """For `dict.get(table, key)` and the like."""
+    is_real = isinstance(owner, descriptor.__objclass__) and not isinstance(owner, Model)
+    return (
+        descriptor.__get__(owner)
+        if is_real or descriptor.__objclass__ is object
+        else attributes.get_attribute(owner, name)
+    )
+
+
+def _is_dataclass_initialiser(function: Any, args: Any) -> bool:
+    is_candidate = inspect.isfunction(function) and function.__name__ == "__init__"
+    return is_candidate and bool(args) and dataclasses.is_dataclass(args[0])
+
+
+def _listed_now(function: Any, args: Any, kwargs: dict[str, Any]) -> list[Any] | None:
+    """The results of `product` and the like, unless they are better left to loops."""
+    are_known = all(
+        isinstance(x, int | list | tuple | range | str) and not growing(x) for x in args
+    )
+    if function not in FINITE_ITERTOOLS or not are_known or not is_plain(kwargs):
+        return None
+    most = MOST_LISTED if all(isinstance(x, int | range) for x in args) else iteration.MOST_UNROLLED
+    found = list(itertools.islice(function(*args, **kwargs), most + 1))
+    return found if len(found) <= most else None
+
+
+def _call_model(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    if (found := _listed_now(function, args, kwargs)) is not None:
+        return Cursor(items_of(found))
+    if (function.__name__.startswith("bisect") or function.__module__ == "statistics") and is_plain(
+        (args, kwargs)
+    ):
+        return call_native(function, args, kwargs)
+    model = MODELS[function]
+    if is_model_function(model):
+        Replacement(name_of(function), model).require_supported(args, kwargs)
+    return call(model, args, kwargs)
+
+
+def _call_known(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if isinstance(function, Replacement):
         return _call_replacement(function, args, kwargs)
     if function in INTRINSICS:
@@ -84,18 +174,21 @@ def call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if (
         is_plain((args, kwargs))
         and is_pure(function)
-        and not (replacement and _makes_many(replacement))
+        and not (replacement and _makes_many(replacement) and not _holds_text(args))
     ):
-        return call_native(function, args, kwargs)
+        try:
+            return call_native(function, args, kwargs)
+        except CannotCompileError:
+            if not replacement:
+                raise
+    long, model = args and growing(args[0]), MODELS.get((list, function))
+    if long and model and (function is np.column_stack or not isinstance(long.shelf.form, View)):
+        Replacement(name_of(function), model).require_supported(args, kwargs)
+        return call(model, args, kwargs)
     if replacement:
         return _call_replacement(replacement, args, kwargs)
-    if _only_holds_its_arguments(function):
-        return adopt(function(*args, **kwargs))
-    if function in FINITE_ITERTOOLS:
-        listed = [x if isinstance(x, int) else to_list(x) for x in args]
-        found = list(itertools.islice(function(*listed, **kwargs), iteration.MOST_UNROLLED + 1))
-        if len(found) <= iteration.MOST_UNROLLED:
-            return Cursor(items_of(found))
+    if is_delegable(function):
+        return adopt(delegate(function, list(map(for_the_library, args)), kwargs))
     raise unsupported(
         f"a call of {name_of(function)}",
         "If its result does not depend on what is differentiated, compute it outside the "
@@ -103,16 +196,10 @@ def call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     )
 
 
-def _for_the_library(thing: Any) -> Any:
-    if long := growing(thing):
-        return long.as_array()
-    is_nest = type(thing) in (list, tuple) and any(growing(x) or type(x) is Optional for x in thing)
-    return type(thing)(_for_the_library(present(x)) for x in thing) if is_nest else thing
-
-
 def _call_replacement(replacement: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
     if not replacement.staged:
-        args = list(map(_for_the_library, args))
+        args = list(map(for_the_library, args))
+        kwargs = {name: for_the_library(x) for name, x in kwargs.items()}
         return adopt(replacement(*args, **kwargs))
     replacement.require_supported(args, kwargs)
     return staging().outside.library_function(replacement.function)(*args, **kwargs)
@@ -124,86 +211,17 @@ def _makes_many(replacement: Replacement) -> bool:
     return inspect.getmodule(function) is creation or inspect.isgeneratorfunction(function)
 
 
+def _holds_text(thing: Any) -> bool:
+    """Whether it is the contents of an array of strings, and not the name of a dtype."""
+    while isinstance(thing, list | tuple) and thing and isinstance(thing[0], list | tuple):
+        thing = thing[0]
+        if thing and isinstance(thing[0], str):
+            return True
+    return isinstance(thing, list | tuple) and bool(thing) and is_table_of_text(thing[0])
+
+
 def _only_holds_its_arguments(function: Any) -> bool:
     if isinstance(function, type):
-        is_holder = function in (slice, functools.partial, operator.itemgetter)
+        is_holder = function in (slice, functools.partial)
         return is_holder or is_named_tuple(function) or issubclass(function, enum.Enum)
     return getattr(function, "__globals__", {}).get("__name__") == "collections"
-
-
-def _is_container_method(function: Any) -> bool:
-    is_builtin = isinstance(function, BuiltinFunctionType | MethodWrapperType)
-    return is_builtin and (
-        isinstance(function.__self__, list | dict | set | tuple | str)
-        or is_plain_instance(function.__self__)
-    )
-
-
-def _call_container_method(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
-    owner, name = method.__self__, method.__name__
-    if isinstance(owner, dict) and name == "get":
-        return subscripts.look_up(owner, args[0], owner.__getitem__, lambda key: [*args, None][1])
-    if is_plain_instance(owner):
-        if name == "__setattr__":
-            return attributes.store_attribute(owner, *args)
-        if name != "__init__":
-            raise unsupported(f"a call of {name_of(method)}")
-    if type(owner) is list and name in ("append", "extend"):
-        return getattr(iteration, name)(owner, *args, **kwargs)
-    if long := growing(owner):
-        if name not in ("pop", "copy") or args:
-            raise unsupported(f"list.{name} of a list whose length is known only at run time")
-        return long.pop() if name == "pop" else long.part(slice(None))
-    if name == "format":
-        return messages.text(method, *args, **kwargs)
-    if name == "sort":
-        args, kwargs, method = (
-            [slice(None), INTRINSICS[sorted](owner, **kwargs)],
-            {},
-            owner.__setitem__,
-        )
-    if name in ITERATING_METHODS:
-        args = [x if isinstance(x, dict) else to_list(x) for x in args]
-    if isinstance(owner, list | dict | set) and name not in READ_ONLY_METHODS:
-        heap().before_change(Contents(owner))
-    return call_native(method, args, kwargs)
-
-
-def instantiate(kind: type, args: Any, kwargs: dict[str, Any]) -> Any:
-    outside = staging().outside
-    is_ordinary = isinstance(outside.class_attribute(kind, "__new__"), BuiltinFunctionType)
-    if not is_ordinary or type(kind).__call__ is not type.__call__:
-        raise unsupported(f"making a {kind.__name__}, which has its own __new__ or metaclass")
-    instance = heap().adopt(blank(kind))
-    initialise = outside.class_attribute(kind, "__init__")
-    if isinstance(initialise, Closure):
-        initialise(instance, *args, **kwargs)
-    elif dataclasses.is_dataclass(kind):
-        _initialise_dataclass(
-            instance, inspect.signature(initialise).bind(instance, *args, **kwargs)
-        )
-    elif inspect.isfunction(initialise):
-        raise unsupported(f"making a {kind.__name__}, whose __init__ has no source")
-    else:
-        initialise(instance, *args, **kwargs)
-    return instance
-
-
-def _initialise_dataclass(instance: Any, bound: inspect.BoundArguments) -> None:
-    outside, given = staging().outside, bound.arguments
-    fields = dataclasses.fields(instance)
-    if set(list(bound.signature.parameters)[1:]) - {field.name for field in fields}:
-        raise unsupported("a dataclass with an InitVar")
-    for field in fields:
-        if field.name in given:
-            value = given[field.name]
-        elif field.default is not dataclasses.MISSING:
-            value = outside.mirror(constant(field).then("attribute", "default"), field.default)
-        elif field.default_factory is not dataclasses.MISSING:
-            source = constant(field).then("attribute", "default_factory")
-            value = call(outside.mirror(source, field.default_factory), (), {})
-        else:
-            continue
-        attributes.store_attribute(instance, field.name, value)
-    if finish := attributes.special(instance, "__post_init__"):
-        finish()

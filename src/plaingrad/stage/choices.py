@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from typing import Any, NoReturn
 
-from plaingrad import ops
+from plaingrad import ir, ops
+from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage.context import staging
@@ -37,7 +39,7 @@ class Choice:
 
 def force(value: Any) -> Any:
     value = present(value)
-    return staging().collapse(value) if type(value) is Choice else value
+    return present(staging().collapse(value)) if type(value) is Choice else value
 
 
 def present(value: Any) -> Any:
@@ -46,3 +48,19 @@ def present(value: Any) -> Any:
         ops.give_up_unless(value.present, cause)
         value = value.value
     return value
+
+
+def narrowed(value: Any) -> Any:
+    """The value without what the branch or check that it is under has ruled out."""
+    while type(value) is Optional and (
+        value.present is ir.TRUE or ir.current().find((ops.CHECK, value.present))
+    ):
+        value = value.value
+    return value
+
+
+@dataclass(frozen=True)
+class Unusable:
+    """What a variable holds where its paths cannot be merged. Only reading it is an error."""
+
+    error: CannotCompileError

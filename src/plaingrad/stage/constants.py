@@ -2,8 +2,18 @@
 
 from __future__ import annotations
 
+import contextlib
+import dataclasses
 import enum
-from types import BuiltinFunctionType, FunctionType, ModuleType
+import logging
+import sys
+from types import (
+    BuiltinFunctionType,
+    FunctionType,
+    MethodDescriptorType,
+    ModuleType,
+    WrapperDescriptorType,
+)
 from typing import Any
 
 import numpy as np
@@ -13,8 +23,11 @@ from plaingrad.interface import (
 )
 from plaingrad.library.registry import replacement_for, unsupported
 from plaingrad.stage.instances import (
+    is_named_tuple,
     is_trusted,
 )
+
+CONTEXT_HELPER = contextlib.contextmanager(iter).__code__
 
 
 class Opaque:
@@ -30,6 +43,29 @@ class Opaque:
     __len__ = __contains__ = __getitem__ = __setitem__ = __delitem__ = __float__ = __index__ = (
         refuse
     )
+
+
+class Stream:
+    """`sys.stdout` or `sys.stderr`, whatever that is when something is written."""
+
+    NAMES = ("stdout", "stderr")
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    @staticmethod
+    def find(name: str) -> Any:
+        return getattr(sys, name)
+
+
+def is_table_of_text(thing: Any) -> bool:
+    """An array of strings is a constant, like a tuple of them."""
+    return type(thing) is np.ndarray and thing.dtype.kind in "US"
+
+
+def is_context_helper(thing: Any) -> bool:
+    """Whether `contextlib.contextmanager` made it."""
+    return type(thing) is FunctionType and thing.__code__ is CONTEXT_HELPER
 
 
 def is_generated(member: Any) -> bool:
@@ -49,6 +85,10 @@ def is_constant(thing: Any) -> bool:
         return True
     if callable(thing) and type(thing) is not FunctionType and replacement_for(thing):
         return True
+    if isinstance(thing, logging.Logger | MethodDescriptorType | WrapperDescriptorType):
+        return True
+    if thing is sys.float_info or thing is NotImplemented or thing is dataclasses.MISSING:
+        return True
     if isinstance(thing, BuiltinFunctionType):
         owner = thing.__self__
         return owner is None or isinstance(owner, ModuleType | type | np.ufunc)
@@ -56,12 +96,14 @@ def is_constant(thing: Any) -> bool:
         thing, bool | np.bool_ | type | ModuleType | enum.Enum | np.ufunc | np.finfo | np.iinfo
     ):
         return True
+    if is_context_helper(thing):
+        return False
     is_function = isinstance(thing, FunctionType) or type(thing) is type(np.sum)
     module = thing.__globals__.get("__name__") if isinstance(thing, FunctionType) else "numpy"
     return is_function and (is_trusted(module) or replacement_for(thing) is not None)
 
 
 def is_key(key: Any) -> bool:
-    if type(key) is tuple:
+    if type(key) in (tuple, frozenset) or is_named_tuple(type(key)):
         return all(map(is_key, key))
     return isinstance(key, str | bytes | int | float | np.number | enum.Enum | type) or key is None

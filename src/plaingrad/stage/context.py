@@ -24,6 +24,13 @@ class Lessons:
     recursive: set[Any] = field(default_factory=set)  # functions too deep to be inlined
     black_boxes: set[Hashable] = field(default_factory=set)  # the calls that did not compile
     prefers_unrolling: bool = False  # to making lists at run time
+    has_compromised: bool = False  # whether unrolling might have left more known
+    is_stale: bool = False  # whether the try under way has learned what makes it wrong
+    general: set[Any] = field(default_factory=set)  # where to make the run-time kind at once
+    pools: dict[Any, Any] = field(default_factory=dict)  # by where members are made
+    pooled_names: dict[Hashable, dict[str, None]] = field(default_factory=dict)
+    catches_all: bool = False  # whether `except` takes every failed check, and not just the likely
+    skips_hard_paths: bool = False  # whether an `if` may leave an arm to Python
 
 
 class Restage(BaseException):
@@ -44,6 +51,18 @@ class Staging:
     returned_at: Position | None = None
     unrolled_trips: int = 1  # the product over the enclosing loops that are being unrolled
     must_unroll: set[Hashable] = field(default_factory=set)
+    costs: dict[Hashable, int] = field(default_factory=dict)  # nodes in a trip of each loop
+    rather_unrolls: bool = False  # whether an enclosing loop is better unrolled than compromised
+    blocks: set[Any] = field(default_factory=set)  # the arms and loop bodies of staged code
+    catches: list[Any] = field(default_factory=list)  # the `try` statements under way
+    open_arms: list[Any] = field(default_factory=list)  # where no exception has come so far
+    cleans_up_at: Position | None = None  # a `try` that Python had better run, if it can
+    skipped: Any = None  # why an arm was left to Python
+    revised: list[Any] = field(default_factory=list)  # blocks in which loops must be staged again
+    lasting: set[Any] = field(default_factory=set)  # nodes that stay when a try at a loop is undone
+    remembered: dict[Any, Any] = field(default_factory=dict)  # the results of cached functions
+    inlined: dict[Any, int] = field(default_factory=dict)  # calls, since each outermost one began
+    singles: dict[Hashable, Any] = field(default_factory=dict)  # see `modelling.single`
 
 
 STAGING: ContextVar[Staging] = ContextVar("staging")

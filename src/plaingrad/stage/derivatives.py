@@ -18,6 +18,7 @@ from plaingrad.stage import black_boxes, flow
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import Restage, heap, staging
 from plaingrad.stage.dependence import may_depend
+from plaingrad.stage.exceptions import raising_later
 from plaingrad.stage.frames import Closure
 from plaingrad.stage.trees import Path, take_apart
 
@@ -135,7 +136,7 @@ class Stager:
         block, builder, outer = ir.new_arm(), ir.current(), self.levels
         position, self.levels = builder.position, levels
         try:
-            with builder.inside(block), heap().trial(), flow.raising_later():
+            with builder.inside(block), heap().trial(), raising_later():
                 block.yields = tuple(body([block.add_param(x.type) for x in like]))
         except flow.Abort:
             return block, True

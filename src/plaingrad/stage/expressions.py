@@ -13,15 +13,20 @@ from plaingrad.ir import Position, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import attributes, flow, objects, subscripts
 from plaingrad.stage.calls import call
-from plaingrad.stage.choices import force, present
+from plaingrad.stage.choices import Choice, force, present
+from plaingrad.stage.containers import make_dict, make_set, taken_in
 from plaingrad.stage.context import heap
-from plaingrad.stage.frames import Frame, Nested
+from plaingrad.stage.frames import Frame, Nested, birth_site
 from plaingrad.stage.functions import builtin
 from plaingrad.stage.heap import UNBOUND
-from plaingrad.stage.iteration import to_list
+from plaingrad.stage.iteration import MOST_UNROLLED, append, extend, to_list
+from plaingrad.stage.keys import is_known_key
 from plaingrad.stage.messages import formatted, text
-from plaingrad.stage.natives import call_native
+from plaingrad.stage.modelling import MODELS
+from plaingrad.stage.natives import prepare_keys
 from plaingrad.stage.objects import as_bool, negated, truth
+from plaingrad.stage.pools import new_list
+from plaingrad.stage.reflection import known_mapping
 from plaingrad.stage.syntax import SOURCE, body_of
 
 OPERATORS: dict[type, str] = {
@@ -52,6 +57,10 @@ OPERATORS: dict[type, str] = {
 
 def operator_for(op: ast.AST, prefix: str = "") -> Any:
     return getattr(operator, f"__{prefix}{OPERATORS[type(op)]}__")
+
+
+def _joined(*parts: str) -> str:
+    return "".join(parts)
 
 
 class Expressions:
@@ -102,7 +111,7 @@ class Expressions:
         flag, rest = truth(first), partial(self._short_circuit, op, operands[1:])
         if isinstance(op, ast.And):
             return flow.choose(flag, rest, lambda: first)
-        return flow.choose(flag, lambda: force(first), rest)
+        return flow.choose(flag, lambda: present(first), rest)
 
     def each(self, nodes: Sequence[ast.expr]) -> list[Any]:
         items = []
@@ -138,12 +147,8 @@ class Expressions:
         )
 
     def on_Subscript(self, node: ast.Subscript) -> Any:
-        container, key = self.evaluate_lazily(node.value), self.key(node.slice)
+        container, key = self.evaluate_lazily(node.value), self.evaluate_lazily(node.slice)
         return flow.among(container, lambda x: subscripts.get_item(x, key))
-
-    def key(self, node: ast.expr) -> Any:
-        key = present(self.evaluate_lazily(node))
-        return tuple(map(force, key)) if type(key) is tuple else key
 
     def on_Slice(self, node: ast.Slice) -> slice:
         return slice(
@@ -154,10 +159,18 @@ class Expressions:
         return tuple(self.each(node.elts))
 
     def on_List(self, node: ast.List) -> Any:
-        return heap().adopt(self.each(node.elts))
+        if not any(isinstance(x, ast.Starred) for x in node.elts):
+            return new_list(self.each(node.elts), birth_site(node))
+        items = new_list([], birth_site(node))
+        for part in node.elts:
+            if isinstance(part, ast.Starred):
+                extend(items, self.evaluate_lazily(part.value), MOST_UNROLLED)
+            else:
+                append(items, self.evaluate_lazily(part))
+        return items
 
     def on_Set(self, node: ast.Set) -> Any:
-        return call_native(set, [self.each(node.elts)], {})
+        return make_set(tuple(self.each(node.elts)))
 
     def on_Dict(self, node: ast.Dict) -> Any:
         pairs: list[tuple[Any, Any]] = []
@@ -165,23 +178,26 @@ class Expressions:
             if key is None:
                 pairs += self.mapping(value).items()
             else:
-                pairs.append((self.evaluate(key), self.evaluate_lazily(value)))
-        return call_native(dict, [tuple(pairs)], {})
+                pairs.append((self.evaluate_lazily(key), self.evaluate_lazily(value)))
+        if all(is_known_key(key) for key, _ in pairs):
+            prepare_keys([key for key, _ in pairs])
+            return taken_in(dict(pairs), node)
+        return make_dict(dict, tuple(pairs))
 
     def mapping(self, node: ast.expr) -> dict[Any, Any]:
-        found = self.evaluate(node)
-        if not isinstance(found, dict):
-            raise unsupported("`**` of anything but a dict")
-        return found
+        return known_mapping(self.evaluate(node))
 
     def on_BinOp(self, node: ast.BinOp) -> Any:
-        left, right = self.evaluate(node.left), self.evaluate(node.right)
-        return objects.operate(operator_for(node.op), left, right)
+        operands = self.each([node.left, node.right])
+        if isinstance(node.op, ast.Mod) and isinstance(operands[0], str):
+            return text(operator.mod, *operands)
+        return flow.spread(operands, partial(objects.operate, operator_for(node.op)))
 
     def on_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):
             return as_bool(self.test(node))
-        return objects.operate(operator_for(node.op), self.evaluate(node.operand))
+        operand = self.evaluate_lazily(node.operand)
+        return flow.among(operand, partial(objects.operate, operator_for(node.op)))
 
     def on_BoolOp(self, node: ast.BoolOp) -> Any:
         return self._short_circuit(node.op, [partial(self.evaluate_lazily, x) for x in node.values])
@@ -204,15 +220,24 @@ class Expressions:
         if isinstance(op, ast.Is | ast.IsNot):
             flag = objects.identical(left, right)
         elif isinstance(op, ast.In | ast.NotIn):
-            flag = objects.contains(force(right), force(left))
+            flag = truth(flow.spread([right], lambda x: as_bool(objects.contains(x, left))))
         else:
-            return flow.among(left, lambda x: objects.operate(operator_for(op), x, force(right)))
+            compare = partial(objects.operate, operator_for(op))
+            if isinstance(op, ast.Eq | ast.NotEq):
+                return flow.cases(left, lambda x: flow.cases(right, partial(compare, x)))
+            return flow.spread([left, right], compare)
         return as_bool(negated(flag) if isinstance(op, ast.IsNot | ast.NotIn) else flag)
 
     def on_Call(self, node: ast.Call) -> Any:
         if not isinstance(node.func, ast.Attribute):
             return self._call(present(self.evaluate_lazily(node.func)), node)
         owner, name = self.evaluate_lazily(node.func.value), node.func.attr
+        if (
+            type(owner) is Choice
+            and all(type(x) is dict for x in owner.options)
+            and (Choice, name) in MODELS
+        ):
+            return call(MODELS[Choice, name], [owner], {})
         return flow.among(
             owner, lambda x: self._call(present(attributes.get_attribute(x, name)), node)
         )
@@ -236,7 +261,7 @@ class Expressions:
         return Nested(body_of(node), self.frame, (trailing, by_name))
 
     def on_GeneratorExp(self, node: Any) -> Any:
-        source = self.evaluate(node.generators[0].iter)
+        source = self.evaluate_lazily(node.generators[0].iter)
         return Nested(body_of(node), self.frame).start({SOURCE: source})
 
     def on_ListComp(self, node: ast.ListComp) -> Any:
@@ -249,9 +274,9 @@ class Expressions:
         return call(dict, [self.on_GeneratorExp(node)], {})
 
     def on_FormattedValue(self, node: ast.FormattedValue) -> Any:
-        value = self.evaluate(node.value)
+        value = self.evaluate_lazily(node.value)
         spec = self.evaluate(node.format_spec) if node.format_spec else ""
         return text(formatted, value, node.conversion, spec)
 
     def on_JoinedStr(self, node: ast.JoinedStr) -> Any:
-        return text("".join, tuple(self.each(node.values)))
+        return text(_joined, *self.each(node.values))

@@ -1,56 +1,35 @@
-"""Branches and loops on run-time values.
+"""Branches on run-time values.
 
 Each path is staged in turn and its changes to Python's state are undone. The slots that the paths
-leave different become the results of an `if`, or the values that a `loop` carries.
+leave different become the results of an `if`.
+
+After a branch in which one path raises an exception for a handler, all that follows must happen
+only on the other. So an arm is left *open*, until the path or the `try` that holds it ends.
 """
 
 from __future__ import annotations
 
-import copy
-import re
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
-from dataclasses import dataclass, replace
+import math
+from collections.abc import Callable, Iterable
+from contextlib import ExitStack
 from functools import partial
-from typing import Any, NoReturn
+from typing import Any
 
 from plaingrad import ir, ops
-from plaingrad.errors import CannotCompileError, Error
-from plaingrad.ir import Block, Const, Dim, Value
-from plaingrad.library.registry import unsupported
-from plaingrad.stage.choices import Choice, present
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import Block, Const, Value
+from plaingrad.stage.choices import Choice, Optional, Unusable, present
 from plaingrad.stage.context import heap, staging
-from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge, Number, View
-from plaingrad.stage.heap import DEAD, Changes, Contents, Slot
-from plaingrad.stage.lists import growing, start_growing
-from plaingrad.stage.merging import form_of, join, opened
+from plaingrad.stage.exceptions import Abort as Abort
+from plaingrad.stage.exceptions import Catch, Thrown, left_to_python_if_hard, raising_later
+from plaingrad.stage.forms import Clash, Fixed, Form, Merge
+from plaingrad.stage.frames import Frame, Variable
+from plaingrad.stage.heap import DEAD, Changes, Contents, Remediable, Slot
+from plaingrad.stage.lists import start_growing
+from plaingrad.stage.merging import form_of, join
+from plaingrad.stage.references import growing
 
-MOST_PASSES = 12
-
-
-class Abort(Exception):
-    """The path being staged always raises, so there is no more of it to stage."""
-
-
-# These come from the compiler, and are not the program's to raise.
-OURS = (Error, Abort, AssertionError, NotImplementedError, RecursionError, MemoryError)
-
-
-# Nor is an error that native code raises because it was handed one of these.
-STAND_INS = re.compile(
-    r"'(Optional|Choice|Scalar|Array|Record|Range|Cursor|Text|GrowingList|Opaque)'"
-)
-
-
-@dataclass(frozen=True)
-class Unusable:
-    """What a variable holds where its paths cannot be merged. Only reading it is an error."""
-
-    error: CannotCompileError
-
-
-class Unsettled(CannotCompileError):
-    """A value changes its kind from one trip of a loop to the next."""
+FEW_CASES, MOST_CASES = 4, 256
 
 
 class _Answer(Slot):
@@ -65,49 +44,117 @@ class _Answer(Slot):
 _ANSWER = _Answer(None, ".answer")
 
 
-def _refusal(slot: Slot, clash: Clash, kind: type[CannotCompileError]) -> CannotCompileError:
-    return kind(
+def refusal(slot: Slot, clash: Clash, kind: Any = Remediable) -> CannotCompileError:
+    error = kind(
         f"cannot compile this: {slot.description} is {clash.kinds}",
         "Give it the same type, and a list the same length, on every path.",
     )
+    if not isinstance(error, Remediable):
+        return error  # type: ignore[no-any-return]
+    if isinstance(slot, Contents) and not clash.groups:
+        return error.about(heap().sites(slot.owner))
+    return error.about(*clash.groups, is_pooled=True)
 
 
 Needs = dict[int, frozenset[str]]
 
 
-def _needs() -> Needs:
+def needs() -> Needs:
     """For each call in progress, the variables that may be read from here on."""
-    return {id(frame): frame.needed() for frame in staging().frames}
+    return {id(frame): frame.needed() | {".jump", ".result"} for frame in staging().frames}
 
 
-def _is_dead(slot: Slot, needs: Needs) -> bool:
-    return slot.is_variable and id(slot.owner) in needs and slot.key not in needs[id(slot.owner)]
+def is_dead(slot: Slot, needed: Needs) -> bool:
+    owner = slot.owner
+    if isinstance(owner, Catch):
+        return owner not in staging().catches
+    is_in_frame = isinstance(owner, Frame) and isinstance(slot, Variable)
+    return is_in_frame and slot.key not in needed.get(id(owner), owner.body.captured)
 
 
-class _Path:
-    """An arm or a loop body, once staged."""
+class Path:
+    """An arm or a loop body. It is being staged from when it is made until it is finished."""
 
-    def __init__(self, block: Block, run: Callable[[], Any]) -> None:
-        self.block, self.aborted = block, False
-        builder = ir.current()
-        position = builder.position
+    def __init__(self, block: Block) -> None:
+        self.block, self.position, self._exits = block, ir.current().position, ExitStack()
+        self._exits.enter_context(ir.current().inside(block))
+        self.changes: Changes = self._exits.enter_context(heap().trial())
+        staging().blocks.add(block)
         self.answer: Any = DEAD
-        with builder.inside(block), heap().trial() as changes:
-            try:
-                with raising_later():
-                    self.answer = run()
-            except Abort:
-                self.aborted = True
-            self._needs = _needs()
-        builder.position = position
-        self.changes: Changes = changes
+        self.has_ended = self.aborted = False  # in an exception, and in one that nobody handles
+
+    def abandon(self) -> None:
+        self._exits.close()
+
+    def finish(self, answer: Any, ending: Abort | None) -> Path:
+        self.answer, self._needs = answer, needs()
+        self.has_ended, self.aborted = bool(ending), type(ending) is Abort
+        if isinstance(ending, Thrown):
+            frame = ending.catch.frame
+            self._needs = {id(caller): self._needs[id(caller)] for caller in ending.catch.frames}
+            self._needs[id(frame)] = frame.body.captured | frame.live_in_handlers
+        self._exits.close()
+        ir.current().position = self.position
+        return self
+
+    def run(self, run: Callable[[], Any]) -> Path:
+        try:
+            outcome = enclosed(run)
+        except BaseException:
+            self.abandon()
+            raise
+        return self.finish(*outcome)
 
     def value(self, slot: Slot) -> Any:
         if slot is _ANSWER:
             return self.answer
-        if self.aborted or _is_dead(slot, self._needs):
+        if self.aborted or is_dead(slot, self._needs):
             return DEAD
         return self.changes.new[slot] if slot in self.changes.new else slot.get()
+
+
+def enclosed(run: Callable[[], Any]) -> tuple[Any, Abort | None]:
+    """What `run` gives, or how it always ends, once the arms that it left open are closed."""
+    arms, depth = staging().open_arms, len(staging().open_arms)
+    answer: Any = DEAD
+    ending: Abort | None = None
+    try:
+        try:
+            with raising_later():
+                answer = run()
+        except Abort as abort:
+            ending = abort
+        while len(arms) > depth:
+            condition, catch, path = arms.pop()
+            paths = path.finish(answer, ending), Path(ir.new_arm()).run(partial(_rethrow, catch))
+            answer = _join(condition, paths, {}, may_lengthen=False)
+            ending = Thrown(catch) if ending else None
+    finally:
+        while len(arms) > depth:
+            arms.pop()[-1].abandon()
+    return answer, ending
+
+
+def _rethrow(catch: Catch) -> None:
+    heap().set(catch.error, catch.error.get().value)
+    raise Thrown(catch)
+
+
+def go_on(ending: Abort | None = None) -> None:
+    """After paths have joined: what follows is staged for those that raised nothing."""
+    if ending:
+        raise ending
+    for catch in staging().catches[::-1]:
+        error = catch.error.get()
+        if type(error) is Optional:
+            staging().open_arms.append((~error.present, catch, Path(ir.new_arm())))
+            heap().set(catch.error, None)
+        elif error is not None:
+            raise Thrown(catch)
+
+
+class _Lengthened(Exception):
+    """A list has changed its nature, so the paths must be staged again."""
 
 
 def choose(
@@ -125,30 +172,50 @@ def choose(
         ops.assume(holds)
         return run()
 
-    first = _Path(ir.new_arm(), partial(arm, condition, then))
-    second = _Path(ir.new_arm(), partial(arm, ~condition, otherwise))
-    paths, builder = (first, second), ir.current()
+    first = Path(ir.new_arm()).run(partial(arm, condition, then))
+    second = Path(ir.new_arm()).run(partial(arm, ~condition, otherwise))
+    try:
+        answer = _join(condition, (first, second), options, may_lengthen=True)
+    except _Lengthened:
+        return choose(condition, then, otherwise, **options)
+    go_on(Abort() if first.aborted and second.aborted else None)
+    return answer
+
+
+def _join(condition: Value, paths: tuple[Path, Path], options: Any, may_lengthen: bool) -> Any:
+    (first, second), builder = paths, ir.current()
     merge = Merge(builder.block, first.changes.start, **options)
     forms: dict[Slot, Form] = {}
     for slot in {**first.changes.old, **second.changes.old, _ANSWER: None}:
         merge.site = builder.position, slot.key
+        merge.is_lenient = not staging().rather_unrolls or (
+            slot.is_outcome and slot.key == ".error"
+        )
+        outcomes = [path.value(slot) for path in paths]
+        if lost := [x for x in outcomes if type(x) is Unusable]:
+            forms[slot] = Fixed(lost[0])
+            continue
         try:
-            one, other = (form_of(path.value(slot), merge) for path in paths)
+            one, other = (form_of(x, merge) for x in outcomes)
             forms[slot] = join(one, other, merge)
         except Clash as clash:
-            if _lengthen(slot, [path.value(slot) for path in paths]):
-                return choose(condition, then, otherwise, **options)
-            error = _refusal(slot, clash, CannotCompileError)
+            if may_lengthen and lengthen(slot, outcomes):
+                raise _Lengthened from None
             if not slot.is_variable:
-                raise error from None
-            forms[slot] = Fixed(Unusable(error))
+                raise refusal(slot, clash) from None
+            forms[slot] = Fixed(Unusable(refusal(slot, clash)))
     for path in paths:
         with builder.inside(path.block):
-            path.block.yields = tuple(_take_apart(forms, path.value, merge))
-    results = ir.finish_branch(condition, first.block, second.block)
-    if first.aborted and second.aborted:
-        raise Abort
-    return _assemble(forms, results, merge)
+            path.block.yields = tuple(take_apart(forms, path.value, merge))
+    return assemble(forms, ir.finish_branch(condition, first.block, second.block), merge)
+
+
+def lengthen(slot: Slot, outcomes: list[Any]) -> bool:
+    """Give a list whose length differs between paths a length at run time."""
+    if not isinstance(slot, Contents) or not isinstance(slot.owner, list) or growing(slot.owner):
+        return False
+    start_growing(slot.owner, [x for x in outcomes if x is not DEAD])
+    return True
 
 
 def among(choice: Any, act: Callable[[Any], Any], **options: Any) -> Any:
@@ -156,22 +223,59 @@ def among(choice: Any, act: Callable[[Any], Any], **options: Any) -> Any:
     choice = present(choice)
     if type(choice) is not Choice:
         return act(choice)
+    return _between(choice, 0, len(choice.options), lambda x: among(x, act, **options), options)
 
-    def between(low: int, high: int) -> Any:
-        middle = (low + high) // 2
-        if low == middle:
+
+def cases(value: Any, act: Callable[[Any], Any]) -> Any:
+    """Like `among`, where `act` can also take what is absent."""
+    again = partial(cases, act=act)
+    if type(value) is Optional:
+        return choose(value.present, partial(again, value.value), partial(act, value.absent))
+    return (
+        _between(value, 0, len(value.options), again, {}) if type(value) is Choice else act(value)
+    )
+
+
+def _between(choice: Choice, low: int, high: int, act: Callable[[Any], Any], options: Any) -> Any:
+    middle = (low + high) // 2
+    if low == middle:
+        # It may be one that the program has ruled out.
+        with left_to_python_if_hard(len(choice.options) > 1):
             return act(choice.options[low])
-        halves = partial(between, low, middle), partial(between, middle, high)
-        return choose(choice.index < middle, *halves, **options)
+    halves = (
+        partial(_between, choice, *span, act, options) for span in ((low, middle), (middle, high))
+    )
+    return choose(choice.index < middle, *halves, **options)
 
-    return between(0, len(choice.options))
+
+def spread(values: Any, act: Callable[..., Any]) -> Any:
+    """`act(*values)`, with each case of a choice among them by itself, unless there are many."""
+    values = list(map(present, values))
+    places = [k for k, value in enumerate(values) if type(value) is Choice]
+    if not places:
+        return act(*values)
+    k = places[0]
+
+    def with_one(value: Any) -> Any:
+        return spread([*values[:k], value, *values[k + 1 :]], act)
+
+    if (
+        is_better_collapsed(values[k])
+        or math.prod(len(values[k].options) for k in places) > MOST_CASES
+    ):
+        return with_one(collapse(values[k]))
+    return among(values[k], with_one)
+
+
+def is_better_collapsed(choice: Choice) -> bool:
+    return len(choice.options) > FEW_CASES and all(isinstance(x, list) for x in choice.options)
 
 
 def collapse(choice: Choice) -> Any:
     return among(choice, lambda option: option, collapses=True)
 
 
-def _take_apart(forms: dict[Slot, Form], value: Callable[[Slot], Any], merge: Merge) -> list[Value]:
+def take_apart(forms: dict[Slot, Form], value: Callable[[Slot], Any], merge: Merge) -> list[Value]:
     parts = []
     for slot, form in forms.items():
         merge.site = ir.current().position, slot.key
@@ -179,7 +283,7 @@ def _take_apart(forms: dict[Slot, Form], value: Callable[[Slot], Any], merge: Me
     return parts
 
 
-def _assemble(forms: dict[Slot, Form], parts: Iterable[Value], merge: Merge) -> Any:
+def assemble(forms: dict[Slot, Form], parts: Iterable[Value], merge: Merge) -> Any:
     # They were taken apart as they were before these paths, so not even these may change them.
     if merge.is_entangled():
         for thing in merge.opened:
@@ -193,134 +297,3 @@ def _assemble(forms: dict[Slot, Form], parts: Iterable[Value], merge: Merge) -> 
         else:
             heap().set(slot, value)
     return answer
-
-
-def stage_loop(
-    limit: Dim,
-    go: Value,
-    trip: Callable[[Value], Value],
-    seeds: dict[Slot, bool],
-    is_last_try: bool,
-    may_lengthen: bool = True,
-) -> None:
-    """Stage `trip(index)`, which says whether to go on, until the forms of the slots settle.
-
-    `seeds` are slots that are sure to change, with whether they are rebound and not just updated.
-    Starting with them wide saves passes, which would multiply in nested loops.
-    """
-    builder = ir.current()
-    merge = Merge(builder.block, heap().now())
-    forms, needs = _seeded(seeds, merge), _needs()
-    for _ in range(MOST_PASSES):
-        merge.start = heap().now()
-        body, carried = ir.new_body(limit), _without_outcomes(forms)
-
-        def run(body: Block = body, carried: dict[Slot, Form] = carried) -> Value:
-            params = [body.add_param(type) for form in carried.values() for type in form.types()]
-            # The first trip's objects are older than the loop, so they have other names.
-            _assemble(carried, params, replace(merge, is_shared=True, opened=[]))
-            return trip(body.params[0])
-
-        path = _Path(body, run)
-        wider = _widened(forms, path, merge, needs, is_last_try, may_lengthen)
-        if wider is None:
-            continue
-        forms = wider
-        if all(_is_settled(carried.get(slot), form, slot) for slot, form in forms.items()):
-            break
-    else:
-        raise Unsettled("cannot compile this loop: the types of its variables never settle")
-    forms = carried | forms
-    for type in [t for slot, form in forms.items() if slot not in carried for t in form.types()]:
-        body.add_param(type)
-    initial = _take_apart(forms, lambda slot: slot.get(), merge)
-    with builder.inside(body):
-        body.yields = (
-            ir.FALSE if path.aborted else path.answer,
-            *_take_apart(forms, path.value, merge),
-        )
-    _assemble(forms, ir.finish_loop(body, go, initial)[1:], merge)
-
-
-def _without_outcomes(forms: dict[Slot, Form]) -> dict[Slot, Form]:
-    return {slot: form for slot, form in forms.items() if not slot.is_outcome}
-
-
-def _is_settled(assumed: Form | None, found: Form, slot: Slot) -> bool:
-    if slot.is_outcome or found == assumed:
-        return True
-    return assumed is None and (found == NOBODY or found == Fixed(slot.get()))
-
-
-def _seeded(seeds: dict[Slot, bool], merge: Merge) -> dict[Slot, Form]:
-    forms: dict[Slot, Form] = {}
-    for slot, is_rebound in seeds.items():
-        merge.site = ir.current().position, slot.key
-        form = opened(slot.get(), merge) if _is_numeric(slot.get()) else None
-        if isinstance(form, Number):
-            forms[slot] = form
-        elif isinstance(form, View) and is_rebound:
-            forms[slot] = replace(form, layout=(None, *form.layout[1:]), is_fresh=True)
-    return forms
-
-
-def _is_numeric(value: Any) -> bool:
-    return isinstance(value, int | float | complex) or hasattr(type(value), "dtype")
-
-
-def _widened(
-    forms: dict[Slot, Form],
-    path: _Path,
-    merge: Merge,
-    needs: Needs,
-    is_last_try: bool,
-    may_lengthen: bool,
-) -> dict[Slot, Form] | None:
-    """None if a list had to change its nature, so that this pass counts for nothing."""
-    wider: dict[Slot, Form] = {}
-    for slot in {**forms, **path.changes.old}:
-        merge.site = ir.current().position, slot.key
-        value, before = path.value(slot), forms.get(slot)
-        if isinstance(before, Fixed) and isinstance(before.value, Unusable):
-            wider[slot] = before
-        elif before is None and _is_dead(slot, needs):
-            wider[slot] = NOBODY
-        else:
-            try:
-                wider[slot] = join(before or Fixed(slot.get()), form_of(value, merge), merge)
-            except Clash as clash:
-                if may_lengthen and _lengthen(slot, [value]):
-                    return None
-                wider[slot] = _unusable(slot, clash, is_last_try)
-    return wider
-
-
-def _lengthen(slot: Slot, outcomes: list[Any]) -> bool:
-    """Give a list whose length differs between paths a length at run time, if it can have one."""
-    is_list = isinstance(slot, Contents) and type(slot.owner) is list and not growing(slot.owner)
-    return is_list and start_growing(slot.owner, [x for x in outcomes if x is not DEAD])
-
-
-def _unusable(slot: Slot, clash: Clash, is_last_try: bool) -> Form:
-    if not (slot.is_variable and is_last_try):
-        raise _refusal(slot, clash, Unsettled) from None
-    return Fixed(Unusable(_refusal(slot, clash, CannotCompileError)))
-
-
-@contextmanager
-def raising_later() -> Iterator[None]:
-    """Python would raise an error only if this path is taken, and after what came before it."""
-    try:
-        yield
-    except OURS:
-        raise
-    except Exception as error:
-        if isinstance(error, TypeError | AttributeError) and (ours := STAND_INS.search(str(error))):
-            raise unsupported(f"this use of a run-time value ({ours[0]})") from error
-        fail(partial(copy.copy, error.with_traceback(None)), type(error).__name__)
-
-
-def fail(make: Callable[..., BaseException], name: str, details: Iterable[Value] = ()) -> NoReturn:
-    """This path raises `make(*details)`."""
-    ops.check_that(ir.FALSE, ops.Failure(make, name), list(details))
-    raise Abort

@@ -8,6 +8,8 @@ from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass, field, replace
+from functools import partial
+from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -26,10 +28,13 @@ from plaingrad.library.values import (
     value_of,
 )
 from plaingrad.library.views import is_contiguous
+from plaingrad.stage.choices import Choice
 from plaingrad.stage.context import heap
 from plaingrad.stage.heap import (
     DEAD,
+    Composite,
     Key,
+    Sites,
 )
 
 # Arrays up to this size are cheap to hand on by value, whatever is done with them.
@@ -39,12 +44,12 @@ SMALL = 64
 class Clash(Exception):
     """No one form covers both values."""
 
-    def __init__(self, first: str, second: str) -> None:
+    def __init__(
+        self, first: str, second: str, sites: Sites = frozenset(), is_final: bool = False
+    ) -> None:
         self.kinds = f"{first} on one path and {second} on another"
-
-
-class Indivisible:
-    """It stands for all the items of its list, so it is never merged with one item of another."""
+        self.groups = [sites] if sites else []  # with a pool for each, there would be no clash
+        self.is_final = is_final  # whether a choice between the two is no way out
 
 
 @dataclass
@@ -59,6 +64,10 @@ class Merge:
     is_shared: bool = False  # whether what is assembled is sure to have other names
     collapses: bool = False  # whether objects are merged into one, and not chosen among
     may_move: bool = True  # whether each source gives just one copy
+    is_lenient: bool = False  # whether unlike values become a choice
+    shelf: Any = None  # where the values go, if they go into memory
+    parks: bool = False  # whether an array is handed on as integers
+    within: set[int] = field(default_factory=set)  # the objects being looked into
 
     def is_new(self, thing: Any) -> bool:
         return (heap().birth(thing) or 0) > self.start
@@ -71,7 +80,16 @@ class Merge:
 
 class Form:
     def widened(self, other: Form, merge: Merge) -> Form:
-        raise Clash(self.description, other.description)
+        raise Clash(self.description, other.description, self.sites | other.sites)
+
+    @property
+    def sites(self) -> Sites:
+        return frozenset()
+
+    @property
+    def family(self) -> Hashable:
+        """Forms of one family can be joined without a choice between them."""
+        raise NotImplementedError
 
     @property
     def description(self) -> str:
@@ -89,7 +107,19 @@ class Form:
     def take_apart(self, value: Any, merge: Merge) -> list[Value]:
         if value is DEAD:
             return [ops.alloc(0) if t == ir.BUFFER else ops.zeros(t) for t in self.types()]
+        if type(value) is Choice and not isinstance(self, Fixed):
+            return self._parts_of_choice(value, 0, merge)
         return self.parts(value, merge)
+
+    def _parts_of_choice(self, choice: Choice, first: int, merge: Merge) -> list[Value]:
+        this = partial(self.take_apart, choice.options[first], merge)
+        if first + 1 == len(choice.options):
+            return this()
+        rest = partial(self._parts_of_choice, choice, first + 1, merge)
+        is_this = ops.equal(choice.index, first)
+        if self.types() == [ir.INDEX]:
+            return [ops.where(is_this, *this(), *rest())]
+        return list(ir.branch(is_this, this, rest))
 
 
 @dataclass(frozen=True, eq=False)
@@ -113,6 +143,7 @@ class Number(Form):
     weak: bool
 
     description = "a number"
+    family = "number"
 
     def widened(self, other: Form, merge: Merge) -> Form:
         if not isinstance(other, Number):
@@ -126,7 +157,9 @@ class Number(Form):
         are_integers = self.dtype.kind in "iu" and other.dtype.kind in "iu"
         wraps = any(x.dtype.kind == "u" or x.dtype.itemsize < 4 for x in (self, other))
         if are_integers and wraps and self.dtype != other.dtype:
-            raise Clash(f"an integer of type {self.dtype}", f"one of type {other.dtype}")
+            raise Clash(
+                f"an integer of type {self.dtype}", f"one of type {other.dtype}", is_final=True
+            )
         return Number(dtype, self.weak and other.weak)
 
     def types(self) -> list[ir.Type]:
@@ -168,6 +201,10 @@ class View(Form):
     @property
     def description(self) -> str:
         return f"an array of {self.dtype} with {len(self.shape)} axes"
+
+    @property
+    def family(self) -> Hashable:
+        return self.dtype, len(self.shape)
 
     @property
     def is_small(self) -> bool:
@@ -234,6 +271,11 @@ def is_same(a: Any, b: Any) -> bool:
         return (a.region, a.ranks, a.writeable) == (b.region, b.ranks, b.writeable)
     if isinstance(a, tuple):
         return len(a) == len(b) and all(map(is_same, a, b))
+    if isinstance(a, Composite) and not a.is_mutable:
+        (names, items), (other_names, other_items) = a.taken_apart(), b.taken_apart()
+        return names == other_names and is_same(items, other_items)
+    if isinstance(a, MethodType):
+        return is_same(a.__func__, b.__func__) and a.__self__ is b.__self__
     if isinstance(a, Key | str | range | np.dtype):
         return bool(a == b)
     return isinstance(a, int | float | complex | np.generic) and repr(a) == repr(b)

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any
 from plaingrad.interface import (
     Source,
 )
-from plaingrad.stage.frames import Closure, Variable
+from plaingrad.stage.frames import Closure, Scope, Variable
 from plaingrad.stage.heap import (
     UNBOUND,
 )
@@ -51,6 +51,10 @@ class OutsideFunction(Closure):
             else self.function.__defaults__
         )
         return trailing or (), by_name or {}
+
+    @cached_property
+    def attributes(self) -> Scope:
+        return self.outside.attributes_of(self.source, self.function)
 
     def free_variable(self, name: str) -> Variable | None:
         names = self.function.__code__.co_freevars

@@ -27,6 +27,37 @@ class Marker:
 
 UNBOUND = Marker("unbound")  # a variable or attribute that has no value
 DEAD = Marker("dead")  # one whose value nobody will ask for
+END = Marker("end")  # what an iterator gives when it has no more
+KEPT = Marker("kept")  # the only key of the mirror of a dict whose model has taken its place
+
+Sites = frozenset[Any]
+
+
+class Remediable(CannotCompileError):
+    """It would compile if what is made at these sites were of the kind that is left to run time.
+
+    One that `is_pooled` then also lives in memory, where a number can refer to it."""
+
+    groups: tuple[Sites, ...] = ()
+    is_pooled = False
+
+    def about(self, *groups: Sites, is_pooled: bool = False) -> Remediable:
+        self.groups, self.is_pooled = groups, is_pooled
+        return self
+
+
+class Composite:
+    """One of the stager's own objects, which a branch or loop can take apart and make again."""
+
+    is_mutable = False
+
+    def taken_apart(self) -> tuple[tuple[Any, ...], tuple[Any, ...]]:
+        """What is the same in all that can be merged with it, and the values that may differ."""
+        raise NotImplementedError
+
+    @classmethod
+    def put_together(cls, names: tuple[Any, ...], items: list[Any]) -> Any:
+        raise NotImplementedError
 
 
 class Slot:
@@ -62,17 +93,22 @@ class Attribute(Slot):
     def get(self) -> Any:
         name = str(self.key)
         if not is_slot_descriptor(getattr(type(self.owner), name, None)):
-            return getattr(self.owner, "__dict__", {}).get(name, UNBOUND)
+            return stored_attributes(self.owner).get(name, UNBOUND)
         try:
             return object.__getattribute__(self.owner, name)
         except AttributeError:
             return UNBOUND
 
     def put(self, value: Any) -> None:
+        base: Any = type if isinstance(self.owner, type) else object
         if value is not UNBOUND:
-            object.__setattr__(self.owner, str(self.key), value)
+            base.__setattr__(self.owner, str(self.key), value)
         elif self.get() is not UNBOUND:
-            object.__delattr__(self.owner, str(self.key))
+            base.__delattr__(self.owner, str(self.key))
+
+
+def stored_attributes(instance: Any) -> Any:
+    return vars(instance) if type(instance).__dictoffset__ else {}
 
 
 def is_slot_descriptor(candidate: Any) -> bool:
@@ -86,7 +122,7 @@ def attribute_names(instance: Any) -> list[str]:
         for name, member in vars(kind).items()
         if is_slot_descriptor(member)
     ]
-    names = [*members, *getattr(instance, "__dict__", {})]
+    names = [*members, *stored_attributes(instance)]
     return [name for name in names if Attribute(instance, name).get() is not UNBOUND]
 
 
@@ -108,13 +144,16 @@ class Contents(Slot):
         return Snapshot(map(Key, self.owner) if isinstance(self.owner, set) else self.owner)
 
     def put(self, value: Snapshot) -> None:
-        self.owner.clear()
+        # A subclass may have methods of its own.
+        base: Any = next(kind for kind in type(self.owner).__mro__ if kind in CONTAINERS)
+        base.clear(self.owner)
         if isinstance(self.owner, dict):
-            self.owner.update({key.value: item for key, item in value})
+            for key, item in value:
+                base.__setitem__(self.owner, key.value, item)
         elif isinstance(self.owner, set):
-            self.owner.update(key.value for key in value)
+            base.update(self.owner, (key.value for key in value))
         else:
-            self.owner.extend(value)
+            base.extend(self.owner, value)
 
 
 @dataclass(frozen=True)
@@ -133,8 +172,10 @@ class Changes:
 
 class Heap:
     def __init__(self) -> None:
-        self._clock = itertools.count(1)
+        self._clock = itertools.count(2)  # 0 is for the caller's objects, and 1 the start
         self._births: dict[int, tuple[int, Any]] = {}
+        self._sites: dict[int, Sites] = {}
+        self.rows: dict[int, Any] = {}  # by id: where each object that lives in a pool is
         self._frozen: dict[int, None] = {}  # in the order of freezing
         self._open = [Changes(start=1)]
         self.first_outside_change: Position | None = None
@@ -149,6 +190,32 @@ class Heap:
         if id(thing) not in self._births:
             self._births[id(thing)] = 0 if from_outside else next(self._clock), thing
         return thing
+
+    def make_as_old(self, thing: Any, other: Any) -> Any:
+        """For a part of `other` that is made only when it is first needed."""
+        self._births[id(thing)] = self.birth(other) or 1, thing
+        return thing
+
+    @contextmanager
+    def at_the_start(self) -> Iterator[None]:
+        """What is made and changed here has been so from the start."""
+        under_way, self._open, known = self._open, self._open[:1], len(self._births)
+        try:
+            yield
+        finally:
+            self._open = under_way
+            for key, (birth, thing) in list(itertools.islice(self._births.items(), known, None)):
+                self._births[key] = min(birth, 1), thing
+
+    def things(self) -> list[Any]:
+        return [thing for _, thing in self._births.values()]
+
+    def made_at(self, thing: Any, sites: Sites) -> Any:
+        self._sites[id(self.adopt(thing))] = sites
+        return thing
+
+    def sites(self, *things: Any) -> Sites:
+        return frozenset().union(*[self._sites.get(id(thing), ()) for thing in things])
 
     def now(self) -> int:
         return next(self._clock)
@@ -167,10 +234,11 @@ class Heap:
         if self.birth(slot.owner) is None:
             raise unsupported(f"a change to this {kind}")
         if self.is_frozen(slot.owner):
-            raise unsupported(
-                f"a change to a {kind} that is one of several, by a branch or loop at run time",
+            raise Remediable(
+                f"cannot compile a change to a {kind} that is one of several, by a branch or loop "
+                "at run time",
                 "Make a new one instead of changing it.",
-            )
+            ).about(self.sites(slot.owner), is_pooled=True)
         if self.birth(slot.owner) == 0:
             self.first_outside_change = self.first_outside_change or current_position()
         self._record(slot)

@@ -4,15 +4,28 @@ from __future__ import annotations
 
 import abc
 import dataclasses
+import datetime
 import enum
+import fractions
+import re
 import sys
 import types
 import typing
+from collections import OrderedDict
 from typing import Any
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
 NO_DERIVATIVE = "plaingrad.no_derivative"  # a key in the metadata of a dataclass field
 HARMLESS_BASES = (object, types.SimpleNamespace, abc.ABC, typing.Generic)
+# The standard library's immutable values.
+VALUES = (re.Pattern, re.Match, fractions.Fraction, datetime.date, datetime.timedelta)
+USED_NATIVELY = ("__iter__", "__len__", "__new__", "__del__", "keys", "items", "values")
+
+
+class Model:
+    """The base of our own classes whose methods are staged, as the user's are."""
+
+    python_type: type  # of the object that it stands for
 
 
 def is_trusted(module: str | None) -> bool:
@@ -28,7 +41,9 @@ def is_trusted(module: str | None) -> bool:
 def is_python_class(kind: type) -> bool:
     """Whether a `class` statement made it, and not C code or plaingrad itself."""
     is_ours = kind.__module__.partition(".")[0] == "plaingrad"
-    return kind.__flags__ & (HEAP_TYPE | IMMUTABLE_TYPE) == HEAP_TYPE and not is_ours
+    return kind.__flags__ & (HEAP_TYPE | IMMUTABLE_TYPE) == HEAP_TYPE and (
+        not is_ours or issubclass(kind, Model)
+    )
 
 
 def is_plain_class(kind: type) -> bool:
@@ -38,7 +53,7 @@ def is_plain_class(kind: type) -> bool:
         return False
     # A library's object is more than its attributes: think of a file, a lock or a logger.
     is_data = kind.__name__ in ("SimpleNamespace", "Namespace") or dataclasses.is_dataclass(kind)
-    if is_trusted(kind.__module__) and not is_data:
+    if is_trusted(kind.__module__) and not is_data and not issubclass(kind, Model):
         return False
     try:
         blank(kind)
@@ -51,9 +66,19 @@ def is_plain_instance(value: Any) -> bool:
     return is_plain_class(type(value))
 
 
+def is_derived_container(kind: type) -> bool:
+    """Whether it is a subclass of dict or list whose items native code can safely go through."""
+    own = [base for base in kind.__mro__ if is_python_class(base)]
+    if not own or not issubclass(kind, dict | list) or is_trusted(kind.__module__):
+        return False
+    if not set(kind.__mro__) <= {*own, dict, OrderedDict, list, object}:
+        return False
+    return not any(name in vars(base) for base in own for name in USED_NATIVELY)
+
+
 def blank(kind: type) -> Any:
     """An instance with no attributes yet."""
-    base: Any = types.SimpleNamespace if issubclass(kind, types.SimpleNamespace) else object
+    base: Any = next(base for base in kind.__mro__ if not is_python_class(base))
     return base.__new__(kind)
 
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import Any
 
@@ -14,23 +14,27 @@ from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Dim, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import flow
-from plaingrad.stage.attributes import special
-from plaingrad.stage.choices import force
+from plaingrad.stage.carrying import Unsettled, stage_loop
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.frames import Frame, Generator
 from plaingrad.stage.heap import Contents, Slot
-from plaingrad.stage.lists import growing
 from plaingrad.stage.objects import as_bool, negated, truth
-from plaingrad.stage.sequences import LONG_LIST, Items, items_of, spend, tabulated
+from plaingrad.stage.picking import shelved
+from plaingrad.stage.pools import new_list
+from plaingrad.stage.references import growing
+from plaingrad.stage.retries import is_news
+from plaingrad.stage.sequences import LONG_LIST, Items, for_one_loop, items_of, spend, tabulated
 
 SHORT_LOOP, SHORT_NEST = 4, 16
 MOST_UNROLLED = 2000
 MOST_PEELED = 2
+MOST_NODES = 1500  # in all the copies of the body of a loop over a list, if it can be a loop
 Flag = Value | bool
 
 
 def to_list(thing: Any, expected: int | None = None) -> list[Any]:
     """All the items. Their number must be known now, or be `expected`."""
+    thing = for_one_loop(thing)
     if isinstance(thing, Generator):
         thing = gather(thing, is_known=expected is None)
     if isinstance(thing, list | tuple) and not growing(thing):
@@ -50,7 +54,7 @@ def to_list(thing: Any, expected: int | None = None) -> list[Any]:
 
 def gather(thing: Any, is_known: bool = False) -> list[Any]:
     """`list(thing)`. Unless its length `is_known` now, a long one is made by a loop."""
-    gathered: list[Any] = heap().adopt([])
+    gathered = new_list([])
     extend(gathered, thing, MOST_UNROLLED if is_known else LONG_LIST)
     return gathered
 
@@ -65,10 +69,10 @@ def extend(items: list[Any], more: Any, unrolls: int = LONG_LIST) -> None:
 
 def append(items: list[Any], item: Any) -> None:
     if long := growing(items):
-        long.append(force(item))
+        long.append_all([item])
     else:
         heap().before_change(Contents(items))
-        items.append(item)
+        list.append(items, item)
 
 
 @dataclass
@@ -91,9 +95,10 @@ class Loop:
 
 
 def iterate(thing: Any, loop: Loop) -> None:
-    thing = force(thing)
-    if method := special(thing, "__iter__"):
-        thing = method()
+    flow.spread([thing], lambda one: _iterate(for_one_loop(one), loop))
+
+
+def _iterate(thing: Any, loop: Loop) -> None:
     if isinstance(thing, Generator):
         spend(thing)
 
@@ -109,8 +114,6 @@ def iterate(thing: Any, loop: Loop) -> None:
     items, state = tabulated(thing) or items_of(thing), staging()
     count, site = items.count, ir.current().position
     if not isinstance(count, int):
-        if not items.alike:
-            raise unsupported("a loop of run-time length over a list of unlike things")
         _compile_for(items, loop, 0)
         return
     is_short = (
@@ -123,16 +126,35 @@ def iterate(thing: Any, loop: Loop) -> None:
         or is_short
         or (can_unroll and (count <= loop.unrolls or site in state.must_unroll))
     ):
-        _unroll_for(items, loop)
+        _unroll_for(items, loop, may_roll=not items.alike and site not in state.must_unroll)
         return
     try:
-        with _undone_on_error():
-            _compile_for(items, loop, 0)
-    except CannotCompileError:
+        with _rather_unrolled(_is_better_unrolled(count)):
+            _tried(partial(_compile_for, items, loop, 0))
+    except CannotCompileError as error:
+        if is_news(error, state.lessons) and not _is_better_unrolled(count):
+            raise
         if count * state.unrolled_trips > MOST_UNROLLED * SHORT_LOOP or not can_unroll:
             raise
         _unroll_for(items, loop)
         state.must_unroll.add(site)
+
+
+@contextmanager
+def _rather_unrolled(is_so: bool) -> Iterator[None]:
+    state = staging()
+    outer, state.rather_unrolls = state.rather_unrolls, state.rather_unrolls or is_so
+    try:
+        yield
+    finally:
+        state.rather_unrolls = outer
+
+
+def _tried(run: Callable[[], None]) -> None:
+    """If it is refused, nothing of it is left."""
+    with _undone_on_error():
+        _, ending = flow.enclosed(run)
+    flow.go_on(ending)
 
 
 @contextmanager
@@ -144,16 +166,41 @@ def _undone_on_error() -> Iterator[None]:
         with heap().trial(keep=True):
             yield
     except CannotCompileError:
-        del block.nodes[nodes:]
+        dropped: set[ir.Node] = set()
+        for node in block.nodes[nodes:]:
+            is_harmless = node.op.pure and not any(x.node in dropped for x in node.operands)
+            if node not in staging().lasting and not is_harmless:
+                dropped.add(node)
+        block.nodes[nodes:] = [node for node in block.nodes[nodes:] if node not in dropped]
+        staging().remembered.clear()
         for key in list(block.known)[known:]:
             del block.known[key]
         builder.position = position
         raise
 
 
-def _unroll_for(items: Items, loop: Loop) -> None:
+def _rolled(items: Items, loop: Loop, start: int) -> bool:
+    """Makes a loop of the remaining trips, if their items are alike after all."""
+    state, site = staging(), ir.current().position
+    rest = shelved([items.at(k) for k in range(start, ir.static_size((items.count,)) or 0)])
+    if rest is None:
+        return False
+    try:
+        with _rather_unrolled(True):
+            alike = replace(items, count=items.count - start, at=rest.get, alike=True, live=None)
+            _tried(lambda: loop.unless_stopped(partial(_compile_for, alike, loop, 0)))
+    except CannotCompileError:
+        state.must_unroll.add(site)
+        ir.current().position = site
+        return False
+    state.lessons.has_compromised = True
+    return True
+
+
+def _unroll_for(items: Items, loop: Loop, may_roll: bool = False) -> None:
     state, position = staging(), ir.current().position
     assert isinstance(items.count, int)
+    may_roll &= not state.lessons.prefers_unrolling and not loop.unrolls
     outer, state.unrolled_trips = state.unrolled_trips, state.unrolled_trips * max(items.count, 1)
     try:
         for k in itertools.count():
@@ -165,9 +212,22 @@ def _unroll_for(items: Items, loop: Loop) -> None:
             ):
                 break
             ir.current().position = position
+            cost = state.costs.get(position, 0) * state.unrolled_trips
+            if may_roll and cost > MOST_NODES and k + 1 < items.count:
+                may_roll, state.unrolled_trips = False, outer
+                if _rolled(items, loop, k):
+                    break
+                state.unrolled_trips = outer * items.count
+            block, known = ir.current().block, len(ir.current().block.nodes)
             loop.unless_stopped(lambda k=k: loop.body(items.at(k)))  # type: ignore[misc]
+            if may_roll and k < 2:
+                state.costs[position] = sum(map(_size, block.nodes[known:]))
     finally:
         state.unrolled_trips = outer
+
+
+def _size(node: ir.Node) -> int:
+    return 1 + sum(1 for block in node.blocks for _ in block.walk())
 
 
 def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
@@ -185,7 +245,7 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
 
     position = ir.current().position
     try:
-        flow.stage_loop(
+        stage_loop(
             items.count - peeled,
             ir.TRUE,
             trip,
@@ -193,7 +253,7 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
             peeled == MOST_PEELED,
             not _is_better_unrolled(items.count),
         )
-    except flow.Unsettled as error:
+    except Unsettled as error:
         if peeled == MOST_PEELED:
             raise CannotCompileError(error.cause, error.advice, error.position) from None
         ir.current().position = position
@@ -207,22 +267,52 @@ def _is_better_unrolled(count: Dim) -> bool:
 
 
 def repeat_while(test: Callable[[], Flag], loop: Loop) -> None:
-    try:
-        with _undone_on_error():
-            _compile_while(test, loop, 0)
-    except CannotCompileError:
-        # The loop may be over what is known now, such as a list that it empties.
-        for _ in range(MOST_UNROLLED):
-            go = False if (stopped := loop.stopped()) is True else test()
-            if not isinstance(go, bool) or not isinstance(stopped, bool):
+    position = ir.current().position
+
+    def unrolled(most: int) -> bool:
+        """Runs the trips that are sure to come. Says whether that was all."""
+        for _ in range(most):
+            if not isinstance(stopped := loop.stopped(), bool):
                 break
-            if not go:
-                return
+            ir.current().position = position
+            if stopped or (go := test()) is False:
+                return True
+            if go is not True:
+                _compile_while(test, loop, 0, go)
+                return True
             loop.body(None)
-        raise
+        return loop.stopped() is True
+
+    def compiled() -> None:
+        if not unrolled(max(loop.unrolls, LONG_LIST * staging().lessons.prefers_unrolling)):
+            ir.current().position = position
+            loop.unless_stopped(lambda: _compile_while(test, loop, 0, test()))
+
+    try:
+        _tried(compiled)
+    except CannotCompileError as error:
+        # The loop may be over what is known now, such as a list that it empties.
+        lessons = staging().lessons
+        if (is_news(error, lessons) and not lessons.prefers_unrolling) or not _is_known(
+            test, loop, position
+        ):
+            raise
 
 
-def _compile_while(test: Callable[[], Flag], loop: Loop, peeled: int) -> None:
+def _is_known(test: Callable[[], Flag], loop: Loop, position: Any) -> bool:
+    """Unrolls the loop, and says whether it came to an end that way."""
+    for _ in range(MOST_UNROLLED):
+        ir.current().position = position
+        go = False if (stopped := loop.stopped()) is True else test()
+        if not isinstance(go, bool) or not isinstance(stopped, bool):
+            break
+        if not go:
+            return True
+        loop.body(None)
+    return False
+
+
+def _compile_while(test: Callable[[], Flag], loop: Loop, peeled: int, go: Flag) -> None:
     def trip(_: Value) -> Value:
         loop.body(None)
         ir.current().position = position
@@ -231,17 +321,17 @@ def _compile_while(test: Callable[[], Flag], loop: Loop, peeled: int) -> None:
     def peel() -> None:
         loop.body(None)
         ir.current().position = position
-        loop.unless_stopped(lambda: _compile_while(test, loop, peeled + 1))
+        loop.unless_stopped(lambda: _compile_while(test, loop, peeled + 1, test()))
 
-    position, go = ir.current().position, test()
-    ir.current().position = position
+    position = ir.current().position
     try:
         if go is not False:
-            may_lengthen = not staging().lessons.prefers_unrolling
-            flow.stage_loop(
+            staging().lessons.has_compromised |= go is True
+            may_lengthen = not staging().lessons.prefers_unrolling or go is not True
+            stage_loop(
                 ir.FOREVER, ops.as_flag(go), trip, loop.seeds(), peeled == MOST_PEELED, may_lengthen
             )
-    except flow.Unsettled as error:
+    except Unsettled as error:
         if peeled == MOST_PEELED:
             raise CannotCompileError(error.cause, error.advice, error.position) from None
         ir.current().position = position

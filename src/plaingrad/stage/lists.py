@@ -1,162 +1,141 @@
-"""Lists whose length is known only at run time.
-
-Many names may hold a list when it turns out to be such a one, so it stays the same Python object,
-and its only item becomes a `GrowingList`. The real items all have one form, and each part of that
-form has a buffer that grows.
-"""
+"""Lists whose length is known only at run time. Their items are on a shelf."""
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Sequence
-from dataclasses import replace
+from collections.abc import Iterable, Sequence
 from typing import Any
 
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.ir import ArrayType, Dim, Value
+from plaingrad.ir import Dim
 from plaingrad.library import values
 from plaingrad.library.indexing import slice_span
-from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.stage.context import Restage, heap, staging
-from plaingrad.stage.forms import Clash, Fixed, Form, Indivisible, Merge, Number, View
+from plaingrad.stage.context import heap
+from plaingrad.stage.forms import NOBODY, Form, Number, View
+from plaingrad.stage.frames import birth_site
 from plaingrad.stage.heap import Attribute, Contents, Snapshot
-from plaingrad.stage.merging import Group, opened, parts_of
-
-ADVICE = "Fill an array that is made beforehand, or append a copy of an array that will change."
-
-
-def growing(thing: Any) -> GrowingList | None:
-    is_marked = type(thing) is list and len(thing) == 1 and type(thing[0]) is GrowingList
-    return thing[0] if is_marked else None
+from plaingrad.stage.merging import Group, nested_forms
+from plaingrad.stage.modelling import Native
+from plaingrad.stage.references import LongList, growing
+from plaingrad.stage.shelves import Shelf
 
 
-def start_growing(items: list[Any], outcomes: Iterable[Sequence[Any]]) -> bool:
+def start_growing(items: list[Any], outcomes: Iterable[Sequence[Any]] = ()) -> GrowingList:
     """`outcomes` are what the list held at the ends of the paths that changed it."""
-    samples, state = list(items), staging()
+    samples = list(items)
     for outcome in outcomes:
-        is_inner = len(outcome) == 1 and type(outcome[0]) is GrowingList
-        samples += outcome[0].samples if is_inner else outcome
-    site = (
-        ir.current().position,
-        sum(each.position == ir.current().position for each in state.lists),
-    )
-    try:
-        long = GrowingList(site, samples)
-    except Clash:
-        return False
-    for item in items:
-        long.append(item)
+        inner = growing(list(outcome))
+        samples += inner.samples if inner else outcome
+    long = GrowingList(Shelf((list, heap().sites(items) or birth_site()), samples), samples)
+    long.append_all(list(items))
     heap().set(Contents(items), Snapshot([long]))
-    return True
+    return long
 
 
-def _loose(value: Any, merge: Merge) -> Form:
-    """A form in which every number and every array varies."""
-    form = opened(value, merge)
-    if isinstance(form, Group):
-        return replace(form, items=tuple(_loose(item, merge) for item in parts_of(value)))
-    if isinstance(form, View):
-        blank = (None,) * len(form.shape)
-        form = replace(form, layout=(None, None, *form.shape, *blank), is_fresh=True)
-        if not form.by_value:
-            raise Clash("arrays of one shape that do not change", "others")
-    elif not isinstance(form, Number) and (not isinstance(form, Fixed) or merge.is_new(value)):
-        raise Clash(form.description, "a number or an array")
-    return form
+@Native
+def make_long(items: Any, *samples: Any) -> None:
+    """For a list that is about to be rearranged by run-time indices."""
+    if type(items) is list and not growing(items):
+        start_growing(items, [samples])
 
 
-class GrowingList(Indivisible):
-    def __init__(self, site: Hashable, samples: list[Any]) -> None:
-        self.site, self.samples, self.position = site, samples, ir.current().position
-        self.merge = Merge(ir.current().block, 0, site, may_move=False)
-        self.form: Form = staging().lessons.item_forms.get(site) or _loose(samples[0], self.merge)
-        for sample in samples:
-            self.form = self._with(sample)
-        self.types = [type for type in self.form.types() if isinstance(type, ArrayType)]
-        self.buffers = [ops.alloc(0, grows=True) for _ in self.types]
+def for_a_loop(items: list[Any]) -> list[Any]:
+    """A list of ours, in the form in which a loop over it is not unrolled."""
+    if len(items) > 2 and not any(isinstance(x, str) for item in items for x in _nested(item)):
+        start_growing(items)
+    return items
+
+
+def _nested(item: Any) -> Sequence[Any]:
+    return item if isinstance(item, tuple) else [item]
+
+
+class GrowingList(LongList):
+    def __init__(self, shelf: Shelf, samples: list[Any]) -> None:
+        self.shelf, self.samples = shelf, samples
+        self.start: Any = 0  # the row of the first item
         self.length: Any = 0
         heap().adopt(self)
-        staging().lists.append(self)
-        staging().lessons.item_forms.setdefault(site, None)
 
-    def _with(self, item: Any) -> Form:
-        own = _loose(item, self.merge)
-        return own if own == self.form else self.form.widened(own, self.merge)
+    @property
+    def version(self) -> Any:
+        """It is the same as long as the length is sure to be."""
+        return self.length
 
-    def _rows(self, k: int, count: Dim) -> ops.Region:
-        dtype, shape = self.types[k]
-        strides = ops.packed((count, *shape), dtype.itemsize)[0]
-        return ops.Region(self.buffers[k], 0, (count, *shape), strides, dtype)
+    def span(self) -> tuple[Dim, Dim]:
+        return values.as_index(self.start), values.as_index(self.length)
+
+    def move(self, start: Dim, length: Dim) -> None:
+        for name, value in ("start", start), ("length", length):
+            heap().set(Attribute(self, name), values.integer(ir.as_dim(value)))
+
+    def make_room(self, more: Dim) -> None:
+        self.shelf.extend(more)
+
+    def size(self) -> Any:
+        return values.integer(self.span()[1])
 
     def index(self, key: Any) -> Dim:
-        index, length = ir.as_value(values.as_index(key)), values.value_of(self.length)
+        index, length = ir.as_value(values.as_index(key)), self.span()[1]
         ops.check((index >= -length) & (index < length), IndexError, "list index out of range")
-        return ops.where(index < 0, index + length, index)
+        return ir.as_dim(ops.where(index < 0, index + length, index))
 
     def get(self, index: Dim) -> Any:
-        parts = [ops.read(self._rows(k, 0).row(index)) for k in range(len(self.types))]
-        # An item that can be changed would be a copy, so it is frozen.
-        return self.form.assemble(iter(parts), replace(self.merge, is_shared=True))
+        return self.shelf.get(ir.as_dim(self.span()[0] + index))
 
     def put(self, index: Dim, item: Any) -> None:
-        try:
-            wider = self._with(item)
-        except Clash as clash:
-            raise unsupported(
-                f"a list of run-time length that holds {clash.kinds}", ADVICE
-            ) from None
-        if wider != self.form:
-            lessons = staging().lessons.item_forms
-            if any(isinstance(dim, Value) for type in self.types for dim in type.shape):
-                raise unsupported("a list of run-time length whose items change their type", ADVICE)
-            lessons[self.site] = wider
-            raise Restage
-        merge = replace(self.merge, opened=[])
-        for k, part in enumerate(self.form.take_apart(item, merge)):
-            ops.write(self._rows(k, 0).row(index), part)
-        for thing in merge.opened:
-            heap().freeze(thing)
+        self.shelf.put(ir.as_dim(self.span()[0] + index), item)
 
-    def append(self, item: Any) -> None:
-        for k, buffer in enumerate(self.buffers):
-            ops.extend(buffer, self._rows(k, 0).strides[0])
-        self.put(values.as_index(self.length), item)
-        self._resize(1)
+    def _lengthen(self, more: Dim) -> Dim:
+        """Gives the first of the new rows."""
+        self.make_room(more)
+        start, length = self.span()
+        self.move(start, length + more)
+        return ir.as_dim(start + length)
 
-    def pop(self) -> Any:
-        ops.check(values.value_of(self.length) > 0, IndexError, "pop from empty list")
-        self._resize(-1)
-        return self.get(values.as_index(self.length))
+    def append_all(self, items: Sequence[Any]) -> None:
+        if items:
+            self.shelf.put_all(self._lengthen(len(items)), items)
 
-    def _resize(self, change: int) -> None:
-        length: Value = values.value_of(self.length) + change
-        heap().set(Attribute(self, "length"), values.integer(length))
+    def pop(self, is_first: bool = False) -> Any:
+        start, length = self.span()
+        ops.check(ops.less(0, length), IndexError, "pop from empty list")
+        self.move(start + int(is_first), length - 1)
+        return self.shelf.get(start if is_first else ir.as_dim(start + length - 1))
+
+    def clear(self) -> None:
+        self.move(self.span()[0], 0)
+
+    def columns(self) -> list[Array]:
+        return [Array(self.shelf.rows(k, *self.span()), None) for k in range(len(self.shelf.types))]
 
     def part(self, key: slice) -> list[Any]:
-        start, step, count = slice_span(key, values.as_index(self.length))
-        other = GrowingList(self.site, self.samples)
-        other.length = values.integer(count)
-        for k, buffer in enumerate(other.buffers):
-            rows = self._rows(k, count)
-            ops.extend(buffer, count * rows.strides[0])
-            strides = (ir.as_dim(step * rows.strides[0]), *rows.strides[1:])
-            chosen = rows._replace(offset=ir.as_dim(start * rows.strides[0]), strides=strides)
-            ops.write(other._rows(k, count), ops.read(chosen))
-        return heap().adopt([other])  # type: ignore[no-any-return]
+        first, length = self.span()
+        start, step, count = slice_span(key, length)
+        other = GrowingList(self.shelf.twin(), self.samples)
+        other.shelf.copy_from(self.shelf, (first + start, step, count), other._lengthen(count))
+        return [other]
 
-    def as_array(self) -> Array:
-        count = values.as_index(self.length)
-        columns = iter([Array(self._rows(k, count), None) for k in range(len(self.types))])
-        if not isinstance(self.form, Number):
+    def as_array(self) -> Array | None:
+        """None unless the items are plainly alike."""
+        form, count, columns = self.shelf.form, self.span()[1], iter(self.columns())
+        if form == NOBODY:
+            return values.allocate((0,), ir.FLOAT64, ())
+        if not all(map(_is_stackable, nested_forms(form))):
+            return None
+        if not isinstance(form, Number):
             ops.give_up_unless(ops.less(0, count), "an empty list stands where rows are expected")
 
-        def stacked(form: Form) -> Array:
-            if isinstance(form, Group) and issubclass(form.kind, tuple | list):
-                return np.stack([stacked(item) for item in form.items], axis=1)  # type: ignore[return-value]
-            if not isinstance(form, Number | View):
-                raise unsupported(f"an array made of a list that holds {form.description}")
-            return next(columns).copy()  # type: ignore[no-any-return]
+        def stacked(form: Form) -> Any:
+            if isinstance(form, Group):
+                return np.stack([stacked(item) for item in form.items], axis=1)
+            return next(columns).copy()
 
-        return stacked(self.form)
+        return stacked(form)  # type: ignore[no-any-return]
+
+
+def _is_stackable(form: Form) -> bool:
+    is_nest = isinstance(form, Group) and issubclass(form.kind, tuple | list) and bool(form.items)
+    return is_nest or isinstance(form, Number | View)

@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+import functools
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import dataclass, replace
-from functools import partial
-from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -13,41 +12,32 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import Value
 from plaingrad.library.broadcasting import joint_ranks
+from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array, Scalar
-from plaingrad.library.values import (
-    NUMBERS,
-    PYTHON_NUMBERS,
-    dtype_of,
-    is_weak,
-)
+from plaingrad.library.values import NUMBERS, PYTHON_NUMBERS, dtype_of, is_weak
 from plaingrad.stage.choices import Choice, Optional
+from plaingrad.stage.composites import is_composite, is_immutable, put_together, taken_apart
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import (
     NOBODY,
     Clash,
     Fixed,
     Form,
-    Indivisible,
     Merge,
     Number,
     View,
     is_same,
     layout_of,
 )
-from plaingrad.stage.heap import (
-    CONTAINERS,
-    DEAD,
-    UNBOUND,
-    Attribute,
-    Contents,
-    Key,
-    Marker,
-    Snapshot,
-    attribute_names,
-)
-from plaingrad.stage.instances import blank, is_plain_instance
+from plaingrad.stage.heap import DEAD, END, UNBOUND, Key, Marker, Sites, Snapshot
+from plaingrad.stage.instances import is_plain_class, is_plain_instance
+from plaingrad.stage.parking import Parked
+from plaingrad.stage.references import LongList, Reference, growing, row_of
+from plaingrad.stage.texts import Text
 
-ABSENT = (None, UNBOUND, Ellipsis)
+ABSENT = (None, UNBOUND, Ellipsis, END)
+# A variable that holds more kinds of value than this is probably growing without end.
+MOST_VARIANTS, MOST_LENGTHS = 8, 3
 
 
 @dataclass(frozen=True)
@@ -55,64 +45,72 @@ class Group(Form):
     """A tuple, a container or an object, merged item by item."""
 
     kind: type
-    names: tuple[str, ...]
+    names: tuple[Any, ...]
     items: tuple[Form, ...]
+    made_at: Sites = frozenset()
 
     @property
     def description(self) -> str:
         kind = "container" if self.kind is Snapshot else self.kind.__name__
         return f"a {kind} of {len(self.items)} items"
 
+    @property
+    def sites(self) -> Sites:
+        return self.made_at
+
+    @property
+    def family(self) -> Hashable:
+        return self.kind if is_plain_class(self.kind) else (self.kind, self.names, len(self.items))
+
     def widened(self, other: Form, merge: Merge) -> Form:
-        is_alike = isinstance(other, Group) and (self.kind, self.names) == (other.kind, other.names)
-        if not isinstance(other, Group) or not is_alike or len(self.items) != len(other.items):
+        if not isinstance(other, Group) or other.family != self.family:
             return super().widened(other, merge)
-        pairs = zip(self.items, other.items, strict=True)
-        return replace(self, items=tuple(join(mine, theirs, merge) for mine, theirs in pairs))
+        # Objects of one class need not have the same attributes.
+        names = (*self.names, *[name for name in other.names if name not in self.names])
+        mine, theirs = (_by_name(x.names, x.items, names, Fixed(UNBOUND)) for x in (self, other))
+        inner = replace(merge, collapses=False)
+        items = _each(lambda pair: join(pair[0], pair[1], inner), zip(mine, theirs, strict=True))
+        return Group(self.kind, names, items, self.sites | other.sites)
 
     def types(self) -> list[ir.Type]:
         return [type for item in self.items for type in item.types()]
 
     def parts(self, value: Any, merge: Merge) -> list[Value]:
-        if not isinstance(value, tuple | slice):
+        if not is_immutable(value) and not isinstance(value, Proxy):
             merge.opened.append(value)
-        pairs = zip(self.items, parts_of(value), strict=True)
+        pairs = zip(self.items, _by_name(*taken_apart(value), self.names, UNBOUND), strict=True)
         return [part for form, item in pairs for part in form.take_apart(item, merge)]
 
     def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
         items = [item.assemble(parts, merge) for item in self.items]
-        if issubclass(self.kind, tuple):
-            return tuple.__new__(self.kind, items)
-        if self.kind is slice:
-            return slice(*items)
-        if self.kind in CONTAINERS:
-            thing: Any = self.kind()
-            Contents(thing).put(Snapshot(items))
-        else:
-            thing = blank(self.kind)
-            for name, item in zip(self.names, items, strict=True):
-                Attribute(thing, name).put(item)
-        heap().adopt(thing)
-        if merge.is_entangled():
-            heap().freeze(thing)
+        if merge.shelf and any(item is DEAD for item in items):
+            return DEAD
+        thing = put_together(self.kind, self.names, items)
+        if not is_immutable(thing):
+            heap().made_at(thing, self.sites)
+            if merge.is_entangled():
+                heap().freeze(thing)
         return thing
 
 
-def _names(value: Any) -> tuple[str, ...]:
-    if not is_plain_instance(value):
-        return ()
-    staging().outside.complete(value)
-    return tuple(sorted(attribute_names(value)))
+def _each(find: Callable[[Any], Form], items: Iterable[Any]) -> tuple[Form, ...]:
+    """Goes on after a clash, so that one more try can mend all of them."""
+    forms, clashes = [], []
+    for item in items:
+        try:
+            forms.append(find(item))
+        except Clash as clash:
+            clashes.append(clash)
+    if clashes:
+        clashes[0].groups += [sites for clash in clashes[1:] for sites in clash.groups]
+        raise clashes[0]
+    return tuple(forms)
 
 
-def parts_of(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return value
-    if isinstance(value, slice):
-        return value.start, value.stop, value.step
-    if type(value) in CONTAINERS:
-        return Contents(value).get()
-    return [Attribute(value, name).get() for name in _names(value)]
+def _by_name(names: Any, items: Any, wanted: Any, missing: Any) -> Any:
+    if names == wanted:
+        return items
+    return [items[names.index(name)] if name in names else missing for name in wanted]
 
 
 @dataclass(frozen=True)
@@ -125,86 +123,137 @@ class Maybe(Form):
         return self.form.description
 
     def widened(self, other: Form, merge: Merge) -> Form:
+        other = _wide(other, merge) if _is_undecided(other) else other
         if isinstance(other, Maybe) and other.absent == self.absent:
             other = other.form
+        elif isinstance(other, Maybe):
+            return self.widened(other.form, merge).widened(other.absent, merge)
         return self if other == self.absent else Maybe(self.absent, join(self.form, other, merge))
 
     def types(self) -> list[ir.Type]:
         return [ir.FLAG, *self.form.types()]
 
     def parts(self, value: Any, merge: Merge) -> list[Value]:
-        present: Value = ir.TRUE
-        if is_same(value, self.absent.value):
-            present, value = ir.FALSE, DEAD
-        elif type(value) is Optional and is_same(value.absent, self.absent.value):
-            present, value = value.present, value.value
-        return [present, *self.form.take_apart(value, merge)]
+        present, rest = _without(value, self.absent.value)
+        return [present, *self.form.take_apart(rest, merge)]
 
     def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
-        return Optional(next(parts), self.absent.value, self.form.assemble(parts, merge))
+        present, value = next(parts), self.form.assemble(parts, merge)
+        return self.absent.value if value is DEAD else Optional(present, self.absent.value, value)
+
+
+def _without(value: Any, absent: Any) -> tuple[Value, Any]:
+    """Whether the value is other than `absent`, and what it is then."""
+    if is_same(value, absent):
+        return ir.FALSE, DEAD
+    if type(value) is not Optional:
+        return ir.TRUE, value
+    if is_same(value.absent, absent):
+        present, rest = _without(value.value, absent)
+        return value.present & present, rest
+    present, rest = _without(value.value, absent)
+    return ~value.present | present, Optional(value.present, value.absent, rest)
 
 
 @dataclass(frozen=True)
 class OneOf(Form):
-    options: tuple[Fixed, ...]
+    """An index, and the parts of each variant. No two variants are of one family."""
+
+    variants: tuple[Form, ...]
 
     @property
     def description(self) -> str:
-        return self.options[0].description
+        return self.variants[0].description
+
+    def widened(self, other: Form, merge: Merge) -> Form:
+        variants = list(self.variants)
+        for new in other.variants if isinstance(other, OneOf) else [other]:
+            families = [_family(each, merge) for each in variants]
+            if (family := _family(new, merge)) in families:
+                k = families.index(family)
+                variants[k] = join(variants[k], new, merge)
+            else:
+                variants.append(new)
+        _require_few(variants)
+        return OneOf(tuple(variants))
 
     def types(self) -> list[ir.Type]:
-        return [ir.INDEX]
+        return [ir.INDEX, *[type for variant in self.variants for type in variant.types()]]
 
     def parts(self, value: Any, merge: Merge) -> list[Value]:
-        if type(value) is not Choice:
-            return [ir.as_value(self.options.index(Fixed(value)))]
-        index = ir.as_value(0)
-        for k, option in enumerate(value.options):
-            index = ops.where(ops.equal(value.index, k), *self.parts(option, merge), index)
-        return [index]
+        families = [_family(variant, merge) for variant in self.variants]
+        if Fixed(value) in self.variants:
+            chosen = self.variants.index(Fixed(value))
+        else:
+            chosen = families.index(opened(value, merge).family)
+        parts = [ir.as_value(chosen)]
+        for k, variant in enumerate(self.variants):
+            parts += variant.take_apart(value if k == chosen else DEAD, merge)
+        return parts
 
     def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
-        return Choice(next(parts), tuple(option.value for option in self.options))
+        index, options = next(parts), [variant.assemble(parts, merge) for variant in self.variants]
+        # A shelf may hold nothing yet of some variant.
+        some = next((option for option in options if option is not DEAD), DEAD)
+        return (
+            Choice(index, tuple(some if x is DEAD else x for x in options))
+            if some is not DEAD
+            else DEAD
+        )
+
+
+def _one_of(forms: list[Form], merge: Merge) -> Form:
+    every: Form = OneOf(())
+    for form in forms:
+        every = every.widened(form, merge)
+    return every
+
+
+def _family(form: Form, merge: Merge) -> Hashable:
+    if not isinstance(form, Fixed):
+        return form.family
+    return [form] if keeps_identity(form.value) else opened(form.value, merge).family  # type: ignore[return-value]
+
+
+def _require_few(variants: list[Form]) -> None:
+    made = [x for x in variants if isinstance(x, Group) and not issubclass(x.kind, Text)]
+    kinds = [x.kind for x in made]
+    alike = [x for x in made if kinds.count(x.kind) > MOST_LENGTHS]
+    if alike or len(made) > MOST_VARIANTS:
+        sites = frozenset().union(*[x.sites for x in alike])
+        raise Clash(made[0].description, made[-1].description, sites, is_final=True)
 
 
 def keeps_identity(value: Any) -> bool:
     is_merged_by_value = isinstance(value, (*NUMBERS, Array, tuple, slice, Optional, Key, Marker))
-    return not is_merged_by_value and not any(value is absent for absent in ABSENT)
+    return not is_merged_by_value and not row_of(value) and not any(value is x for x in ABSENT)
 
 
-def _options(form: Form) -> tuple[Fixed, ...]:
-    if isinstance(form, Fixed) and type(form.value) is Choice:
-        return tuple(map(Fixed, form.value.options))
-    if isinstance(form, Fixed) and keeps_identity(form.value):
-        return (form,)
-    return form.options if isinstance(form, OneOf) else ()
-
-
-def _is_visible(value: Any, merge: Merge) -> bool:
+def is_visible(value: Any, merge: Merge) -> bool:
     """Whether the value can be used as it is outside the branch or loop."""
     if isinstance(value, Scalar):
         return merge.outer.sees(value.value)
     if isinstance(value, Array):
         return all(map(merge.outer.sees, layout_of(value)))
     if type(value) is Optional:
-        return merge.outer.sees(value.present) and _is_visible(value.value, merge)
+        return merge.outer.sees(value.present) and is_visible(value.value, merge)
     if type(value) is Choice:
-        return merge.outer.sees(value.index) and _is_visible(value.options, merge)
-    if isinstance(value, MethodType):
-        return _is_visible(value.__self__, merge)
-    if isinstance(value, partial):
-        return _is_visible((value.func, *value.args, *value.keywords.values()), merge)
-    if isinstance(value, tuple | slice):
-        return all(_is_visible(item, merge) for item in parts_of(value))
+        return merge.outer.sees(value.index) and is_visible(value.options, merge)
+    if type(value) is Key:
+        return is_visible(value.value, merge)
+    if is_immutable(value):
+        return all(is_visible(item, merge) for item in taken_apart(value)[1])
     return not merge.is_new(value)
 
 
 def form_of(value: Any, merge: Merge) -> Form:
-    if _is_visible(value, merge):
+    if merge.shelf and value is not DEAD:
+        return opened(value, merge)
+    if is_visible(value, merge):
         return Fixed(value)
     form = opened(value, merge)
     if isinstance(form, Fixed):
-        raise Clash(f"{form.description} made there", "something else")
+        raise Clash(f"{form.description} made there", "something else", is_final=True)
     return form
 
 
@@ -213,29 +262,96 @@ def opened(value: Any, merge: Merge) -> Form:
     if type(value) in PYTHON_NUMBERS or isinstance(value, Scalar | np.number | np.bool_):
         return Number(dtype_of(value), is_weak(value))
     if isinstance(value, Array):
-        buffer = value.region.buffer
-        return View(
-            type(value),
-            value.dtype,
-            tuple(part if merge.outer.sees(part) else None for part in layout_of(value)),
-            joint_ranks([value], value.ndim),
-            value.writeable,
-            is_fresh=bool(buffer.made_by(ops.ALLOC)) and not merge.outer.sees(buffer),
-            may_copy=not value.dtype.names and merge.site not in staging().lessons.by_reference,
-        )
+        return _array_form(value, merge)
     if type(value) is Choice:
-        if not _is_visible(value.options, merge):
-            raise Clash("one of several objects made there", "something else")
-        return OneOf(tuple(map(Fixed, value.options)))
+        forms = [form_of(option, merge) for option in value.options]
+        if merge.shelf:
+            return functools.reduce(lambda a, b: join(a, b, merge), forms)
+        return _one_of(forms, merge)
     if type(value) is Optional:
-        return Maybe(Fixed(value.absent), form_of(value.value, merge))
-    if isinstance(value, tuple | slice) or type(value) in CONTAINERS or is_plain_instance(value):
-        return Group(type(value), _names(value), tuple(form_of(x, merge) for x in parts_of(value)))
-    return Fixed(value)
+        return Maybe(Fixed(value.absent), NOBODY).widened(form_of(value.value, merge), merge)
+    if row := row_of(value):
+        return row.form
+    if growing(value):
+        sites = heap().sites(value)
+        raise Clash("a list of run-time length", "a different list", sites, is_final=True)
+    if merge.shelf and (listed := merge.shelf.listed(value)):
+        return listed  # type: ignore[no-any-return]
+    return _group(value, merge) if is_composite(value) else Fixed(value)
+
+
+def _array_form(array: Array, merge: Merge) -> Form:
+    is_by_reference = merge.site in staging().lessons.by_reference
+    if merge.parks and (is_by_reference or array.dtype.names):
+        return Parked.of(array)
+    buffer = array.region.buffer
+    layout = [part if merge.outer.sees(part) else None for part in layout_of(array)]
+    if merge.shelf:
+        layout[:2], layout[2 + array.ndim :] = (None, None), [None] * array.ndim
+    is_made_there = bool(buffer.made_by(ops.ALLOC)) and not merge.outer.sees(buffer)
+    return View(
+        type(array),
+        array.dtype,
+        tuple(layout),
+        joint_ranks([array], array.ndim),
+        array.writeable,
+        is_fresh=is_made_there or bool(merge.shelf),
+        may_copy=not array.dtype.names and not is_by_reference,
+    )
+
+
+def _group(value: Any, merge: Merge) -> Form:
+    sites, (names, items) = heap().sites(value), taken_apart(value)
+    if id(value) in merge.within:
+        raise Clash("an object that holds itself", "something else", sites, is_final=True)
+    if (
+        not is_visible(names, merge)
+        or merge.is_new(type(value))
+        or any(value is frame for frame in staging().frames)
+    ):
+        raise Clash(f"a {type(value).__name__} made there", "something else", sites, is_final=True)
+    merge.within.add(id(value))
+    try:
+        forms = _each(lambda item: form_of(item, merge), items)
+    finally:
+        merge.within.discard(id(value))
+    # A chain of such objects would have a longer form on each trip.
+    is_chain = any(
+        sites & x.sites for form in forms for x in nested_forms(form) if isinstance(x, Group)
+    )
+    if is_chain and not isinstance(value, list | dict):
+        raise Clash("a chain of objects", "a longer one", sites, is_final=True)
+    return Group(type(value), names, forms, sites)
+
+
+def nested_forms(form: Form) -> Iterator[Form]:
+    yield form
+    inner = getattr(form, "items", None) or getattr(form, "variants", ())
+    for each in [form.form] if isinstance(form, Maybe) else inner:
+        yield from nested_forms(each)
 
 
 def _is_absent(form: Form) -> bool:
     return isinstance(form, Fixed) and any(form.value is absent for absent in ABSENT)
+
+
+def _is_kept_whole(form: Form) -> bool:
+    return isinstance(form, Fixed) and keeps_identity(form.value)
+
+
+def _wide(form: Form, merge: Merge) -> Form:
+    if not isinstance(form, Fixed):
+        return form
+    is_left_whole = staging().lessons.pools.keys() & heap().sites(form.value) and is_plain_instance(
+        form.value
+    )
+    if (
+        _is_kept_whole(form)
+        and type(form.value) is not Choice
+        and (is_left_whole or (callable(form.value) and not is_plain_instance(form.value)))
+    ):
+        return form
+    return opened(form.value, merge)
 
 
 def join(a: Form, b: Form, merge: Merge) -> Form:
@@ -243,16 +359,57 @@ def join(a: Form, b: Form, merge: Merge) -> Form:
         return a
     if a == NOBODY:
         return b
-    if any(isinstance(x, Fixed) and isinstance(x.value, Indivisible) for x in (a, b)):
-        raise Clash("a list of run-time length", "a different list")
-    if _options(a) and _options(b) and not merge.collapses:
-        return OneOf((*_options(a), *[x for x in _options(b) if x not in _options(a)]))
-    wide_a, wide_b = (opened(x.value, merge) if isinstance(x, Fixed) else x for x in (a, b))
+    if any(isinstance(x, Fixed) and isinstance(x.value, Key | LongList) for x in (a, b)):
+        raise Clash("some items", "others", is_final=True)
+    a, b = (_wide(x, merge) if _is_undecided(x) else x for x in (a, b))
+    for one, other in (a, b), (b, a):
+        if isinstance(one, Maybe):
+            return one.widened(other, merge)
+    for one, other in (a, b), (b, a):
+        if _is_absent(one):
+            return Maybe(one, other)  # type: ignore[arg-type]
+    are_whole = _is_kept_whole(a) and _is_kept_whole(b) and not merge.collapses
+    if are_whole or isinstance(a, OneOf) or isinstance(b, OneOf):
+        return _one_of([a, b], merge)
+    try:
+        return _join_opened(a, b, merge)
+    except Clash as clash:
+        is_contents = any(_kind(x) is Snapshot for x in (a, b))
+        is_table = any(_is_numbered(x) for x in (a, b))
+        if clash.is_final or is_contents or is_table or merge.collapses or not merge.is_lenient:
+            raise
+    staging().lessons.has_compromised = True
+    return _one_of([a, b], merge)
+
+
+def _is_numbered(form: Form) -> bool:
+    """Whether it is a dict or set that is likely to have many more keys."""
+    if isinstance(form, Fixed):
+        keys = list(form.value) if isinstance(form.value, dict | set) else []
+    else:
+        keys = [x.value for x in getattr(form, "names", ()) if type(x) is Key]
+    return not all(isinstance(key, str) for key in keys)
+
+
+def _is_undecided(form: Form) -> bool:
+    return isinstance(form, Fixed) and type(form.value) in (Optional, Choice)
+
+
+def _kind(form: Form) -> Any:
+    return type(form.value) if isinstance(form, Fixed) else getattr(form, "kind", None)
+
+
+def _join_opened(a: Form, b: Form, merge: Merge) -> Form:
+    wide_a, wide_b = _wide(a, merge), _wide(b, merge)
     for one, wide_one, other, wide_other in (a, wide_a, b, wide_b), (b, wide_b, a, wide_a):
-        if isinstance(wide_one, Maybe):
-            return wide_one.widened(wide_other if isinstance(wide_other, Maybe) else other, merge)
         is_seed = isinstance(wide_one, Number) and isinstance(wide_other, View)
-        can_be_absent = _is_absent(one) or (is_seed and merge.allows_absent_number)
-        if isinstance(one, Fixed) and can_be_absent and not isinstance(wide_other, Maybe):
+        if isinstance(one, Fixed) and is_seed and merge.allows_absent_number:
             return Maybe(one, other)
-    return wide_a.widened(wide_b, merge)
+    pooled = [x for x in (wide_a, wide_b) if isinstance(x, Reference) and x.kind is list]
+    if pooled and _kind(wide_a) is _kind(wide_b) and wide_a != wide_b:
+        raise Clash("a list", "a different list", wide_a.sites | wide_b.sites, is_final=True)
+    for one, other in (wide_a, wide_b), (wide_b, wide_a):
+        stands_for = getattr(_kind(other), "python_type", None)
+        if stands_for in (dict, set) and issubclass(_kind(one) or object, stands_for):
+            raise Clash(one.description, "one whose keys vary", one.sites, is_final=True)
+    return wide_a if wide_a == wide_b else wide_a.widened(wide_b, merge)

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+import ast
 import enum
 import itertools
+import os
 from collections.abc import ItemsView, Iterable, Iterator, MappingView, ValuesView
 from types import BuiltinFunctionType, ModuleType
 from typing import Any
@@ -12,17 +14,38 @@ import numpy as np
 
 from plaingrad import ir
 from plaingrad.interface import constant
-from plaingrad.library.registry import Proxy, name_of, unsupported
+from plaingrad.library.registry import PROXIES, Proxy, name_of, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import new_array, supported
+from plaingrad.stage.constants import is_table_of_text
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.frames import Closure
 from plaingrad.stage.heap import CONTAINERS, DICTS, Attribute, attribute_names
-from plaingrad.stage.instances import is_plain_instance, is_python_class
-from plaingrad.stage.lists import growing
+from plaingrad.stage.instances import (
+    VALUES,
+    Model,
+    is_derived_container,
+    is_plain_instance,
+    is_python_class,
+)
+from plaingrad.stage.modelling import MODELS, invoke
+from plaingrad.stage.references import growing, row_of
 
 LARGEST_CONSTANT = 1 << 20
-ATOMS = (int, float, complex, str, bytes, range, type, np.generic, np.dtype, enum.Enum, frozenset)
+ATOMS = (
+    int,
+    float,
+    complex,
+    str,
+    bytes,
+    range,
+    type,
+    np.generic,
+    np.dtype,
+    enum.Enum,
+    frozenset,
+    *VALUES,
+)
 EQUALITY = ("__eq__", "__ne__")
 ORDER = ("__eq__", "__lt__", "__le__", "__gt__", "__ge__")
 KEY = ("__eq__", "__hash__", "__index__")
@@ -36,7 +59,7 @@ PURE_MODULES = (
     "scipy.special",
     "operator",
     "_operator",
-    "statistics",
+    *("statistics", "re", "json", "string", "textwrap", "fractions", "datetime", "calendar"),
 )
 # ...unless it is one of these.
 IMPURE_MODULES = (
@@ -63,15 +86,21 @@ PURE_BUILTINS = (
 )
 
 
+PURE_FUNCTIONS = (
+    *(ast.literal_eval, os.path.basename, os.path.dirname, os.path.join, os.path.splitext),
+)
+
+
 def is_plain(thing: Any) -> bool:
     """Whether it is known now, and made of built-in values alone."""
     if isinstance(thing, dict):
         return is_plain(tuple(thing.values()))
     if isinstance(thing, tuple | list | set):
-        return all(map(is_plain, thing))
+        return all(map(is_plain, thing)) and not is_derived_container(type(thing))
     if isinstance(thing, slice):
         return is_plain((thing.start, thing.stop, thing.step))
-    return thing is None or thing is Ellipsis or isinstance(thing, ATOMS)
+    is_atom = isinstance(thing, ATOMS) or is_table_of_text(thing)
+    return thing is None or thing is Ellipsis or is_atom
 
 
 def is_pure(function: Any) -> bool:
@@ -80,11 +109,15 @@ def is_pure(function: Any) -> bool:
         isinstance(x, np.ufunc) and x.__name__.endswith("(vectorized)") for x in (function, owner)
     ):
         return False  # np.frompyfunc made it, of the user's own code.
-    if isinstance(function, np.ufunc) or any(function is known for known in PURE_BUILTINS):
+    if isinstance(function, np.ufunc) or any(
+        function is known for known in PURE_BUILTINS + PURE_FUNCTIONS
+    ):
         return True
     if isinstance(function, BuiltinFunctionType) and not isinstance(owner, ModuleType | None):
         if isinstance(owner, type):
             return owner.__module__ == "builtins"
+        if is_table_of_text(owner):
+            return function.__name__ in ("tolist", "copy", "item", "argsort", "astype")
         return isinstance(owner, (*ATOMS, np.ufunc)) and function.__name__ not in ("tofile", "dump")
     module, name = getattr(function, "__module__", None) or "", getattr(function, "__name__", "")
     if module.startswith(IMPURE_MODULES) or (
@@ -98,18 +131,23 @@ def is_pure(function: Any) -> bool:
 
 def call_native(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     """Tracers may be among the arguments: they refuse to give up a value."""
-    _refuse_growing([*args, *kwargs.values()])
+    # A container does not look at what it is given to hold.
+    if getattr(function, "__name__", "") not in ("setitem", "__setitem__", "insert", "setdefault"):
+        _refuse_growing([*args, *kwargs.values()])
     _prepare_comparisons(function, args, kwargs)
     with np.errstate(all="ignore"):
         found = function(*args, **kwargs)
+    if type(found) in PROXIES:
+        return adopt(found)
     if _is_library_object(found):
         raise unsupported(f"the {type(found).__name__} that {name_of(function)} gives")
     return adopt(found, name_of(function))
 
 
 def _refuse_growing(things: Iterable[Any]) -> None:
-    if any(map(growing, things)):
-        raise unsupported("this use of a list whose length is known only at run time")
+    for thing in things:
+        if growing(thing) or row_of(thing) or isinstance(thing, Model):
+            raise unsupported("this use of a container whose contents are known only at run time")
 
 
 def _is_library_object(found: Any) -> bool:
@@ -132,12 +170,12 @@ def _prepare_comparisons(function: Any, args: Any, kwargs: dict[str, Any]) -> No
     elif name == "contains" and isinstance(args[0], ValuesView | ItemsView):
         _compare(args[0], args[1:])
     elif name in ("contains", "getitem", "setitem", "delitem"):
-        _hash(args[1:2])
+        prepare_keys(args[1:2])
     elif function in DICTS or (isinstance(owner, dict) and name == "update"):
         pairs = [x for arg in args if not isinstance(arg, dict) for x in arg]
-        _hash([pair[0] for pair in pairs if isinstance(pair, tuple | list) and pair])
+        prepare_keys([pair[0] for pair in pairs if isinstance(pair, tuple | list) and pair])
     elif function is set or name == "fromkeys" or isinstance(owner, dict | set):
-        _hash(args if isinstance(owner, set) else args[:1])
+        prepare_keys(args if isinstance(owner, set) else args[:1])
 
 
 def _compare(ones: Iterable[Any], others: Iterable[Any]) -> None:
@@ -145,7 +183,7 @@ def _compare(ones: Iterable[Any], others: Iterable[Any]) -> None:
         staging().outside.tell_apart(*pair)
 
 
-def _hash(keys: Iterable[Any]) -> None:
+def prepare_keys(keys: Iterable[Any]) -> None:
     outside = staging().outside
     for key in _expose(keys, KEY):
         if id(key) not in outside.keys:
@@ -159,7 +197,7 @@ def _expose(things: Iterable[Any], methods: tuple[str, ...]) -> list[Any]:
     outside, pending, seen, by_identity = staging().outside, list(things), {}, []
     while pending:
         thing = pending.pop()
-        if isinstance(thing, ATOMS) or id(thing) in seen:
+        if isinstance(thing, ATOMS) or id(thing) in seen or is_table_of_text(thing):
             continue
         seen[id(thing)], kind = thing, type(thing)
         _refuse_growing([thing])
@@ -179,8 +217,12 @@ def _expose(things: Iterable[Any], methods: tuple[str, ...]) -> list[Any]:
 
 def adopt(found: Any, maker: str = "this") -> Any:
     """Take in what native code made: arrays become tracers, and containers join the heap."""
+    if is_table_of_text(found):
+        return np.broadcast_to(found, found.shape)  # which cannot be written
     if type(found) is np.ndarray:
         return _constant_array(found, maker)
+    if type(found) in PROXIES:
+        return adopt(PROXIES[type(found)](found, lambda name: adopt(getattr(found, name), maker)))
     if isinstance(found, np.ndarray | np.void):
         raise unsupported(f"the {type(found).__name__} that {maker} gives")
     if isinstance(found, Proxy | MappingView):
@@ -195,6 +237,7 @@ def adopt(found: Any, maker: str = "this") -> Any:
             found[:] = [adopt(item, maker) for item in found]
         elif isinstance(found, dict):
             found.update({key: adopt(item, maker) for key, item in found.items()})
+        return invoke(MODELS[adopt], found)
     return found
 
 

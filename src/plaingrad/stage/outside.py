@@ -7,12 +7,15 @@ attribute by attribute, as they are read.
 
 from __future__ import annotations
 
+import contextlib
 import functools
+import sys
+from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
-from types import FunctionType, MethodType
-from typing import Any
+from types import FunctionType, MethodType, SimpleNamespace
+from typing import Any, ClassVar
 
 import numpy as np
 
@@ -33,24 +36,42 @@ from plaingrad.library.registry import PROXIES, Proxy, unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
 from plaingrad.stage.arrays import ArrayImporter, History, Sharing
-from plaingrad.stage.constants import Opaque, is_constant, is_generated, is_key
+from plaingrad.stage.caching import Cached
+from plaingrad.stage.constants import (
+    Opaque,
+    Stream,
+    is_constant,
+    is_context_helper,
+    is_generated,
+    is_key,
+    is_table_of_text,
+)
 from plaingrad.stage.frames import Closure, Scope
 from plaingrad.stage.functions import OutsideFunction
 from plaingrad.stage.heap import (
     DICTS,
     UNBOUND,
     Attribute,
+    Contents,
     Heap,
+    Key,
+    Snapshot,
     attribute_names,
     is_slot_descriptor,
+    stored_attributes,
 )
 from plaingrad.stage.instances import (
+    VALUES,
+    Model,
     blank,
+    is_derived_container,
     is_excluded,
     is_named_tuple,
     is_plain_instance,
     is_python_class,
+    is_trusted,
 )
+from plaingrad.stage.modelling import invoke, is_model_function, single
 
 MOST_MIRRORED = 100_000
 MOST_TOLD_APART = 5000
@@ -66,6 +87,8 @@ class Origin:
 
 
 class Outside:
+    generalise: ClassVar[Callable[[Any, Source], Any]]  # set by `containers`
+
     def __init__(
         self, interface: Interface, heap: Heap, history: History, sharing: Sharing
     ) -> None:
@@ -80,6 +103,9 @@ class Outside:
         self._within: set[int] = set()
         self._variable_objects: dict[int, Source] = {}  # by the id of the original
         self._told_apart: set[frozenset[int]] = set()
+        self._classes: dict[
+            type, SimpleNamespace
+        ] = {}  # what has been assigned to their attributes
         self.keys: dict[int, Any] = {}  # the mirrors that were hashed by their identity
 
     def guard(self, test: Any, source: Source, expected: Any) -> None:
@@ -94,16 +120,26 @@ class Outside:
             if len(self._by_source) > MOST_MIRRORED:
                 raise unsupported("a function that reads so many objects", "Keep data in arrays.")
             with ir.current().inside(self.top):
-                self._by_source[source] = self._mirror(source, thing, is_variable)
+                made = self._mirror(source, thing, is_variable)
+            self._by_source[source] = Outside.generalise(made, source)
         return self._by_source[source]
 
     def _mirror(self, source: Source, thing: Any, is_variable: bool) -> Any:
         kind = type(thing)
+        if is_table_of_text(thing) and thing.ndim == 1:
+            self.guard("type", source, kind)
+            self.guard("equal", source.then("attribute", "dtype"), thing.dtype)
+            self.guard("equal", source.then("attribute", "shape"), thing.shape)
+            for k, item in enumerate(thing):
+                self.guard("equal", source.then("index", k), item)
+            return thing.copy()
         if kind is np.ndarray:
             return self._array(source, thing, is_variable and thing.dtype.kind in "fcV")
         if kind in (int, float, complex) or isinstance(thing, np.number):
             return self._number(source, thing, is_variable)
-        if isinstance(thing, IMMUTABLE) and not is_python_class(kind):
+        if isinstance(thing, (*IMMUTABLE, *VALUES)) and (
+            not is_python_class(kind) or is_trusted(kind.__module__)
+        ):
             self.guard("equal", source, thing)
             # Ranges of the same items are equal, whatever their bounds.
             for name in ("start", "stop", "step") if kind is range else ():
@@ -114,7 +150,10 @@ class Outside:
             return UNBOUND if thing is MISSING else thing
         if (known := self._by_original.get(id(thing))) and not is_variable:
             self.guard("same", source, known.source)
-            return known.mirror
+            return self._by_source.get(known.source, known.mirror)
+        for name in [name for name in Stream.NAMES if thing is getattr(sys, name)]:
+            self.guard("same", source, constant(vars(sys)).then("key", name))
+            return Stream(name)
         self.guard("type", source, kind)
         if not is_variable:
             return self._structure(source, thing, is_variable)
@@ -137,13 +176,22 @@ class Outside:
             origin = self.origins[id(mirror)] = Origin(source, thing, mirror, loaded)
             if not is_variable:
                 self._by_original[id(thing)] = origin
-            return self.heap.adopt(mirror, from_outside=True)
+            self.heap.adopt(mirror, from_outside=True)
+            is_container = isinstance(mirror, list | dict | set)
+            return self.heap.made_at(mirror, frozenset([(kind, source) if is_container else kind]))
 
         def items() -> list[Any]:
             self.guard("length", source, len(thing))
             return [
                 self.mirror(source.then("index", k), x, is_variable) for k, x in enumerate(thing)
             ]
+
+        def pairs() -> Snapshot:
+            self.guard("keys", source, list(thing))
+            return Snapshot(
+                (Key(key), self.mirror(source.then("key", key), value, is_variable))
+                for key, value in thing.items()
+            )
 
         if kind is tuple or is_named_tuple(kind):
             mirror: Any = tuple.__new__(kind, items())
@@ -160,14 +208,29 @@ class Outside:
             mirror.extend(items())
         elif kind in DICTS and all(map(is_key, thing)):
             mirror = remember(kind())
-            self.guard("keys", source, list(thing))
-            for key, value in thing.items():
-                mirror[key] = self.mirror(source.then("key", key), value, is_variable)
+            Contents(mirror).put(pairs())
+        elif kind is defaultdict and all(map(is_key, thing)) and not is_variable:
+            mirror = remember(defaultdict(part("default_factory")))
+            Contents(mirror).put(pairs())
+        elif (
+            is_derived_container(kind)
+            and not is_variable
+            and (isinstance(thing, list) or all(map(is_key, thing)))
+        ):
+            is_own_dict = stored_attributes(thing) is thing
+            mirror = remember(blank(kind), None if is_own_dict else set())
+            Contents(mirror).put(pairs() if isinstance(thing, dict) else Snapshot(items()))
+            if is_own_dict:
+                self.guard("same", source.then("attribute", "__dict__"), source)
+                object.__setattr__(mirror, "__dict__", mirror)
         elif kind is set and all(map(is_key, thing)):
             self.guard("equal", source, set(thing))
             mirror = remember(thing.copy())
         elif kind is slice:
             mirror = slice(part("start"), part("stop"), part("step"))
+        elif is_context_helper(thing):
+            self.guard("is", source.then("attribute", "__code__"), thing.__code__)
+            mirror = single(source, lambda: invoke(contextlib.contextmanager, part("__wrapped__")))
         elif kind is FunctionType:
             self.guard("is", source.then("attribute", "__code__"), thing.__code__)
             mirror = remember(OutsideFunction(thing, source, self))
@@ -185,6 +248,7 @@ class Outside:
             mirror = property(part("fget"), part("fset"))
         elif hasattr(kind, "cache_info"):
             mirror = part("__wrapped__")
+            mirror = Cached(mirror) if isinstance(mirror, Closure) else mirror
         elif hasattr(kind, "_plaingrad_inside"):
             mirror = thing._plaingrad_inside(part)
         elif is_plain_instance(thing):
@@ -281,23 +345,59 @@ class Outside:
         if origin is None or origin.loaded is None:
             return
         if hasattr(mirror, "__dict__"):
-            self.guard("length", self._dict_of(origin.source), len(vars(origin.original)))
+            self.guard("keys", self._dict_of(origin.source), list(vars(origin.original)))
         for name in attribute_names(origin.original):
             self.load_attribute(mirror, name, is_variable and not is_excluded(mirror, name))
+        # They were loaded in the order in which they were wanted.
+        own, first = stored_attributes(mirror), stored_attributes(origin.original)
+        for name in [*filter(own.__contains__, first), *[x for x in own if x not in first]]:
+            own[name] = own.pop(name)
         origin.loaded = None
 
     def class_attribute(self, kind: type, name: str) -> Any:
         """What `kind` or one of its bases defines, unbound."""
+        for base in kind.__mro__ if self._classes else ():
+            changed = Attribute(self._classes.get(base), name).get()
+            if changed is not UNBOUND:
+                return changed
+            if name in vars(base):
+                break
         owner = next((base for base in kind.__mro__ if name in vars(base)), None)
         found = MISSING if owner is None else vars(owner)[name]
-        if not is_python_class(kind):
+        if is_model_function(found):
+            return self.library_function(found)
+        if not is_python_class(kind) or issubclass(kind, Model):
             return UNBOUND if found is MISSING else found
+        if self.heap.birth(kind):  # Staged code made it.
+            inherited = owner and not self.heap.birth(owner) and self.class_attribute(owner, name)
+            is_own = owner is None or self.heap.birth(owner)
+            return (UNBOUND if found is MISSING else found) if is_own else inherited
         source = constant(kind).then("class_attribute", name)
         is_builtin = owner is not None and (not is_python_class(owner) or is_generated(found))
         if is_builtin or is_slot_descriptor(found):
             self.guard("is", source, found)
             return found
         return self.mirror(source, found)
+
+    def class_slot(self, kind: type, name: str) -> Attribute:
+        """Where a new value goes. The class itself is left as it is."""
+        if self.heap.birth(kind):
+            return Attribute(kind, name)
+        if kind not in self._classes:
+            changes = self._classes[kind] = self.heap.adopt(SimpleNamespace(), from_outside=True)
+            self.origins[id(changes)] = Origin(constant(kind), kind, changes)
+        slot = Attribute(self._classes[kind], name)
+        if slot.get() is UNBOUND and name in vars(kind):
+            slot.put(self.class_attribute(kind, name))
+        return slot
+
+    def attributes_of(self, source: Source, function: Any) -> Scope:
+        names, source = vars(function), self._dict_of(source)
+        return self._remember_scope(
+            source,
+            names,
+            lambda name: self.mirror(source.then("key", name), names.get(name, MISSING)),
+        )
 
     def namespace(self, names: dict[str, Any], is_trusted: bool = False) -> Scope:
         """A module's globals."""

@@ -17,7 +17,7 @@ from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import heap
 from plaingrad.stage.iteration import to_list
 from plaingrad.stage.objects import as_bool, negated, truth
-from plaingrad.stage.sequences import Range
+from plaingrad.stage.ranges import Range
 
 Flag = Value | bool
 MATCH_THEMSELVES = (bool, bytes, dict, float, frozenset, int, list, set, str, tuple)

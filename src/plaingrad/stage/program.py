@@ -17,7 +17,7 @@ from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.effects import EFFECT
 from plaingrad.library.registry import load_extensions
 from plaingrad.library.stand_ins import STAND_IN
-from plaingrad.stage import flow, statements
+from plaingrad.stage import flow, running
 from plaingrad.stage.arrays import History, Sharing
 from plaingrad.stage.black_boxes import BLACK_BOX
 from plaingrad.stage.calls import call
@@ -98,7 +98,7 @@ def _stage_once(
     with ir.building(getattr(request.function, "__name__", "function")) as function:
         ir.current().position = _definition(request.function)
         outside = Outside(interface, heap, history, sharing)
-        state = Staging(heap, outside, statements.run, flow.collapse, lessons)
+        state = Staging(heap, outside, running.run, flow.collapse, lessons)
         token = STAGING.set(state)
         tier = DIFFERENTIATOR.set(Stager(is_differentiated=bool(request.variables)))
         try:

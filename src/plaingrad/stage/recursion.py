@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
 from typing import Any
 
 from plaingrad import ir
@@ -11,10 +11,11 @@ from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import flow
-from plaingrad.stage.context import heap, staging
+from plaingrad.stage.carrying import MOST_PASSES
+from plaingrad.stage.context import Restage, heap, staging
 from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge
 from plaingrad.stage.frames import Frame
-from plaingrad.stage.heap import DEAD
+from plaingrad.stage.heap import DEAD, Changes, Contents, Remediable, Slot
 from plaingrad.stage.merging import form_of, join
 
 Interpret = Callable[[Frame], Any]
@@ -29,14 +30,19 @@ class Recursion:
     arguments: Form
     result: Form
     is_settled: bool = True
+    slots: dict[Slot, Form] = field(default_factory=dict)  # what it changes outside itself
 
     def widened(self, form: Form, value: Any) -> Form:
         try:
             wider = join(form, form_of(value, self.merge), self.merge)
         except Clash as clash:
-            raise self.refusal(f"it takes or gives {clash.kinds}") from None
+            error = self.refusal(f"it takes, gives or changes {clash.kinds}")
+            raise Remediable(error.cause, error.advice).about(
+                *clash.groups, is_pooled=True
+            ) from None
         if any(not isinstance(type, ir.ArrayType) or type.shape for type in wider.types()):
-            raise self.refusal("it hands arrays that it has made from call to call")
+            staging().lessons.by_reference.add(self.merge.site)
+            raise Restage
         self.is_settled &= wider == form
         return wider
 
@@ -46,7 +52,23 @@ class Recursion:
     def results(self, parts: Sequence[Value]) -> Any:
         if self.result == NOBODY:
             raise flow.Abort
-        return self.result.assemble(iter(parts), self.merge)
+        remaining = iter(parts)
+        self.restore(remaining)
+        return self.result.assemble(remaining, self.merge)
+
+    def state(self) -> list[Value]:
+        """The slots, which go into each call with the arguments, and out with the result."""
+        for slot, form in self.slots.items():
+            self.slots[slot] = self.widened(form, slot.get())
+        pairs = self.slots.items()
+        return [part for slot, form in pairs for part in form.take_apart(slot.get(), self.merge)]
+
+    def state_types(self) -> list[ir.Type]:
+        return [type for form in self.slots.values() for type in form.types()]
+
+    def restore(self, parts: Iterator[Value]) -> None:
+        for slot, form in self.slots.items():
+            heap().set(slot, form.assemble(parts, self.merge))
 
 
 def _arguments(frame: Frame) -> tuple[Any, ...]:
@@ -62,22 +84,36 @@ def call_recursively(frame: Frame, interpret: Interpret) -> Any:
         raise recursion.refusal("it calls another recursive function that calls it back")
     recursion.arguments = recursion.widened(recursion.arguments, _arguments(frame))
     parts = recursion.arguments.take_apart(_arguments(frame), recursion.merge)
-    return recursion.results(ir.recur(parts, recursion.result.types()))
+    parts[:0] = recursion.state()
+    return recursion.results(ir.recur(parts, recursion.state_types() + recursion.result.types()))
 
 
 def _enter(frame: Frame, interpret: Interpret) -> Any:
     """Stage the body until the forms settle. At first no call is known to return."""
     builder, first = ir.current(), _arguments(frame)
     position = builder.position
-    merge = Merge(builder.block, heap().now(), site=position, is_shared=True, may_move=False)
+    merge = Merge(
+        builder.block,
+        heap().now(),
+        site=position,
+        is_shared=True,
+        may_move=False,
+        is_lenient=True,
+        parks=True,
+    )
     recursion = Recursion(frame, merge, Fixed(first), NOBODY)
     staging().recursions.append(recursion)
     try:
-        for _ in range(flow.MOST_PASSES):
+        for _ in range(MOST_PASSES):
             recursion.is_settled, body = True, ir.new_arm()
+            revised = len(staging().revised)
             with builder.inside(body):
-                _stage_body(recursion, body, interpret)
+                changes = _stage_body(recursion, body, interpret)
             builder.position = position
+            _note_changes(recursion, changes)
+            recursion.is_settled &= not any(
+                x.encloses(builder.block) for x in staging().revised[revised:]
+            )
             if recursion.is_settled:
                 break
         else:
@@ -85,21 +121,34 @@ def _enter(frame: Frame, interpret: Interpret) -> Any:
     finally:
         staging().recursions.pop()
     return recursion.results(
-        ir.finish_recursion(body, recursion.arguments.take_apart(first, merge))
+        ir.finish_recursion(body, recursion.state() + recursion.arguments.take_apart(first, merge))
     )
 
 
-def _stage_body(recursion: Recursion, body: ir.Block, interpret: Interpret) -> None:
+def _stage_body(recursion: Recursion, body: ir.Block, interpret: Interpret) -> Changes:
     function, merge = recursion.frame.function, recursion.merge
-    params = [body.add_param(type) for type in recursion.arguments.types()]
+    types = recursion.state_types() + recursion.arguments.types()
+    params = iter([body.add_param(type) for type in types])
     with heap().trial() as changes:
-        arguments = recursion.arguments.assemble(iter(params), merge)
+        recursion.restore(params)
+        arguments = recursion.arguments.assemble(params, merge)
         try:
             named = dict(zip(function.signature.parameters, arguments, strict=True))
             result = interpret(Frame(function, named))
         except flow.Abort:
             result = DEAD
-    if changes.old:
-        raise recursion.refusal(f"it changes {next(iter(changes.old)).description}")
-    recursion.result = recursion.widened(recursion.result, result)
-    body.yields = tuple(recursion.result.take_apart(result, merge))
+        recursion.result = recursion.widened(recursion.result, result)
+        body.yields = (*recursion.state(), *recursion.result.take_apart(result, merge))
+    return changes
+
+
+def _note_changes(recursion: Recursion, changes: Changes) -> None:
+    for slot, value in changes.new.items():
+        if slot in recursion.slots:
+            continue
+        recursion.is_settled = False
+        if not flow.lengthen(slot, [value]):
+            if isinstance(slot, Contents) and len(value) != len(slot.get()):
+                error = recursion.refusal(f"it changes the keys of {slot.description}")
+                raise Remediable(error.cause, error.advice).about(heap().sites(slot.owner))
+            recursion.slots[slot] = Fixed(slot.get())

@@ -2,23 +2,71 @@
 
 from __future__ import annotations
 
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import TypeVar
+from typing import TYPE_CHECKING
 
 from plaingrad.errors import CannotCompileError
 from plaingrad.stage.context import Lessons
+from plaingrad.stage.heap import Remediable
+from plaingrad.stage.parking import resolve_addresses
 
-T = TypeVar("T")
+if TYPE_CHECKING:
+    from plaingrad.stage.program import Staged
+
+MOST_LESSONS = 100
 
 
-def with_retries(attempt: Callable[[Lessons], T]) -> T:
-    """Loops stay loops if they can. If what they leave cannot be used, they are unrolled."""
+def with_retries(attempt: Callable[[Lessons], Staged]) -> Staged:
+    """Loops stay loops if they can. If what they leave cannot be used, they are unrolled. Last,
+    an arm that cannot be compiled is left to Python, for the calls that come to it."""
     lessons = Lessons()
     try:
-        return attempt(lessons)
+        return _learning(attempt, lessons)
     except CannotCompileError:
-        if lessons.item_forms:
+        others = [Lessons(prefers_unrolling=True)] if lessons.has_compromised else []
+        for other in [*others, Lessons(skips_hard_paths=True)]:
             with suppress(CannotCompileError):
-                return attempt(Lessons(prefers_unrolling=True))
+                return _learning(attempt, other)
         raise
+
+
+def _learning(attempt: Callable[[Lessons], Staged], lessons: Lessons) -> Staged:
+    for _ in range(MOST_LESSONS):
+        lessons.is_stale = False
+        try:
+            staged = attempt(lessons)
+        except CannotCompileError as error:
+            if not _learn(error, lessons) and not lessons.is_stale:
+                raise
+        else:
+            if not lessons.is_stale:
+                inputs = defaultdict(list)
+                for array in staged.outside.arrays.imported:
+                    inputs[array.seen.region.buffer].append(array.seen.region)
+                resolve_addresses(staged.function, inputs)
+                return staged
+    raise CannotCompileError("cannot compile this: the types of what it stores never settle")
+
+
+def is_news(error: CannotCompileError, lessons: Lessons) -> bool:
+    """Whether another try would not meet this error."""
+    return _learn(error, Lessons(general=set(lessons.general), pools=dict(lessons.pools)))
+
+
+def _learn(error: CannotCompileError, lessons: Lessons) -> bool:
+    if not isinstance(error, Remediable):
+        return False
+    before = len(lessons.general), dict(lessons.pools)
+    lessons.has_compromised = True
+    for sites in error.groups:
+        lessons.general |= sites
+        if error.is_pooled:
+            pools = {site: site for site in sites} | lessons.pools
+            # Lists that meet in one variable must be in one pool.
+            keys = [pools[x] for x in sites if isinstance(x, tuple) and x[0] is list]
+            lessons.pools = {x: keys[0] if key in keys else key for x, key in pools.items()}
+    if lessons.pools != before[1]:
+        lessons.item_forms.clear()
+    return before != (len(lessons.general), lessons.pools)

@@ -12,21 +12,23 @@ from plaingrad.ir import Dim
 from plaingrad.library import values
 from plaingrad.library.broadcasting import same
 from plaingrad.library.flat import FlatIterator
-from plaingrad.library.indexing import element, steps
-from plaingrad.library.operators import keep_within_64_bits
+from plaingrad.library.indexing import element
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer
 from plaingrad.stage import flow
 from plaingrad.stage.attributes import special
-from plaingrad.stage.choices import force
+from plaingrad.stage.choices import Choice, force, present
 from plaingrad.stage.constants import Opaque
-from plaingrad.stage.context import heap
+from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import is_same
 from plaingrad.stage.frames import Generator, OneShot
-from plaingrad.stage.heap import Attribute
-from plaingrad.stage.lists import growing
-from plaingrad.stage.subscripts import are_like_numbers
+from plaingrad.stage.heap import Attribute, Remediable
+from plaingrad.stage.modelling import invoke
+from plaingrad.stage.models import iterators
+from plaingrad.stage.picking import are_like_numbers, pick
+from plaingrad.stage.ranges import Range
+from plaingrad.stage.references import growing
 
 LONG_LIST = 16
 
@@ -41,28 +43,28 @@ class Items:
     live: list[Any] | None = None  # a list, which may grow while it is gone through
     watched: tuple[tuple[list[Any], Any], ...] = ()  # lists that may not, with their lengths
 
+    def by_run_time_index(self) -> Items:
+        if self.alike:
+            return self
+        count, at = self.count, self.at
+        assert isinstance(count, int)
+
+        def picked(index: Dim) -> Any:
+            return at(index) if isinstance(index, int) else pick(map(at, range(count)), index)
+
+        return replace(self, at=picked, alike=True, live=None)
+
     def require_same_lengths(self) -> None:
         for items, length in self.watched:
             may_differ = items is self.live and not growing(items)
             if not may_differ and not is_same(_length(items), length):
-                raise unsupported("a loop that changes the length of a list that it goes through")
+                raise Remediable(
+                    "cannot compile a loop that changes the length of a list that it goes through"
+                ).about(frozenset([(Items, heap().sites(items))]))
 
 
 def _length(items: list[Any]) -> Any:
-    return (long, long.length) if (long := growing(items)) else len(items)
-
-
-class Range:
-    """`range`, with bounds that may be run-time values."""
-
-    def __init__(self, start: Dim, stop: Dim, step: Dim) -> None:
-        ops.check(~ops.equal(step, 0), ValueError, "range() arg 3 must not be zero")
-        for bound in start, stop, step:
-            keep_within_64_bits(ops.less(-(2**61), bound) & ops.less(bound, 2**61))
-        self.items = Items(
-            ir.as_dim(steps(start, stop, step)), lambda i: integer(start + i * step), True
-        )
-        heap().adopt(self)
+    return (long, long.version) if (long := growing(items)) else len(items)
 
 
 class Cursor(OneShot):
@@ -78,9 +80,7 @@ class Cursor(OneShot):
         if start == 0:
             return items
         if not items.alike and not isinstance(start, int):
-            raise unsupported(
-                "an iterator over unlike things that has gone a run-time number of steps"
-            )
+            items = items.by_run_time_index()
         return Items(
             ir.as_dim(items.count - start),
             lambda i: items.at(ir.as_dim(start + i)),
@@ -90,8 +90,7 @@ class Cursor(OneShot):
         )
 
     def advance(self, *default: Any) -> Any:
-        if self.is_spent is not False:
-            spend(self)
+        require_unspent(self)
         rest = self.rest()
         replace(rest, live=None).require_same_lengths()
 
@@ -107,23 +106,50 @@ class Cursor(OneShot):
         return flow.choose(ops.less(0, rest.count), take, stop)
 
 
-def spend(iterator: OneShot) -> None:
+def require_unspent(iterator: OneShot) -> None:
     if iterator.is_spent is not False:
-        raise unsupported("a second use of an iterator", "Make a list of it first.")
+        error = Remediable("cannot compile a second use of an iterator", "Make a list of it first.")
+        raise error.about(heap().sites(iterator))
+
+
+def source_of(thing: Any) -> Any:
+    """What really gives the items: a sequence or an iterator."""
+    if type(thing := present(thing)) is Choice and not flow.is_better_collapsed(thing):
+        return invoke(iterators.each, thing)
+    thing = force(thing)
+    if method := special(thing, "__iter__"):
+        thing = force(method())
+    elif special(thing, "__getitem__") and not isinstance(thing, dict | list | tuple):
+        return invoke(iterators.indexed, thing)
+    if isinstance(thing, list) and (Items, heap().sites(thing)) in staging().lessons.general:
+        return invoke(iterators.while_it_lasts, thing)
+    return thing
+
+
+def for_one_loop(thing: Any) -> Any:
+    thing = source_of(thing)
+    is_shared = isinstance(thing, OneShot) and thing.is_shared
+    is_begun = isinstance(thing, Generator) and thing.is_stepped is not False
+    if is_shared or is_begun or special(thing, "__next__"):
+        rest = invoke(iterators.remaining, thing)
+        return heap().made_at(rest, frozenset([None]))
+    return thing
+
+
+def spend(iterator: OneShot) -> None:
+    require_unspent(iterator)
     heap().set(Attribute(iterator, "is_spent"), True)
 
 
 def items_of(thing: Any) -> Items:
-    thing = force(thing)
+    thing = for_one_loop(thing)
     if isinstance(thing, Cursor):
         spend(thing)
         return thing.rest()
     if isinstance(thing, Range):
-        return thing.items
+        return Items(thing.trips(), thing.at, True)
     if long := growing(thing):
-        return Items(
-            values.as_index(long.length), long.get, True, watched=((thing, _length(thing)),)
-        )
+        return Items(long.span()[1], long.get, True, watched=((thing, _length(thing)),))
     if isinstance(thing, range):
         if max(abs(thing.start), abs(thing.stop)) >= 2**61:
             return Items(len(thing), thing.__getitem__, False)  # type: ignore[arg-type]
@@ -138,9 +164,7 @@ def items_of(thing: Any) -> Items:
         raise unsupported("a generator that is not consumed by itself", "Make a list of it first.")
     if isinstance(thing, Opaque | Tracer):
         iter(thing)
-    if method := special(thing, "__iter__"):
-        return items_of(method())
-    if special(thing, "__getitem__") or isinstance(thing, Iterator):
+    if isinstance(thing, Iterator):
         raise unsupported(f"a loop over a {type(thing).__name__}")
     if isinstance(thing, ItemsView | ValuesView):
         # A value may be replaced before its turn comes.
@@ -175,20 +199,29 @@ def tabulated(thing: Any) -> Items | None:
     return Items(len(thing), at, True)
 
 
-def zipped(*iterables: Any, strict: bool = False) -> Cursor:
-    parts = [tabulated(x) or items_of(x) for x in iterables]
+def zipped(*iterables: Any, strict: bool = False) -> Any:
+    sources = list(map(for_one_loop, iterables))
+    if any(isinstance(x, Generator) for x in sources):
+        others = tuple(invoke(iter, x) for x in sources[1:])
+        return invoke(iterators.zipped, sources[0], others, strict)
+    parts = [tabulated(x) or items_of(x) for x in sources]
     count: Dim = parts[0].count if parts else 0
     for part in parts[1:]:
         if strict:
             lengths = (ops.maximum(each, 0) for each in (count, part.count))
             ops.check(same(*lengths), ValueError, "zip() arguments have different lengths")
         count = ir.as_dim(ops.minimum(count, part.count))
+    if not isinstance(count, int):
+        parts = [part.by_run_time_index() for part in parts]
     alike = all(part.alike for part in parts)
     watched = tuple(pair for part in parts for pair in part.watched)
     return Cursor(Items(count, lambda i: tuple(part.at(i) for part in parts), alike, None, watched))
 
 
-def counted(iterable: Any, start: Any = 0) -> Cursor:
+def counted(iterable: Any, start: Any = 0) -> Any:
+    iterable = for_one_loop(iterable)
+    if isinstance(iterable, Generator):
+        return invoke(iterators.counted, iterable, start)
     items, first = tabulated(iterable) or items_of(iterable), integer(values.as_index(start))
     numbered = Items(
         items.count,
@@ -200,7 +233,13 @@ def counted(iterable: Any, start: Any = 0) -> Cursor:
     return Cursor(numbered)
 
 
-def backwards(sequence: Any, /) -> Cursor:
+def backwards(sequence: Any, /) -> Any:
+    if type(sequence := present(sequence)) is Choice:
+        return invoke(iterators.indexed_backwards, sequence)
+    if method := special(sequence, "__reversed__"):
+        return method()
+    if special(sequence, "__getitem__") and not isinstance(sequence, dict | list | tuple):
+        return invoke(iterators.indexed_backwards, sequence)
     if isinstance(sequence, OneShot | set):
         raise TypeError("argument to reversed() must be a sequence")
     items = items_of(sequence)

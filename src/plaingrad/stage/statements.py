@@ -4,58 +4,33 @@ from __future__ import annotations
 
 import ast
 import importlib
-import operator
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
-import numpy as np
-
 from plaingrad import ops
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
+from plaingrad.library.tracers import Array
 from plaingrad.library.values import integer, value_of
 from plaingrad.stage import attributes, flow, objects, subscripts
 from plaingrad.stage.calls import call
-from plaingrad.stage.choices import force
-from plaingrad.stage.context import Restage, heap, staging
+from plaingrad.stage.classes import define_class
+from plaingrad.stage.context import heap, staging
+from plaingrad.stage.exceptions import left_to_python_if_hard, raising_later
 from plaingrad.stage.expressions import Expressions, operator_for
-from plaingrad.stage.frames import BREAKING, CONTINUING, RETURNING, RUNNING, Frame
-from plaingrad.stage.heap import UNBOUND, Contents, Slot
-from plaingrad.stage.iteration import Loop, iterate, repeat_while, to_list
-from plaingrad.stage.messages import pending_error, raise_at_run_time
-from plaingrad.stage.natives import call_native
+from plaingrad.stage.frames import BREAKING, CONTINUING, RETURNING, RUNNING
+from plaingrad.stage.handing import for_the_library
+from plaingrad.stage.heap import UNBOUND, Slot
+from plaingrad.stage.iteration import Loop, gather, iterate, repeat_while, to_list
+from plaingrad.stage.modelling import invoke
+from plaingrad.stage.models import lists as list_models
 from plaingrad.stage.objects import negated
 from plaingrad.stage.patterns import matches
-from plaingrad.stage.recursion import call_recursively
+from plaingrad.stage.pools import new_list
+from plaingrad.stage.references import growing
+from plaingrad.stage.reshaping import reshaped_in_place
 from plaingrad.stage.syntax import NOTHING, loop_facts
-
-DEEPEST_INLINED = 12
-
-
-def run(frame: Frame) -> Any:
-    """Interpret a call, and give what it returns."""
-    state = staging()
-    if frame.body in state.lessons.recursive:
-        return call_recursively(frame, _interpret)
-    if sum(other.body is frame.body for other in state.frames) >= DEEPEST_INLINED:
-        if frame.body.is_generator:
-            raise unsupported(f"the recursion of the generator {frame.body.name}", "Use a loop.")
-        state.lessons.recursive.add(frame.body)
-        raise Restage
-    return _interpret(frame)
-
-
-def _interpret(frame: Frame) -> Any:
-    frames, interpreter = staging().frames, Statements(frame)
-    frames.append(frame)
-    try:
-        interpreter.block(frame.body.statements)
-        interpreter.if_running(partial(interpreter.leave, None))
-    finally:
-        frames.pop()
-    interpreter.builder.position = frame.caller
-    return frame.result.get()
 
 
 class Statements(Expressions):
@@ -105,22 +80,36 @@ class Statements(Expressions):
         visit = getattr(self, f"on_{type(node).__name__}", None)
         if visit is None:
             raise unsupported(f"a `{type(node).__name__.lower()}` statement")
-        with flow.raising_later():
+        with raising_later():
             visit(node, *rest)
 
     def assign(self, target: ast.expr, value: Any) -> None:
         if isinstance(target, ast.Name):
             heap().set(self.frame.variable(target.id), value)
+        elif isinstance(target, ast.Attribute) and target.attr == "shape":
+            self._set_shape(target, value)
         elif isinstance(target, ast.Attribute | ast.Subscript):
             self._at(target, lambda get, put: put(value))
         else:
             assert isinstance(target, ast.Tuple | ast.List)
-            self._unpack(target.elts, force(value))
+            flow.spread([value], partial(self._unpack, target.elts))
+
+    def _set_shape(self, target: ast.Attribute, shape: Any) -> None:
+        owner = self.evaluate(target.value)
+        if not isinstance(owner, Array):
+            attributes.set_attribute(owner, target.attr, shape)
+        elif isinstance(target.value, ast.Name | ast.Attribute):
+            self.assign(target.value, None)
+            self.assign(target.value, reshaped_in_place(owner, for_the_library(shape)))
+        else:
+            raise unsupported("setting the shape of an array that has no name")
 
     def _at(self, target: ast.Attribute | ast.Subscript, act: Callable[..., None]) -> None:
         """`act(get, put)`, with the functions that read and write the target."""
         owner, is_item = self.evaluate_lazily(target.value), isinstance(target, ast.Subscript)
-        key = self.key(target.slice) if isinstance(target, ast.Subscript) else target.attr
+        key = (
+            self.evaluate_lazily(target.slice) if isinstance(target, ast.Subscript) else target.attr
+        )
         get = subscripts.get_item if is_item else attributes.get_attribute
         put = subscripts.set_item if is_item else attributes.set_attribute
         self.locate(target)
@@ -128,10 +117,16 @@ class Statements(Expressions):
 
     def _unpack(self, targets: list[ast.expr], value: Any) -> None:
         star = next((k for k, x in enumerate(targets) if isinstance(x, ast.Starred)), None)
+        if star is not None:
+            value = gather(value, is_known=not isinstance(value, Array))
+            if growing(value):
+                after = len(targets) - star - 1
+                value = invoke(list_models.with_star, value, star, after)
+                star = None
         items = to_list(value, len(targets) if star is None else None)
         if star is not None and len(items) >= len(targets) - 1:
             end = star + len(items) - len(targets) + 1
-            items[star:end] = [heap().adopt(items[star:end])]
+            items[star:end] = [new_list(items[star:end])]
         if len(items) > len(targets):
             raise ValueError(f"too many values to unpack (expected {len(targets)})")
         if len(items) < len(targets):
@@ -152,11 +147,8 @@ class Statements(Expressions):
 
     def on_AugAssign(self, node: ast.AugAssign) -> None:
         def updated(old: Any) -> Any:
-            old, change = force(old), self.evaluate(node.value)
-            if isinstance(old, list) and isinstance(node.op, ast.Add):
-                call(old.extend, [change], {})
-                return old
-            return objects.operate(operator_for(node.op, "i"), old, change)
+            operands = old, self.evaluate_lazily(node.value)
+            return flow.spread(operands, partial(objects.operate, operator_for(node.op, "i")))
 
         target = node.target
         if isinstance(target, ast.Name):
@@ -170,9 +162,10 @@ class Statements(Expressions):
                 self.on_Name(target)
                 self.assign(target, UNBOUND)
             elif isinstance(target, ast.Subscript):
-                container, key = self.evaluate(target.value), self.key(target.slice)
-                heap().before_change(Contents(container))
-                call_native(operator.delitem, [container, key], {})
+                container, key = self.each([target.value, target.slice])
+                flow.among(container, partial(subscripts.delete_item, key=key))
+            elif isinstance(target, ast.Attribute):
+                attributes.delete_attribute(self.evaluate(target.value), target.attr)
             else:
                 raise unsupported("this kind of `del`")
 
@@ -183,14 +176,22 @@ class Statements(Expressions):
         elif isinstance(value, ast.YieldFrom):
             resume = partial(self.jump, RUNNING)
             inner = Loop(self._yield, self._has_stopped, resume, unrolls=self.frame.unrolls)
-            iterate(self.evaluate(value.value), inner)
+            iterate(self.evaluate_lazily(value.value), inner)
         else:
             self.evaluate_lazily(value)
 
     def _yield(self, item: Any) -> None:
         assert self.frame.consumer is not None
         position = self.builder.position
-        stopped = self.frame.consumer(item)
+        own = [x for x in staging().catches if x.frame is self.frame]
+        hidden = [x for x in own if not x.only_cleans_up and not self.frame.is_around]
+        for catch in hidden:
+            catch.is_hidden = True
+        try:
+            stopped = self.frame.consumer(item)
+        finally:
+            for catch in hidden:
+                catch.is_hidden = False
         self.builder.position = position
         flow.choose(stopped, partial(self.leave, None))
 
@@ -210,12 +211,13 @@ class Statements(Expressions):
 
     def on_If(self, node: ast.If, rest: Sequence[ast.stmt] = ()) -> None:
         def arm(statements: list[ast.stmt]) -> None:
-            self.block(statements)
+            with left_to_python_if_hard(self.builder.block is not outer):
+                self.block(statements)
             self.frame.live = self.frame.body.liveness.after[rest[-1] if rest else node]
 
-        flow.choose(
-            self.test(node.test), partial(arm, node.body), partial(arm, [*node.orelse, *rest])
-        )
+        holds = self.test(node.test)
+        outer = self.builder.block
+        flow.choose(holds, partial(arm, node.body), partial(arm, [*node.orelse, *rest]))
 
     def on_Match(self, node: ast.Match) -> None:
         subject = self.evaluate(node.subject)
@@ -238,7 +240,7 @@ class Statements(Expressions):
         try_cases(node.cases)
 
     def on_For(self, node: ast.For) -> None:
-        self._loop(node, partial(iterate, self.evaluate(node.iter)))
+        self._loop(node, partial(iterate, self.evaluate_lazily(node.iter)))
 
     def on_While(self, node: ast.While) -> None:
         self._loop(node, partial(repeat_while, partial(self.test, node.test)))
@@ -301,38 +303,12 @@ class Statements(Expressions):
             function = call(decorator, [function], {})
         heap().set(self.frame.variable(node.name), function)
 
-    def on_Raise(self, node: ast.Raise) -> None:
-        if node.exc is None:
-            raise RuntimeError("No active exception to reraise")
-        raise_at_run_time(self.evaluate(node.exc))
-
-    def on_Assert(self, node: ast.Assert) -> None:
-        def fail() -> None:
-            raise_at_run_time(
-                pending_error(AssertionError, *self.each([node.msg] if node.msg else []))
-            )
-
-        if __debug__:
-            flow.choose(negated(self.test(node.test)), fail)
-
-    def on_Try(self, node: ast.Try) -> None:
-        """Only the path without an exception is compiled. If one comes, Python starts again."""
-        if node.finalbody:
-            raise unsupported("a `try` statement with `finally`")
-        staging().catches_at = self.builder.position
-        self.block([*node.body, *node.orelse])
-
-    def on_With(self, node: ast.With) -> None:
-        """Compiled code never warns of floating-point errors, so silencing them changes nothing."""
-        for item in node.items:
-            maker = item.context_expr
-            if not isinstance(maker, ast.Call) or self.evaluate(maker.func) is not np.errstate:
-                raise unsupported("a `with` statement")
-            if any(
-                self.evaluate(option.value) not in ("ignore", "warn") for option in maker.keywords
-            ):
-                raise unsupported("np.errstate that does more than ignore or warn")
-        self.block(node.body)
+    def on_ClassDef(self, node: ast.ClassDef) -> None:
+        decorators = self.each(node.decorator_list)
+        kind = define_class(node, self.frame, self.each(node.bases))
+        for decorator in reversed(decorators):
+            kind = call(decorator, [kind], {})
+        heap().set(self.frame.variable(node.name), kind)
 
     def on_Import(self, node: ast.Import) -> None:
         for alias in node.names:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import enum
 import operator
-from collections import defaultdict
+from collections import OrderedDict, defaultdict
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -12,35 +13,62 @@ from plaingrad import ir, ops
 from plaingrad.library import values
 from plaingrad.library.indexing import wrap_index
 from plaingrad.library.registry import unsupported
-from plaingrad.library.tracers import Scalar, Tracer
-from plaingrad.stage import flow
+from plaingrad.library.tracers import Tracer
+from plaingrad.stage import flow, iteration
 from plaingrad.stage.attributes import special
-from plaingrad.stage.choices import Choice, force
+from plaingrad.stage.choices import Choice, present
+from plaingrad.stage.constants import is_table_of_text
 from plaingrad.stage.context import heap
-from plaingrad.stage.frames import Closure
-from plaingrad.stage.heap import Contents
-from plaingrad.stage.lists import growing
+from plaingrad.stage.frames import birth_site
+from plaingrad.stage.handing import for_the_library
+from plaingrad.stage.heap import Contents, Key
+from plaingrad.stage.keys import is_known_key, require_known_key
+from plaingrad.stage.lists import start_growing
 from plaingrad.stage.messages import pending_error, raise_at_run_time
-from plaingrad.stage.natives import call_native
+from plaingrad.stage.modelling import invoke
+from plaingrad.stage.models import lists as list_models
+from plaingrad.stage.natives import call_native, is_plain
 from plaingrad.stage.objects import equals
+from plaingrad.stage.picking import MOST_ALTERNATIVES, pick
+from plaingrad.stage.pools import new_list
+from plaingrad.stage.ranges import Range
+from plaingrad.stage.references import growing
 
-MOST_ALTERNATIVES = 32
+FEW_NUMBERS = 8  # in a list that stays in registers, though it is written by a run-time index
 
 
 def get_item(container: Any, key: Any) -> Any:
-    if type(key) is Choice:
-        return flow.among(key, partial(get_item, container))
-    if isinstance(container, Tracer):
-        return container[key]
-    if long := growing(container):
-        return long.part(key) if isinstance(key, slice) else long.get(long.index(key))
     if method := special(container, "__getitem__"):
         return method(key)
-    if isinstance(container, list | tuple) and isinstance(key, Tracer):
-        return pick(container, values.as_index(key))
+    return own_item(container, key)
+
+
+def own_item(container: Any, key: Any) -> Any:
+    """What the built-in class gives, whatever a subclass would."""
     if isinstance(container, dict):
-        return look_up(container, key, container.__getitem__, partial(_missing_item, container))
-    if isinstance(container, list | tuple) and type(key) is int:
+        found = partial(dict.__getitem__, container)
+        return look_up(container, key, found, partial(_missing_item, container))
+    if type(present(key)) is Choice:
+        return flow.among(key, partial(own_item, container))
+    key = present(key)
+    if isinstance(container, Tracer):
+        return container[for_the_library(key)]
+    if isinstance(container, Range | range) and not is_plain((container, key)):
+        return Range.of(container).item(key)
+    if long := growing(container):
+        return new_list(long.part(key)) if isinstance(key, slice) else long.get(long.index(key))
+    is_sequence = isinstance(container, list | tuple | str) or is_table_of_text(container)
+    if is_sequence and isinstance(key, Tracer):
+        return pick(container, values.as_index(key))
+    if isinstance(container, list | tuple):
+        base: Any = list if isinstance(container, list) else tuple
+        if type(key) is int:
+            return base.__getitem__(container, key)
+        if isinstance(key, slice) and not is_plain(key):
+            copy = new_list(list(container), birth_site("sliced"))
+            return new_list((growing(copy) or start_growing(copy)).part(key))
+        container = container if type(container) is base else base(container)
+    if isinstance(container, type) and issubclass(container, enum.Enum):
         return container[key]
     return call_native(operator.getitem, (container, key), {})
 
@@ -48,64 +76,100 @@ def get_item(container: Any, key: Any) -> Any:
 def look_up(
     table: dict[Any, Any], key: Any, found: Callable[[Any], Any], missing: Callable[[Any], Any]
 ) -> Any:
-    """A key that is known only at run time is compared with each of the table's in turn."""
+    """A key that is known only at run time is compared with each of the table's."""
 
-    def search(keys: list[Any]) -> Any:
-        if not keys:
-            return missing(key)
-        return flow.choose(equals(keys[0], key), partial(found, keys[0]), partial(search, keys[1:]))
+    def one(key: Any) -> Any:
+        if is_known_key(key):
+            is_there = call_native(operator.contains, (dict.keys(table), key), {})
+            return found(key) if is_there else missing(key)
+        if len(table) > MOST_ALTERNATIVES or not is_plain(tuple(table)):
+            require_known_key(table, key)
+        place = ir.as_value(len(table))
+        for k, other in enumerate(table):
+            place = ops.where(ops.as_flag(equals(other, key)), k, place)
+        is_there = ops.as_flag(bool(table)) & (place < len(table))
+        known = Choice(place, tuple(map(Key, table)))
+        return flow.choose(
+            is_there, lambda: flow.among(known, lambda x: found(x.value)), partial(missing, key)
+        )
 
-    def known(key: Any) -> Any:
-        return found(key) if call_native(operator.contains, (table, key), {}) else missing(key)
-
-    if isinstance(key, Scalar) and len(table) <= MOST_ALTERNATIVES:
-        return search(list(table))
-    return flow.among(key, known)
+    if type(key) is tuple and any(type(x) is Choice for x in key):
+        return flow.spread(key, lambda *items: one(items))
+    return flow.cases(key, one)
 
 
 def _missing_item(table: dict[Any, Any], key: Any) -> Any:
+    if method := special(table, "__missing__"):
+        return method(key)
     if not isinstance(table, defaultdict) or table.default_factory is None:
         raise_at_run_time(pending_error(KeyError, key))
-    factory = table.default_factory
-    set_item(
-        table, key, factory() if isinstance(factory, Closure) else call_native(factory, (), {})
-    )
+    set_item(table, key, invoke(table.default_factory))
     return table[key]
 
 
-def are_like_numbers(items: Any) -> bool:
-    kinds = {values.python_type(item) for item in items}
-    return len(kinds) == 1 and isinstance(items[0], values.NUMBERS)
-
-
-def pick(items: Any, index: ir.Dim) -> Any:
-    """An item of a list, by an index known only at run time."""
-    at = ir.as_value(wrap_index(index, len(items), 0))
-    if are_like_numbers(items) and (table := values.as_array(list(items))).dtype == values.dtype_of(
-        items[0]
-    ):
-        return values.scalar(ops.read(table.region.element([at])), values.is_weak(items[0]))
-    if len(items) > MOST_ALTERNATIVES or not items:
-        raise unsupported("a run-time index into a long list", "Keep the items in an array.")
-    return flow.among(Choice(at, tuple(items)), lambda item: item)
-
-
 def set_item(container: Any, key: Any, value: Any) -> None:
-    if type(key) is Choice:
-        flow.among(key, lambda option: set_item(container, option, value))
-    elif isinstance(container, Tracer):
-        container[key] = force(value)
-    elif long := growing(container):
-        long.put(long.index(key), force(value))
-    elif method := special(container, "__setitem__"):
+    if method := special(container, "__setitem__"):
         method(key, value)
-    elif isinstance(container, list) and isinstance(key, Tracer):
-        if len(container) > MOST_ALTERNATIVES:
-            raise unsupported("a run-time index into a long list", "Keep the items in an array.")
-        at = wrap_index(values.as_index(key), len(container), 0)
-        for k in range(len(container)):
-            flow.choose(ops.equal(at, k), partial(set_item, container, k, value))
     else:
-        if isinstance(container, list | dict):
-            heap().before_change(Contents(container))
+        set_own_item(container, key, value)
+
+
+def set_own_item(container: Any, key: Any, value: Any) -> None:
+    if isinstance(container, dict):
+        _set_in_dict(container, key, value)
+    elif type(key := present(key)) is Choice:
+        flow.among(key, lambda option: set_own_item(container, option, value))
+    elif isinstance(container, Tracer):
+        key = for_the_library(key)
+        flow.spread([value], lambda x: container.__setitem__(key, for_the_library(x)))
+    elif isinstance(container, list):
+        _set_in_list(container, key, value)
+    elif is_table_of_text(container):
+        raise unsupported("a write to an array of strings")
+    else:
         call_native(operator.setitem, (container, key, value), {})
+
+
+def _set_in_dict(table: dict[Any, Any], key: Any, value: Any) -> None:
+    def store(key: Any) -> None:
+        require_known_key(table, key)
+        heap().before_change(Contents(table))
+        base: Any = OrderedDict if isinstance(table, OrderedDict) else dict
+        base.__setitem__(table, key, value)
+
+    look_up(table, key, store, store)
+
+
+def _set_in_list(items: list[Any], key: Any, value: Any) -> None:
+    if isinstance(key, slice):
+        value = iteration.gather(value, is_known=True)
+        if growing(items) or growing(value) or not is_plain(key):
+            invoke(list_models.assign_slice, items, key, value)
+            return
+    elif long := growing(items):
+        long.put(long.index(key), value)
+        return
+    elif isinstance(key, Tracer):
+        are_numbers = all(isinstance(item, values.NUMBERS) for item in items)
+        if len(items) > (FEW_NUMBERS if are_numbers else MOST_ALTERNATIVES):
+            start_growing(items, [[value]])
+            _set_in_list(items, key, value)
+            return
+        at = wrap_index(values.as_index(key), len(items), 0)
+        for k in range(len(items)):
+            flow.choose(ops.equal(at, k), partial(_set_in_list, items, k, value))
+        return
+    heap().before_change(Contents(items))
+    list.__setitem__(items, key, value)
+
+
+def delete_item(container: Any, key: Any) -> None:
+    if method := special(container, "__delitem__"):
+        method(key)
+    elif isinstance(container, dict):
+        invoke(dict.pop.__get__(container), key)
+    elif isinstance(container, list) and (growing(container) or not is_plain(key)):
+        invoke(list_models.delete, container, key)
+    else:
+        heap().before_change(Contents(container))
+        call_native(operator.delitem, [container, key], {})

@@ -61,6 +61,13 @@ def _lasting_generators(statements: Iterable[ast.stmt]) -> list[ast.GeneratorExp
     return [node for node in nodes if isinstance(node, ast.GeneratorExp) and node not in consumed]
 
 
+def _reads_any_variable(node: ast.AST) -> bool:
+    if not isinstance(node, ast.Call):
+        return False
+    name = getattr(node.func, "id", None)
+    return (name in ("locals", "vars") and not node.args) or (name == "eval" and len(node.args) < 2)
+
+
 class LoopFacts:
     def __init__(self, loop: ast.For | ast.While) -> None:
         nodes = list(own_nodes(loop.body))
@@ -93,6 +100,9 @@ class Body:
         self.is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
         inner = [x for s in statements for x in ast.walk(s) if isinstance(x, FUNCTIONS)]
         self.captured = used_names(*inner, *_lasting_generators(statements))
+        if any(map(_reads_any_variable, nodes)):
+            self.captured |= self.locals
+        self.is_class = False
 
     @cached_property
     def liveness(self) -> Liveness:
@@ -106,6 +116,7 @@ class Liveness:
         self.after: dict[ast.stmt, Names] = {}
         self.during: dict[ast.stmt, Names] = {}
         self.between_trips: dict[ast.stmt, Names] = {}
+        self.in_handlers: dict[ast.stmt, Names] = {}
         self._block(statements, NOTHING, NOTHING)
 
     def _block(self, statements: Sequence[ast.stmt], live: Names, on_jump: Names) -> Names:
@@ -125,9 +136,14 @@ class Liveness:
             case ast.For() | ast.While():
                 return self._loop(node, live | self._block(node.orelse, live, on_jump))
             case ast.With():
-                return used_names(*node.items) | self._block(node.body, live, on_jump)
+                is_silent = all(
+                    getattr(getattr(x.context_expr, "func", None), "attr", None) == "errstate"
+                    for x in node.items
+                )
+                after = self.in_handlers[node] = NOTHING if is_silent else live
+                return used_names(*node.items) | self._block(node.body, live, on_jump) | after
             case ast.Try():
-                return self._block([*node.body, *node.orelse], live, on_jump)
+                return self._try(node, live, on_jump)
             case ast.Match():
                 cases = [self._block(case.body, live, on_jump) for case in node.cases]
                 return live.union(used_names(node), *cases)
@@ -138,6 +154,14 @@ class Liveness:
             case ast.Assign():
                 return (live - bound_names(node.targets)) | used_names(node)
         return live | used_names(node)
+
+    def _try(self, node: ast.Try, live: Names, on_jump: Names) -> Names:
+        final = self._block(node.finalbody, NOTHING, on_jump)
+        self._block(node.finalbody, live, on_jump)
+        live |= final
+        handlers = [self._block(x.body, live, on_jump) | used_names(x.type) for x in node.handlers]
+        self.in_handlers[node] = final.union(*handlers)
+        return self._block([*node.body, *node.orelse], live, on_jump) | self.in_handlers[node]
 
     def _loop(self, node: ast.For | ast.While, live: Names) -> Names:
         exposed = self._block(node.body, NOTHING, NOTHING)
@@ -157,6 +181,11 @@ SOURCE = ".0"  # the parameter of a comprehension, as CPython names it
 def body_of(node: Any) -> Body:
     if isinstance(node, ast.FunctionDef):
         return Body(node.name, node.body, node.args)
+    if isinstance(node, ast.ClassDef):
+        body = Body(node.name, node.body, ast.arguments([], [], None, [], [], None, []))
+        body.is_class, body.locals = True, body.locals | {"__class__"}
+        body.captured = body.locals
+        return body
     if isinstance(node, ast.Lambda):
         return Body("<lambda>", [ast.copy_location(ast.Return(node.body), node.body)], node.args)
     return _as_generator(node)

@@ -16,7 +16,7 @@ from plaingrad.stage.choices import force
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.heap import DICTS, Attribute, attribute_names
 from plaingrad.stage.instances import blank, is_plain_instance
-from plaingrad.stage.lists import growing
+from plaingrad.stage.references import growing
 
 Make = Callable[..., Any]
 Path = tuple[tuple[Any, Any], ...]  # each container on the way, with the key into it

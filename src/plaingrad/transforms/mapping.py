@@ -16,7 +16,7 @@ from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.indexing import assign
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Tracer
-from plaingrad.stage import flow
+from plaingrad.stage.carrying import stage_loop
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.trees import Outline, Path, item_of, laid_open, rebuilder, take_apart
 from plaingrad.transforms.compiled import Mode
@@ -153,7 +153,7 @@ def _stack_by_loop(count: Dim, run: Callable[[Any], Stacked]) -> Stacked:
         found.append((outline, tables))
         return ir.TRUE
 
-    flow.stage_loop(count, ir.TRUE, trip, {}, is_last_try=True)
+    stage_loop(count, ir.TRUE, trip, {}, is_last_try=True)
     if not found:
         raise unsupported("vmap of a function that always raises")
     return found[-1]

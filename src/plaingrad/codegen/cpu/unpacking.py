@@ -22,6 +22,15 @@ from plaingrad.interface import (
 from plaingrad.ir import Dim, Value
 
 
+def _has_same_keys(keys: Any, expected: Any) -> bool:
+    """Equality takes 1 for True and for 1.0."""
+    kinds = list(map(type, keys))
+    if kinds != list(map(type, expected)):
+        return False
+    pairs = zip(keys, expected, strict=True) if tuple in kinds else ()
+    return all(_has_same_keys(a, b) for a, b in pairs if type(a) is tuple)
+
+
 def _has_same_bits(a: Any, b: Any) -> bool:
     return np.asarray(a).tobytes() == np.asarray(b).tobytes()
 
@@ -104,6 +113,10 @@ class Unpacker:
         )
         self.expect("eq", "i32", found, 1)
 
+    def _expect_same_keys(self, thing: str, expected: Any) -> None:
+        same = self.code.invoke(_has_same_keys, thing, self.code.constant(expected))
+        self.expect("eq", "ptr", same, self.code.constant(True))
+
     def _guard(self, guard: Guard, thing: str) -> None:
         code, expected = self.code, guard.expected
         match guard.test:
@@ -119,10 +132,14 @@ class Unpacker:
                         self.expect("eq", "ptr", same, code.constant(True))
                     else:
                         self._expect_equal(thing, expected)
+                    if isinstance(expected, set | frozenset):
+                        self._expect_same_keys(thing, expected)
             case "length":
                 self.expect("eq", "i64", code.api("i64", "PyObject_Size", thing), expected)
             case "keys":
                 self._expect_equal(code.new("PySequence_List", thing), expected)
+                if not all(type(key) is str for key in expected):
+                    self._expect_same_keys(thing, expected)
             case "same" | "other":
                 self.expect(
                     "eq" if guard.test == "same" else "ne", "ptr", thing, self.fetch(expected)

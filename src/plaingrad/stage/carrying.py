@@ -1,0 +1,148 @@
+"""The values that a loop carries: the slots that its trips leave changed."""
+
+from __future__ import annotations
+
+import functools
+from collections.abc import Callable
+from dataclasses import replace
+from typing import Any
+
+from plaingrad import ir
+from plaingrad.errors import CannotCompileError
+from plaingrad.ir import Block, Dim, Value
+from plaingrad.library.values import scalar, value_of
+from plaingrad.stage import flow
+from plaingrad.stage.choices import Optional, Unusable
+from plaingrad.stage.context import heap, staging
+from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge, Number, View
+from plaingrad.stage.heap import Slot, Snapshot
+from plaingrad.stage.merging import form_of, join, opened
+from plaingrad.stage.references import growing
+
+MOST_PASSES = 12
+
+
+class Unsettled(CannotCompileError):
+    """A value changes its kind from one trip of a loop to the next."""
+
+
+def stage_loop(
+    limit: Dim,
+    go: Value,
+    trip: Callable[[Value], Value],
+    seeds: dict[Slot, bool],
+    is_last_try: bool,
+    may_lengthen: bool = True,
+) -> None:
+    """Stage `trip(index)`, which says whether to go on, until the forms of the slots settle.
+
+    `seeds` are slots that are sure to change, with whether they are rebound and not just updated.
+    Starting with them wide saves passes, which would multiply in nested loops.
+    """
+    builder = ir.current()
+    merge = Merge(builder.block, heap().now())
+    forms, needs = _seeded(seeds, merge), flow.needs()
+    for _ in range(MOST_PASSES):
+        merge.start = heap().now()
+        body, carried = ir.new_body(limit), _without_outcomes(forms)
+
+        def run(body: Block = body, carried: dict[Slot, Form] = carried) -> Value:
+            params = [body.add_param(type) for form in carried.values() for type in form.types()]
+            # The first trip's objects are older than the loop, so they have other names.
+            flow.assemble(carried, params, replace(merge, is_shared=True, opened=[]))
+            go, ending = flow.enclosed(lambda: scalar(trip(body.params[0]), weak=True))
+            if ending:
+                raise ending
+            errors = [catch.error.get() for catch in staging().catches]
+            thrown = [error.present for error in errors if type(error) is Optional]
+            return functools.reduce(lambda go, flag: go & ~flag, thrown, value_of(go))
+
+        revised = len(staging().revised)
+        path = flow.Path(body).run(run)
+        wider = _widened(forms, path, merge, needs, is_last_try, may_lengthen)
+        if wider is None:
+            continue
+        forms = wider
+        if any(home.encloses(builder.block) for home in staging().revised[revised:]):
+            continue
+        if all(_is_settled(carried.get(slot), form, slot) for slot, form in forms.items()):
+            break
+    else:
+        raise Unsettled("cannot compile this loop: the types of its variables never settle")
+    forms = carried | forms
+    for kind in [t for slot, form in forms.items() if slot not in carried for t in form.types()]:
+        body.add_param(kind)
+    initial = flow.take_apart(forms, lambda slot: slot.get(), merge)
+    with builder.inside(body):
+        body.yields = (
+            ir.FALSE if path.has_ended else path.answer,
+            *flow.take_apart(forms, path.value, merge),
+        )
+    flow.assemble(forms, ir.finish_loop(body, go, initial)[1:], merge)
+    flow.go_on()
+
+
+def _without_outcomes(forms: dict[Slot, Form]) -> dict[Slot, Form]:
+    return {slot: form for slot, form in forms.items() if not slot.is_outcome}
+
+
+def _is_settled(assumed: Form | None, found: Form, slot: Slot) -> bool:
+    if slot.is_outcome or found == assumed:
+        return True
+    return assumed is None and (found == NOBODY or found == Fixed(slot.get()))
+
+
+def _seeded(seeds: dict[Slot, bool], merge: Merge) -> dict[Slot, Form]:
+    forms: dict[Slot, Form] = {}
+    for slot, is_rebound in seeds.items():
+        merge.site = ir.current().position, slot.key
+        form = opened(slot.get(), merge) if _is_numeric(slot.get()) else None
+        if isinstance(form, Number):
+            forms[slot] = form
+        elif isinstance(form, View) and is_rebound:
+            forms[slot] = replace(form, layout=(None, *form.layout[1:]), is_fresh=True)
+    return forms
+
+
+def _is_numeric(value: Any) -> bool:
+    return isinstance(value, int | float | complex) or hasattr(type(value), "dtype")
+
+
+def _widened(
+    forms: dict[Slot, Form],
+    path: flow.Path,
+    merge: Merge,
+    needs: flow.Needs,
+    is_last_try: bool,
+    may_lengthen: bool,
+) -> dict[Slot, Form] | None:
+    """None if a list had to change its nature, so that this pass counts for nothing."""
+    wider: dict[Slot, Form] = {}
+    for slot in {**forms, **path.changes.old}:
+        merge.site = ir.current().position, slot.key
+        value, before = path.value(slot), None if slot.is_outcome else forms.get(slot)
+        merge.is_lenient = slot.key == ".error" or (is_last_try and not staging().rather_unrolls)
+        if isinstance(before, Fixed) and isinstance(before.value, Unusable):
+            wider[slot] = before
+        elif type(value) is Unusable and slot.is_variable and not flow.is_dead(slot, needs):
+            wider[slot] = Fixed(value)
+        elif before is None and flow.is_dead(slot, needs):
+            wider[slot] = NOBODY
+        else:
+            try:
+                wider[slot] = join(before or Fixed(slot.get()), form_of(value, merge), merge)
+            except Clash as clash:
+                is_long = type(value) is Snapshot and growing(list(value))
+                is_wanted = may_lengthen or (is_long and not staging().lessons.prefers_unrolling)
+                if is_wanted and flow.lengthen(slot, [value]):
+                    return None
+                wider[slot] = _unusable(slot, clash, is_last_try)
+    return wider
+
+
+def _unusable(slot: Slot, clash: Clash, is_last_try: bool) -> Form:
+    if not is_last_try and not (clash.is_final and clash.groups):
+        raise flow.refusal(slot, clash, Unsettled) from None
+    if not slot.is_variable:
+        raise flow.refusal(slot, clash) from None
+    return Fixed(Unusable(flow.refusal(slot, clash)))

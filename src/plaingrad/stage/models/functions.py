@@ -1,0 +1,176 @@
+"""The function objects of `operator` and `functools`, and the functions of `statistics`."""
+
+from __future__ import annotations
+
+import copy
+import dataclasses
+import functools
+import io
+import math
+import operator
+import statistics
+from typing import Any
+
+from plaingrad.stage.caching import Cached
+from plaingrad.stage.instances import Model
+from plaingrad.stage.modelling import Native, models, refuse
+
+
+def _getter(get: Any, keys: Any) -> Any:
+    if len(keys) == 1:
+        return lambda thing: get(thing, keys[0])
+    return lambda thing: tuple([get(thing, key) for key in keys])
+
+
+def _dotted(thing: Any, path: str) -> Any:
+    return functools.reduce(getattr, path.split("."), thing)
+
+
+@models(operator.itemgetter)
+def itemgetter(*keys: Any) -> Any:
+    return _getter(operator.getitem, keys)
+
+
+@models(operator.attrgetter)
+def attrgetter(*paths: str) -> Any:
+    return _getter(_dotted, paths)
+
+
+@models(operator.methodcaller)
+def methodcaller(name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return lambda thing: getattr(thing, name)(*args, **kwargs)
+
+
+@models(operator.not_)
+def not_(thing: Any, /) -> bool:
+    return not thing
+
+
+@models(operator.contains)
+def contains(container: Any, item: Any, /) -> bool:
+    return item in container
+
+
+@models(functools.wraps)
+def wraps(wrapped: Any) -> Any:
+    return lambda wrapper: update_wrapper(wrapper, wrapped)
+
+
+@models(functools.update_wrapper)
+def update_wrapper(wrapper: Any, wrapped: Any) -> Any:
+    wrapper.__wrapped__ = wrapped
+    if hasattr(wrapped, "__name__"):
+        wrapper.__name__ = wrapped.__name__
+    return wrapper
+
+
+def attribute_or(thing: Any, name: str, default: Any) -> Any:
+    try:
+        return getattr(thing, name)
+    except AttributeError:
+        return default
+
+
+def _converted(thing: Any, make: Any) -> Any:
+    if dataclasses.is_dataclass(thing) and not isinstance(thing, type):
+        names = [field.name for field in dataclasses.fields(thing)]
+        return make([(name, _converted(getattr(thing, name), make)) for name in names])
+    if isinstance(thing, dict):
+        return {key: _converted(item, make) for key, item in thing.items()}
+    if isinstance(thing, list | tuple):
+        items = [_converted(item, make) for item in thing]
+        return type(thing)(*items) if hasattr(thing, "_fields") else type(thing)(items)
+    return copy.deepcopy(thing)
+
+
+models(dataclasses.asdict)(lambda obj: _converted(obj, dict))
+models(dataclasses.astuple)(lambda obj: _converted(obj, lambda x: tuple([v for _, v in x])))
+
+
+@models(io.StringIO)
+class Buffer(Model):
+    """For writing only."""
+
+    python_type = io.StringIO
+
+    def __init__(self) -> None:
+        self._parts: list[str] = []
+
+    def write(self, part: str, /) -> int:
+        self._parts.append(part)
+        return len(part)
+
+    def getvalue(self) -> str:
+        return "".join(self._parts)
+
+
+def by_less_than(name: str, one: Any, other: Any) -> Any:
+    """The comparisons that `functools.total_ordering` adds."""
+    is_less = one.__lt__(other)
+    if name == "le":
+        return is_less or one == other
+    return not is_less and (name == "ge" or one != other)
+
+
+class Ranked(Model):
+    def __init__(self, compare: Any, obj: Any) -> None:
+        self.compare, self.obj = compare, obj
+
+    def __lt__(self, other: Any) -> Any:
+        return self.compare(self.obj, other.obj) < 0
+
+    def __gt__(self, other: Any) -> Any:
+        return self.compare(self.obj, other.obj) > 0
+
+
+@models(functools.cmp_to_key)
+def cmp_to_key(mycmp: Any) -> Any:
+    return lambda obj: Ranked(mycmp, obj)
+
+
+cache = models(functools.cache)(Native(Cached))
+
+
+@models(functools.lru_cache)
+def lru_cache(maxsize: Any = 128, typed: bool = False) -> Any:
+    return cache(maxsize) if callable(maxsize) else cache
+
+
+@models(statistics.fmean)
+def fmean(data: Any) -> Any:
+    data = list(data)
+    if not data:
+        raise statistics.StatisticsError("fmean requires at least one data point")
+    return math.fsum(data) / len(data)
+
+
+@models(statistics.median)
+def median(data: Any) -> Any:
+    data = sorted(data)
+    if not data:
+        raise statistics.StatisticsError("no median for empty data")
+    middle = len(data) // 2
+    return data[middle] if len(data) % 2 else (data[middle - 1] + data[middle]) / 2
+
+
+def _floats(data: Any, fewest: int) -> Any:
+    """Of integers, `statistics` gives an integer where it can, so those are not ours to do."""
+    data = list(data)
+    if len(data) < fewest:
+        raise statistics.StatisticsError("too few data points")
+    if not isinstance(data[0], float):
+        refuse("this statistic of anything but floats")
+    return data
+
+
+def _spread(data: Any, fewest: int) -> Any:
+    data = _floats(data, fewest)
+    centre = fmean(data)
+    return math.fsum([(x - centre) ** 2 for x in data]) / (len(data) + 1 - fewest)
+
+
+models(statistics.mean)(lambda data: fmean(_floats(data, 1)))
+models(statistics.variance)(lambda data: _spread(data, 2))
+models(statistics.pvariance)(lambda data: _spread(data, 1))
+models(statistics.stdev)(lambda data: math.sqrt(_spread(data, 2)))
+models(statistics.pstdev)(lambda data: math.sqrt(_spread(data, 1)))

@@ -1,0 +1,76 @@
+"""One of several values that are known now, by an index that is not."""
+
+from __future__ import annotations
+
+from typing import Any
+
+from plaingrad import ir, ops
+from plaingrad.library import values
+from plaingrad.library.indexing import wrap_index
+from plaingrad.library.tracers import Array
+from plaingrad.stage import flow
+from plaingrad.stage.choices import Choice
+from plaingrad.stage.context import heap, staging
+from plaingrad.stage.exceptions import unreachable
+from plaingrad.stage.forms import SMALL
+from plaingrad.stage.frames import birth_site
+from plaingrad.stage.heap import Remediable
+from plaingrad.stage.references import growing, row_of
+from plaingrad.stage.shelves import Shelf
+
+MOST_ALTERNATIVES = 32
+
+
+def are_like_numbers(items: Any) -> bool:
+    kinds = {values.python_type(item) for item in items}
+    return len(kinds) == 1 and isinstance(items[0], values.NUMBERS)
+
+
+def pick(items: Any, index: ir.Dim) -> Any:
+    """An item of a list, by an index known only at run time."""
+    items = tuple(items)
+    ops.check((-len(items) <= index) & (index < len(items)), IndexError, "index out of range")
+    at = ir.as_value(wrap_index(index, len(items), 0))
+    if not items:
+        unreachable()
+    if are_like_numbers(items) and (table := values.as_array(items)).dtype == values.dtype_of(
+        items[0]
+    ):
+        return values.scalar(ops.read(table.region.element([at])), values.is_weak(items[0]))
+    if len(items) <= MOST_ALTERNATIVES or (
+        any(map(growing, items)) and not all(map(row_of, items))
+    ):
+        if len(items) > MOST_ALTERNATIVES:
+            raise Remediable("cannot compile a run-time index into a long list of lists").about(
+                heap().sites(*items), is_pooled=True
+            )
+        return flow.among(Choice(at, items), lambda item: item)
+    shelf = Shelf((pick, birth_site()), items, is_scratch=True)
+    shelf.extend(len(items))
+    shelf.put_all(0, items)
+    return shelf.get(at)
+
+
+def shelved(items: list[Any]) -> Shelf | None:
+    """A shelf of them, if they are small and never change, and it would give them as they are."""
+    kinds = list(map(_kind, items))
+    if not kinds[0] or any(kind != kinds[0] for kind in kinds):
+        return None
+    site = shelved, ir.current().position, len(items)
+    if site in staging().lessons.by_reference:
+        return None
+    shelf = Shelf(site, items, is_scratch=True)
+    shelf.extend(len(items))
+    shelf.put_all(0, items)
+    return shelf
+
+
+def _kind(item: Any) -> Any:
+    if isinstance(item, tuple):
+        kinds = list(map(_kind, item))
+        return all(kinds) and (type(item), kinds)
+    if isinstance(item, Array):
+        size = ir.static_size(item.region.shape)
+        is_small = size is not None and size <= SMALL and not item.dtype.names
+        return is_small and (item.dtype, item.region.shape, item.writeable)
+    return isinstance(item, values.NUMBERS) and values.python_type(item)

@@ -1,0 +1,133 @@
+"""Runs the body of a call: inlined, as a recursion, or as the outermost one."""
+
+from __future__ import annotations
+
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from plaingrad import ir, ops
+from plaingrad.ir import Value
+from plaingrad.library.effects import EFFECT
+from plaingrad.library.registry import unsupported
+from plaingrad.library.values import scalar
+from plaingrad.stage import flow
+from plaingrad.stage.context import Restage, Staging, staging
+from plaingrad.stage.exceptions import Abort, Final, catches_of, throw
+from plaingrad.stage.frames import Frame
+from plaingrad.stage.handlers import Interpreter
+from plaingrad.stage.recursion import call_recursively
+from plaingrad.stage.texts import PendingError, Text
+
+DEEPEST_INLINED, DEEPEST_UNROLLED = 12, 30
+MOST_INLINED = 600  # calls within one outermost call of a recursive function
+
+
+def run(frame: Frame) -> Any:
+    """Interpret a call, and give what it returns."""
+    state = staging()
+    if not state.frames and type(ir.current()) is ir.Builder:
+        return _run_outermost(frame)
+    if frame.body in state.lessons.recursive:
+        return call_recursively(frame, _interpret)
+    depth = sum(other.body is frame.body for other in state.frames)
+    count = state.inlined[frame.body] = state.inlined.get(frame.body, 0) + 1 if depth else 0
+    is_ours = frame.function.is_library or frame.body.is_generator
+    if state.lessons.prefers_unrolling:
+        is_too_much = depth >= DEEPEST_UNROLLED or count > 10 * MOST_INLINED
+    else:
+        is_too_much = depth >= DEEPEST_INLINED or (
+            count > MOST_INLINED and depth > 3 and not is_ours
+        )
+    if is_too_much:
+        if frame.body.is_generator:
+            raise unsupported(f"the recursion of the generator {frame.body.name}", "Use a loop.")
+        state.lessons.recursive.add(frame.body)
+        state.lessons.has_compromised = True
+        raise Restage
+    return _interpret(frame)
+
+
+def _interpret(frame: Frame) -> Any:
+    frames, interpreter = staging().frames, Interpreter(frame)
+    frames.append(frame)
+    try:
+        interpreter.block(frame.body.statements)
+        interpreter.if_running(partial(interpreter.leave, None))
+    finally:
+        frames.pop()
+    interpreter.builder.position = frame.caller
+    return frame.result.get()
+
+
+def _run_outermost(frame: Frame) -> Any:
+    state, builder = staging(), CatchingBuilder()
+    builder.block, builder.position = ir.current().block, ir.current().position
+    try:
+        with ir.using(builder):
+            found = run(frame)
+    except Abort:
+        _conclude(state)
+        if state.skipped:
+            raise state.skipped from None
+        raise
+    _conclude(state)
+    return found
+
+
+def _conclude(state: Staging) -> None:
+    """Python can take over from compiled code only if that has printed and drawn nothing."""
+    lessons = state.lessons
+    if lessons.is_stale:
+        lessons.is_stale = False
+        raise Restage
+    if not (state.catches_at or state.cleans_up_at or state.skipped):
+        return
+    used = (node.op for node in state.outside.top.walk())
+    if not any(op is EFFECT for op in used):
+        state.catches_at = state.catches_at or state.cleans_up_at
+    elif state.skipped:
+        raise state.skipped
+    elif state.catches_at and not lessons.catches_all:
+        lessons.catches_all = True
+        raise Restage
+
+
+class CatchingBuilder(ir.Builder):
+    """Turns a check that fails into an exception for the handler, where there is one."""
+
+    def append(self, op: Any, operands: Any, attrs: Any, types: Any, blocks: Any = ()) -> ir.Node:
+        catches = staging().catches
+        if catches and isinstance(op, ops.Foreign):
+            staging().cleans_up_at = catches[-1].position
+        if catches and op is ops.CHECK and self._is_caught(attrs["failure"], *operands):
+            return ir.Node(op, operands, attrs, types, self.block, self.position)
+        return super().append(op, operands, attrs, types, blocks)
+
+    def _is_caught(self, failure: ops.Failure, holds: Value, *details: Value) -> bool:
+        if failure.gives_up or isinstance(failure, Final):
+            return False
+        kind = type(failure.make(*[0] * len(details)))
+        catches = catches_of(kind)
+        is_likely = issubclass(kind, ArithmeticError | np.linalg.LinAlgError) or "domain" in str(
+            failure.make(*[0] * len(details))
+        )
+        handlers = [catch for catch in catches if not catch.only_cleans_up]
+        is_named = any(
+            issubclass(kind, x) and x not in (Exception, BaseException)
+            for catch in handlers
+            for x in catch.kinds
+        )
+        is_wanted = handlers and (is_likely or is_named or staging().lessons.catches_all)
+        if not is_wanted or not catches[0].is_reachable():
+            for catch in catches:
+                catch.leave_to_python()
+            return False
+        message = Text(partial(_message, failure.make), [scalar(x, weak=True) for x in details])
+        flow.choose(~holds, partial(throw, PendingError(kind, (message,))))
+        return True
+
+
+def _message(make: Any, *details: Any) -> str:
+    return str(make(*details))

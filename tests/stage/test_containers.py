@@ -1,0 +1,251 @@
+"""Lists, dicts, sets and queues whose contents are decided at run time."""
+
+import bisect
+import collections
+import copy
+import dataclasses
+import heapq
+import itertools
+import operator
+
+import numpy as np
+import pytest
+from agreement import assert_agrees, vectors
+
+import plaingrad as pg
+
+
+def weigh(items):
+    """A number that depends on the order of the items."""
+    return sum((k + 1) * item for k, item in enumerate(items))
+
+
+def positives(x):
+    return [v for v in x if v > 0]
+
+
+def list_methods(x):
+    items = positives(x)
+    items.insert(1, x[0])
+    items.reverse()
+    items.append(items.pop(0) * 2)
+    items.remove(x[0]) if x[0] in items else None
+    items.sort(reverse=True)
+    del items[0]
+    items[1:2] = [x[1], x[2]]
+    first, *rest = items + items[::-2]
+    return weigh(rest) * first + items.index(x[2]) + items.count(x[1])
+
+
+def list_as_index_and_value(x):
+    chosen = [k for k in range(len(x)) if x[k] > 0]
+    y = x.copy()
+    y[len(x) - len(chosen) :] = positives(x)
+    y[chosen] *= x[chosen]
+    return weigh(y)
+
+
+def list_rebuilt_in_a_loop(x):
+    points = [x[0], x[0] + 2]
+    while points[1] - points[0] > 0.3:
+        finer = [points[0]]
+        for a, b in itertools.pairwise(points):
+            finer += [(a + b) / 2, b]
+        points = finer
+    return weigh(np.sin(points))
+
+
+def lists_in_a_list(x):
+    near = [[] for _ in range(int(np.sum(x < 9)))]
+    for i, j in itertools.combinations(range(len(x)), 2):
+        if abs(x[i] - x[j]) < 1:
+            near[i].append(j)
+            near[j].append(i)
+    return weigh(sum(x[j] ** 2 for j in row) for row in near)
+
+
+def table_of_lists(x):
+    n = 20
+    cost = [[0.0] * n for _ in range(n)]
+    for i in range(1, n):
+        for j in range(1, n):
+            cost[i][j] = max(cost[i - 1][j], cost[i][j - 1]) * 0.9 + x[i % 5] * x[j % 3]
+    return np.array(cost).sum()
+
+
+def ragged_arrays(x):
+    parts = [x[x > v] ** 2 for v in x if v > -1]
+    parts[0] += x[0]
+    return weigh(np.concatenate(parts))
+
+
+def records(x):
+    log = []
+    for k, v in enumerate(x):
+        if v > 0:
+            log.append({"step": k, "kind": "big" if v > 0.5 else "small", "note": f"{v:.1f}"})
+            log[-1]["step"] += 1
+    return sum(x[0] * entry["step"] for entry in log if entry["kind"] == "big")
+
+
+class Particle:
+    def __init__(self, position, parent=None):
+        self.position, self.parent, self.age = np.array([position, 1.0]), parent, 0
+
+
+def objects_that_change(x):
+    alive = [Particle(v) for v in x if v > 0]
+    for p in alive:
+        p.position *= x[0]
+        if p.parent is None:
+            alive.append(Particle(p.position.sum(), p))
+            p.age += 1
+    alive.remove(alive[1])
+    return weigh(p.position[0] + (p.parent.age if p.parent else 0) for p in alive)
+
+
+@dataclasses.dataclass(order=True)
+class Event:
+    time: float
+    name: str = dataclasses.field(compare=False)
+
+
+def events_in_order(x):
+    queue, total = [], 0.0
+    for v in x:
+        heapq.heappush(queue, Event(v, "start"))
+    while queue:
+        event = heapq.heappop(queue)
+        total = 0.9 * total + event.time
+        if event.name == "start" and event.time < 0:
+            heapq.heappush(queue, Event(event.time + 1, "stop"))
+    return total
+
+
+def sorting_and_bisecting(x):
+    ranked = []
+    for v in x:
+        bisect.insort(ranked, v)
+    pairs = sorted([(v > 0, -v, "tag") for v in x], key=operator.itemgetter(0, 2, 1))
+    events = sorted(Event(v, "a") for v in x[:3])
+    return weigh(ranked) + pairs[bisect.bisect(ranked, 0.0)][1] + events[1].time
+
+
+def delay_line(x):
+    line = collections.deque([0.0] * 3, maxlen=3)
+    total = 0.0
+    for v in itertools.islice(itertools.cycle(x), 25):
+        line.append(v * line[0] + 1)
+        line.rotate(1)
+        total += np.mean(line) + line[-1]
+    return total
+
+
+def cells(x):
+    grid = collections.defaultdict(list)
+    for k, v in enumerate(x):
+        grid[int(np.floor(2 * v)), k % 2].append(v)
+    return weigh(sum(members) * key[0] for key, members in grid.items())
+
+
+def distribution(x):
+    chances = {0: 1.0}
+    for v in positives(x):
+        after = {}
+        for state, p in chances.items():
+            for step in -1, 2:
+                after[state + step] = after.get(state + step, 0.0) + p * v
+        chances = after
+    chances.pop(0, None)
+    return weigh(chances.values()) + len(chances)
+
+
+def keys_added_on_some_paths(x):
+    found = {"total": x.sum()}
+    if x[0] > 0.2:
+        found["squares"] = x**2
+    return np.sum(found.get("squares", 1.0)) * found["total"] * len(found)
+
+
+def counting(x):
+    counts = collections.Counter(int(2 * v) for v in x)
+    return weigh(x[key] * n for key, n in counts.most_common(2)) + counts[7]
+
+
+def sets_in_pythons_order(x):
+    labels = (x * 20).astype(int)
+    waiting = set(labels)
+    waiting.discard(labels[1])
+    return x[0] * weigh(waiting) + x[1] * weigh(sorted(set(labels) - {labels[0]}))
+
+
+class Options(dict):
+    __getattr__ = dict.__getitem__
+    __setattr__ = dict.__setitem__
+
+    def __missing__(self, key):
+        return 2.0
+
+
+OPTIONS = Options(rate=0.5)
+
+
+def subclass_of_dict(x):
+    own = Options(OPTIONS, shift=x[0])
+    for v in x:
+        own.shift += v * own.rate * OPTIONS.other
+    return own["shift"]
+
+
+def arrays_that_change_shape(x):
+    rows, flat = np.empty((0, 2)), np.array([])
+    for v in x:
+        if v > 0:
+            rows = np.vstack([rows, [v, v * v]])
+            flat = np.append(flat, rows.sum())
+    return weigh(flat)
+
+
+def copies(x):
+    first = {"items": positives(x), "array": x * 1}
+    second = copy.deepcopy(first)
+    second["items"].append(x[0])
+    second["array"] *= 2
+    return weigh(first["items"]) * weigh(second["items"]) + first["array"] @ second["array"]
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        *(list_methods, list_as_index_and_value, list_rebuilt_in_a_loop, lists_in_a_list),
+        *(table_of_lists, ragged_arrays, records, objects_that_change, events_in_order),
+        *(sorting_and_bisecting, delay_line, cells, distribution, keys_added_on_some_paths),
+        *(counting, sets_in_pythons_order, subclass_of_dict, arrays_that_change_shape, copies),
+    ],
+)
+def test_agrees_with_python(function):
+    assert_agrees(function, *vectors(7, 7, 7))
+
+
+def test_containers_come_out_of_jit():
+    def f(x, log):
+        log.extend((k, "big" if v > 0.5 else None) for k, v in enumerate(x) if v > 0)
+        return positives(x), {int(3 * v): v for v in x}, collections.deque(x, 2)
+
+    (x,) = vectors(7)
+    compiled, plain = [(-1, None)], [(-1, None)]
+    assert pg.jit(f, mode="native")(x, compiled) == f(x, plain)
+    assert compiled == plain
+
+
+def test_a_table_of_the_callers_is_filled_under_jit():
+    def f(x, squares):
+        for v in x:
+            if int(3 * v) not in squares:
+                squares[int(3 * v)] = v * v
+
+    (x,) = vectors(7)
+    compiled, plain = {0: 5.0}, {0: 5.0}
+    pg.jit(f, mode="native")(x, compiled)
+    f(x, plain)
+    assert list(compiled.items()) == list(plain.items())
