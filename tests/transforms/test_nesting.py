@@ -319,3 +319,13 @@ def test_a_result_whose_shape_depends_on_the_data(mode):
         assert_array_equal(pg.jacobian(f, mode=mode)(x), expected)
         assert_array_equal(pg.jvp(f, (x,), (x,), mode=mode)[1], expected @ x)
         assert_array_equal(pg.vjp(f, x, mode=mode)[1](f(x))[0], f(x) @ expected)
+
+
+def test_a_fresh_lambda_for_each_call_compiles_once(mode, passes):
+    for call, weights in enumerate(vectors(12, 12, 12, 12)):
+        slope = np.cos(weights * weights) * weights * weights
+        passes.clear()
+        tangent = pg.jvp(lambda x, w=weights: np.sin(x * w), (weights,), (weights,), mode=mode)[1]
+        pullback = pg.vjp(lambda x, w=weights: np.sin(x * w), weights, mode=mode)[1]
+        assert_allclose([tangent, *pullback(weights)], [slope, slope])
+        assert bool(passes) == (call == 0 and mode == "native")

@@ -1,0 +1,67 @@
+"""A copy goes only where nothing could tell."""
+
+import numpy as np
+import pytest
+from agreement import vectors
+from numpy.testing import assert_allclose
+
+import plaingrad as pg
+from plaingrad import ops
+
+
+def only_read(x):
+    y = x[2:].copy()
+    return y[1:] @ y[:-1]
+
+
+def source_given_up(x):
+    y = np.zeros(len(x))
+    y[1:] = x[:-1]
+    z = y.copy()
+    z[::2] += 1
+    return z[1:] @ z[:-1]
+
+
+def source_written(x):
+    y = x.copy()
+    x[3] = 7.0
+    return y[1:] @ x[:-1]
+
+
+def source_written_in_a_later_trip(x):
+    y, total = x.copy(), 0.0
+    for i in range(len(x) - 1):
+        total += y[i] * x[i]
+        x[i + 1] = total
+    return total
+
+
+def copy_written(x):
+    y = x.copy()
+    y[3] = 7.0
+    return y[1:] @ x[:-1]
+
+
+def both_used_after_a_write(x):
+    y = np.zeros(len(x))
+    y[1:] = x[:-1]
+    z = y.copy()
+    z[::2] += 1
+    return z[1:] @ y[:-1]
+
+
+@pytest.mark.parametrize(
+    ("program", "buffers"),
+    [
+        (only_read, 0),
+        (source_given_up, 1),
+        (source_written, 1),
+        (source_written_in_a_later_trip, 1),
+        (copy_written, 1),
+        (both_used_after_a_write, 2),
+    ],
+)
+def test_the_buffers_that_are_left(passes, program, buffers):
+    for x in vectors(20, 21):
+        assert_allclose(pg.jit(program, mode="native")(x.copy()), program(x.copy()))
+        assert sum(node.op is ops.ALLOC for node in passes[-1].body.walk()) == buffers
