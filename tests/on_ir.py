@@ -8,8 +8,8 @@ from plaingrad.library.values import value_of
 from plaingrad.stage import Call, History, stage
 from plaingrad.stage.choices import force
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.derivation import Question
-from plaingrad.transforms.keeping import Allowance, linearise
+from plaingrad.transforms.passes.derivation import Question
+from plaingrad.transforms.passes.keeping import Allowance, linearise
 
 
 def staged(f, *arrays):

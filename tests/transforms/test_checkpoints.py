@@ -12,7 +12,7 @@ from numpy.testing import assert_allclose
 
 import plaingrad as pg
 from plaingrad.settings import memory_budget
-from plaingrad.transforms.recomputing import Recomputed
+from plaingrad.transforms.passes.recomputing import Recomputed
 
 
 @pytest.fixture

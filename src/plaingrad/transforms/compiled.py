@@ -21,8 +21,8 @@ from plaingrad.library.effects import LOG, Log
 from plaingrad.stage import Call, History
 from plaingrad.stage.black_boxes import Surprise
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.keeping import Allowance
-from plaingrad.transforms.nans import FOUND_NAN, watch_for_nan
+from plaingrad.transforms.passes.keeping import Allowance
+from plaingrad.transforms.passes.nans import FOUND_NAN, watch_for_nan
 from plaingrad.transforms.programs import Callee, Program, Transform
 from plaingrad.transforms.tracebacks import with_user_frames
 

@@ -32,11 +32,11 @@ from plaingrad.stage.packing import is_numeric
 from plaingrad.stage.trees import item_of, laid_open, rebuilder
 from plaingrad.transforms import pipeline
 from plaingrad.transforms.compiled import Mode
-from plaingrad.transforms.derivation import Question
-from plaingrad.transforms.isolation import copy_region, isolate, translated
-from plaingrad.transforms.keeping import Allowance, linearise
+from plaingrad.transforms.passes.derivation import Question
+from plaingrad.transforms.passes.isolation import copy_region, isolate, translated
+from plaingrad.transforms.passes.keeping import Allowance, linearise
+from plaingrad.transforms.passes.resolving import resolve
 from plaingrad.transforms.programs import Callee, Program, Transform
-from plaingrad.transforms.resolving import resolve
 from plaingrad.transforms.results import Results
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (

@@ -17,9 +17,9 @@ from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.heap import DEAD
 from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.isolation import isolate
-from plaingrad.transforms.keeping import Allowance
-from plaingrad.transforms.resolving import has_nested, resolve
+from plaingrad.transforms.passes.isolation import isolate
+from plaingrad.transforms.passes.keeping import Allowance
+from plaingrad.transforms.passes.resolving import has_nested, resolve
 from plaingrad.transforms.results import Results
 
 Callee = Callable[..., Any]

@@ -23,14 +23,14 @@ from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import StagedLinear
 from plaingrad.stage.heap import DEAD
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.closures import BYTE, size_of
 from plaingrad.transforms.compiled import Mode, Versions
 from plaingrad.transforms.custom import custom_vjp
-from plaingrad.transforms.derivation import Derivative
 from plaingrad.transforms.gradient import separate_aux
-from plaingrad.transforms.keeping import Allowance
+from plaingrad.transforms.passes.closures import BYTE, size_of
+from plaingrad.transforms.passes.derivation import Derivative
+from plaingrad.transforms.passes.keeping import Allowance
+from plaingrad.transforms.passes.resolving import Point, resolve
 from plaingrad.transforms.programs import Callee, Program, Transform, in_tier, plan_results
-from plaingrad.transforms.resolving import Point, resolve
 from plaingrad.transforms.transformed import call_transformed, held, runs_inside
 from plaingrad.transforms.variables import Linearised, Side, Variables
 

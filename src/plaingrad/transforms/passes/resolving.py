@@ -16,10 +16,10 @@ from plaingrad.library.registry import unsupported
 from plaingrad.ops import nested
 from plaingrad.ops.nested import LINEARISE, PULL, PUSH, WITH_RULE
 from plaingrad.stage.packing import types_of
-from plaingrad.transforms import derivation
-from plaingrad.transforms.closures import Closer, Frozen, as_arguments, free_buffers, whole
-from plaingrad.transforms.derivation import Derivative, Question
-from plaingrad.transforms.keeping import Allowance, linearise
+from plaingrad.transforms.passes import derivation
+from plaingrad.transforms.passes.closures import Closer, Frozen, as_arguments, free_buffers, whole
+from plaingrad.transforms.passes.derivation import Derivative, Question
+from plaingrad.transforms.passes.keeping import Allowance, linearise
 
 
 @dataclass

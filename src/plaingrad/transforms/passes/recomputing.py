@@ -15,9 +15,9 @@ from plaingrad.analysis import Buffers
 from plaingrad.derive import replay, schedule
 from plaingrad.ir import Function, Value
 from plaingrad.ops import Region, nested
-from plaingrad.transforms import derivation
-from plaingrad.transforms.closures import BYTE, Whole, holding, new_buffer, size_of
-from plaingrad.transforms.derivation import Question
+from plaingrad.transforms.passes import derivation
+from plaingrad.transforms.passes.closures import BYTE, Whole, holding, new_buffer, size_of
+from plaingrad.transforms.passes.derivation import Question
 
 # Of the budget. The rest is for the state itself, its shadows, and tapes that grow by doubling.
 TAPE_SHARE, SNAPSHOT_SHARE = 1 / 4, 1 / 2

@@ -14,8 +14,9 @@ from plaingrad.errors import CannotCompileError
 from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.ops import Region
 from plaingrad.ops.nested import CHECKPOINT
-from plaingrad.transforms import derivation, pipeline
-from plaingrad.transforms.closures import (
+from plaingrad.transforms import pipeline
+from plaingrad.transforms.passes import derivation
+from plaingrad.transforms.passes.closures import (
     Closer,
     Whole,
     all_within,
@@ -24,10 +25,10 @@ from plaingrad.transforms.closures import (
     late_nodes,
     whole,
 )
-from plaingrad.transforms.derivation import Question
-from plaingrad.transforms.moving import move_contents
-from plaingrad.transforms.preaccumulating import preaccumulate
-from plaingrad.transforms.recomputing import Recomputed
+from plaingrad.transforms.passes.derivation import Question
+from plaingrad.transforms.passes.moving import move_contents
+from plaingrad.transforms.passes.preaccumulating import preaccumulate
+from plaingrad.transforms.passes.recomputing import Recomputed
 
 DEEPEST = 3
 NEGLIGIBLE = 1 / 64  # of the budget

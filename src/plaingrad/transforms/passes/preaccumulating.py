@@ -13,15 +13,15 @@ from plaingrad import ir, ops
 from plaingrad.derive.activity import active_values, touches
 from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.ops import nested
-from plaingrad.transforms import derivation
-from plaingrad.transforms.closures import (
+from plaingrad.transforms.passes import derivation
+from plaingrad.transforms.passes.closures import (
     Closer,
     all_within,
     as_arguments,
     holds_its_recursions,
     late_nodes,
 )
-from plaingrad.transforms.derivation import Question
+from plaingrad.transforms.passes.derivation import Question
 
 MOST_DIRECTIONS = 2
 

@@ -10,7 +10,7 @@ from plaingrad import derive, ir, ops, optimize
 from plaingrad.ir import ArrayType, Function, Node, Rewriter, Value
 from plaingrad.ops import nested
 from plaingrad.transforms import pipeline
-from plaingrad.transforms.closures import as_arguments
+from plaingrad.transforms.passes.closures import as_arguments
 
 
 @dataclass(frozen=True)
