@@ -16,10 +16,12 @@ from plaingrad.ir import Block, Function, Node, Rewriter, Value
 ALIGNMENT = 32
 
 
-def pool_buffers(function: Function, wrt: Collection[int]) -> Function:
-    """No parameter may be among the buffers chosen."""
-    active = active_values(function, [function.body.params[k] for k in wrt])
-    families = [kin for kin in Buffers(function).families.values() if kin[0] in active]
+def pool_buffers(function: Function, wrt: Collection[int] | None) -> Function:
+    """No parameter may be among the buffers chosen. With no `wrt`, inactive ones are pooled too."""
+    active = active_values(function, [function.body.params[k] for k in wrt or ()])
+    families = [
+        kin for kin in Buffers(function).families.values() if wrt is None or kin[0] in active
+    ]
     return _Pooler(families).run(function) if families else function
 
 

@@ -83,7 +83,9 @@ class Versions:
                     # Another thread has compiled meanwhile, perhaps just what this one needs.
                     self._tries.count -= 1
                     return self.entry
-                return self._add_version(self._general_program(request, history))
+                while (program := self._general_program(request, history)).is_over_budget:
+                    self._checkpoint_deeper()
+                return self._add_version(program)
         except CannotCompileError as error:
             self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames
         return self.fall_back(CannotCompileError(*self._refusals[kinds].args))
@@ -97,10 +99,13 @@ class Versions:
         # Something that was seen to vary has to be known after all.
         return self.transform.program(request, History(answers=history.answers), self._allowance)
 
+    def _checkpoint_deeper(self) -> None:
+        self._allowance = replace(self._allowance, depth=self._allowance.depth + 1)
+
     def _start_again(self, failure: ops.Failure) -> Callee:
         self._has_met_nan |= failure is FOUND_NAN
         if failure is OVER_BUDGET:
-            self._allowance = replace(self._allowance, depth=self._allowance.depth + 1)
+            self._checkpoint_deeper()
         if log := LOG.get():
             log.start_again()
         return self.compile_and_call

@@ -11,7 +11,7 @@ from plaingrad import eager, ops
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError
 from plaingrad.interface import Result, constant
-from plaingrad.ir import Function, Value
+from plaingrad.ir import FALSE, Function, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.heap import DEAD
@@ -43,6 +43,12 @@ class Program:
     result: Result
     is_repeatable: bool  # a call that fails has changed nothing, and has shown nothing
     keeps_products: bool = False  # whether products of tangents may lie where no check sees them
+
+    @property
+    def is_over_budget(self) -> bool:
+        """Whether that is sure before it runs."""
+        checks = [node for node in self.function.body.nodes if node.op is ops.CHECK]
+        return any(x.attrs["failure"] is OVER_BUDGET and x.operands[0] is FALSE for x in checks)
 
     @property
     def needs_log(self) -> bool:

@@ -45,7 +45,9 @@ class Allowance:
 
 def linearise(function: Function, question: Question, allowance: Allowance) -> derive.Split:
     if allowance.depth:
-        function = pipeline.run(pipeline.simplify(function), move_contents)
+        # A snapshot can hold contents and offsets, but no choice of a buffer.
+        pool = partial(derive.pool_buffers, wrt=None)
+        function = pipeline.run(pipeline.simplify(function), move_contents, pool)
     function = derivation.pooled(function, question)
     function = pipeline.run(function, partial(preaccumulate, question=question))
     if allowance.depth or any(node.op is CHECKPOINT for node in function.body.walk()):

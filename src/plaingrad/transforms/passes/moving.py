@@ -1,5 +1,7 @@
 """Hands on the contents of buffers in place of the buffers, so that a snapshot can hold them.
 
+A loop that chooses among buffers that it makes would otherwise fill a pool with them all.
+
 That is right for a family of one size in which no buffer is used after it has been handed on, as
 in `u[0] = 0; u = step(u)`.
 """
@@ -19,14 +21,11 @@ def move_contents(function: Function) -> Function:
     buffers, forms = Buffers(function), dict[Value, tuple[Value, ir.DType]]()
     reused = {buffers.family(x) for x in _used_after_moving(function.body)}
     for leader, family in buffers.families.items():
-        sizes = {(x.made_by(ops.ALLOC) or (None,))[0] for x in family if not is_handle(x)}
-        size = sizes.pop()
-        if (
-            size is None
-            or sizes
-            or leader in reused
-            or not all(x.block.sees(size) for x in family if x.block)
-        ):
+        made = [x for x in family if not is_handle(x)]
+        size, *others = {(x.made_by(ops.ALLOC) or (None,))[0] for x in made}
+        if size is None or others or leader in reused or not any(map(_is_made_in_loop, made)):
+            continue
+        if not all(x.block and x.block.sees(size) for x in family):
             continue
         try:
             forms |= dict.fromkeys(
@@ -35,6 +34,13 @@ def move_contents(function: Function) -> Function:
         except CannotCompileError:
             continue
     return _Mover(forms).run(function) if forms else function
+
+
+def _is_made_in_loop(buffer: Value) -> bool:
+    block = buffer.block
+    while block and block.trip_limit is None:
+        block = block.parent
+    return block is not None
 
 
 def _used_after_moving(block: Block, later: frozenset[Value] = frozenset()) -> Iterator[Value]:
