@@ -14,7 +14,7 @@ from plaingrad.codegen.text import Code, Module, literal, scalar_type, vector, w
 from plaingrad.ir import CALL, IF, LOOP, Block, Const, Function, Node, Value
 
 SCALAR = Lanes(1)
-SHORT_LOOP = 8
+SHORT_LOOP, SHORT_WIDE_LOOP = 8, 256
 BUFFER_TYPE = "{ptr, ptr}"  # the data, and the block that counts references to it, if any
 
 
@@ -24,7 +24,7 @@ class Body:
         self.names: dict[Value, str] = {}
         self.lanes = SCALAR
         self.inlines = True  # whether the code here is hot enough for a copy of each routine
-        self.has_sequential_loop = False
+        self.has_long_loop = False
 
     # What a target provides.
 
@@ -167,13 +167,13 @@ class Body:
         lanes = self.plan(node) if self.lanes is SCALAR else None
         state, rest, inlines = ["0", *carried], True, self.inlines
         self.inlines = True
-        self.has_sequential_loop |= not lanes and _goes_through_memory(node)
+        short = SHORT_WIDE_LOOP if lanes else SHORT_LOOP
+        self.has_long_loop |= ops.bounds(node.operands[0])[1] > short
         if lanes:
             known = node.operands[0]
             rest = not isinstance(known, Const) or bool(known.data % lanes.count)
             left_over = code.let(f"srem i64 {limit}, {lanes.count}")
             state = self.wide_trips(node, lanes, code.let(f"sub i64 {limit}, {left_over}"), carried)
-            self.inlines = False
         if rest:
             state = self.trips(node, limit, self.get(node.operands[1]), state, 1)
         self.inlines = inlines
@@ -301,15 +301,6 @@ def _touch(on: Instructions, op: ops.Access, address: str, value: str | None, ta
         new = code.let(f"zext {on.type} {new} to {type}") if is_flag else new
         code.do(f"store {type} {new}, ptr {address}, align 1{tag}")
     return old if op.gives else ""
-
-
-def _goes_through_memory(loop: Node) -> bool:
-    """Whether the loop may be long, and touches memory outside its inner loops."""
-    nodes = list(loop.blocks[0].nodes)
-    for node in nodes:
-        nodes += [inner for arm in node.blocks for inner in arm.nodes if node.op is IF]
-    is_long = ops.bounds(loop.operands[0])[1] > SHORT_LOOP
-    return is_long and any(isinstance(node.op, ops.Access) for node in nodes)
 
 
 def _is_rare(arm: Block) -> bool:

@@ -79,7 +79,7 @@ class _Kernel(WithMemory):
             self.callbacks,
             self.details_at,
             self.details_at + SLOT * details,
-            "full" if self.has_sequential_loop else "light",
+            "full" if self.has_long_loop else "light",
         )
 
     def plan(self, loop: Node) -> Lanes | None:

@@ -10,8 +10,7 @@ from functools import cache
 from importlib import resources
 from typing import Any, Literal
 
-# Our own passes leave little to do in straight code and in vector loops. What LLVM's full pipeline
-# adds, at twice the cost, is to keep a sequential loop's memory in registers.
+# LLVM's full pipeline costs twice as much as its light one, and gains only in long loops.
 Effort = Literal["none", "light", "full"]
 
 _lock = threading.RLock()
