@@ -9,7 +9,7 @@ from plaingrad.codegen.body import Body
 from plaingrad.ir import LOOP, Block, Node, Value
 
 PART_WEIGHT, LOOP_WEIGHT = 1000, 20
-FEWEST_PARTS = 5  # a block that would make fewer stays whole
+FEWEST_PARTS = 10  # a block that would make fewer stays whole, since the cells cost a little
 Part = list[Node]
 
 
