@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import enum
 import inspect
+import os
 import sys
 from collections.abc import Callable
 from dataclasses import Field
@@ -119,6 +120,8 @@ def get_attribute(thing: Any, name: str) -> Any:
     if isinstance(thing, Tracer):
         return thing.python_type if name == "__class__" else member(thing, name)
     if isinstance(thing, Opaque):
+        if thing.thing is os.environ and name == "get":
+            return os.getenv
         thing.refuse()
     if isinstance(thing, ModuleType):
         return _from_module(thing, name)

@@ -30,7 +30,7 @@ from plaingrad.library.registry import (
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import attributes, flow, iteration, messages
 from plaingrad.stage.choices import Choice, Optional, force
-from plaingrad.stage.classes import initialise_dataclass, instantiate
+from plaingrad.stage.classes import initialise_dataclass, instantiate, member_of, own_maker
 from plaingrad.stage.constants import Opaque, is_table_of_text
 from plaingrad.stage.containers import call_method, is_container_method
 from plaingrad.stage.context import staging
@@ -92,6 +92,8 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
         return _call_model(function, args, kwargs)
     if _is_dataclass_initialiser(function, args):
         return initialise_dataclass(function, *args, **kwargs)
+    if isinstance(function, enum.EnumMeta) and len(args) == 1 and not is_plain(args):
+        return member_of(function, *args)
     if _only_holds_its_arguments(function):
         is_tuple = is_named_tuple(function) if isinstance(function, type) else False
         held = args if is_tuple or function is functools.partial else list(map(force, args))
@@ -116,6 +118,8 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
 
 def _is_users_class(function: Any) -> bool:
     is_class = isinstance(function, type) and not replacement_for(function)
+    if is_class and is_named_tuple(function):
+        return own_maker(function) is not None
     return is_class and (is_plain_class(function) or is_derived_container(function))
 
 
@@ -224,4 +228,5 @@ def _only_holds_its_arguments(function: Any) -> bool:
     if isinstance(function, type):
         is_holder = function in (slice, functools.partial)
         return is_holder or is_named_tuple(function) or issubclass(function, enum.Enum)
-    return getattr(function, "__globals__", {}).get("__name__") == "collections"
+    module: str = getattr(function, "__globals__", {}).get("__name__", "")
+    return module == "collections" or module.startswith("namedtuple_")

@@ -4,31 +4,38 @@ from __future__ import annotations
 
 import ast
 import dataclasses
+import enum
 import functools
 import inspect
 import types
 from functools import partial
-from types import BuiltinFunctionType
 from typing import Any
 
 from plaingrad.interface import constant
 from plaingrad.library.registry import unsupported
 from plaingrad.stage.attributes import get_attribute, store_attribute
+from plaingrad.stage.choices import force
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.frames import Closure, Frame, Nested
 from plaingrad.stage.heap import UNBOUND
-from plaingrad.stage.instances import Model, is_trusted
+from plaingrad.stage.instances import Model, is_derived_container, is_plain_class, is_trusted
+from plaingrad.stage.messages import pending_error, raise_at_run_time
 from plaingrad.stage.modelling import MODELS, Native, invoke
 from plaingrad.stage.pools import new_instance
+from plaingrad.stage.subscripts import look_up
 from plaingrad.stage.syntax import body_of
 
 
 def instantiate(kind: type, args: Any, kwargs: dict[str, Any]) -> Any:
     outside = staging().outside
-    is_ordinary = isinstance(outside.class_attribute(kind, "__new__"), BuiltinFunctionType)
-    if not is_ordinary or type(kind).__call__ is not type.__call__:
-        raise unsupported(f"making a {kind.__name__}, which has its own __new__ or metaclass")
-    instance = new_instance(kind)
+    if type(kind).__call__ is not type.__call__:
+        raise unsupported(f"making a {kind.__name__}, which has its own metaclass")
+    if make := own_maker(kind):
+        instance = force(make(kind, *args, **kwargs))
+        if not isinstance(instance, kind) or isinstance(instance, tuple):
+            return instance
+    else:
+        instance = _blank(kind)
     initialise = outside.class_attribute(kind, "__init__")
     if isinstance(initialise, Closure):
         if issubclass(kind, Model):
@@ -38,9 +45,32 @@ def instantiate(kind: type, args: Any, kwargs: dict[str, Any]) -> Any:
         initialise_dataclass(initialise, instance, *args, **kwargs)
     elif inspect.isfunction(initialise):
         raise unsupported(f"making a {kind.__name__}, whose __init__ has no source")
-    else:
+    elif not make or initialise is not object.__init__:
         invoke(initialise.__get__(instance), *args, **kwargs)
     return instance
+
+
+def own_maker(kind: type) -> Closure | None:
+    """The `__new__` that the user wrote."""
+    found = getattr(staging().outside.class_attribute(kind, "__new__"), "__func__", None)
+    return found if isinstance(found, Closure) else None
+
+
+def _blank(kind: type) -> Any:
+    if inspect.isabstract(kind):
+        raise TypeError(f"Can't instantiate abstract class {kind.__name__}")
+    if not is_plain_class(kind) and not is_derived_container(kind):
+        raise unsupported(f"making a {kind.__name__}")
+    return new_instance(kind)
+
+
+def member_of(kind: Any, value: Any) -> Any:
+    """`kind(value)`, for an enumeration."""
+    members = {member.value: member for member in kind}
+    missing = partial(pending_error, ValueError, f"not a valid {kind.__name__}")
+    if issubclass(kind, enum.Flag) or "_missing_" in vars(kind):
+        raise unsupported(f"making a {kind.__name__} of a run-time value")
+    return look_up(members, value, members.__getitem__, lambda _: raise_at_run_time(missing()))
 
 
 def _require_accepted(function: Closure, args: Any, kwargs: dict[str, Any]) -> None:
@@ -119,3 +149,6 @@ def _on_own_class(decorate: Any) -> Native:
 
 MODELS |= {x: _on_own_class(x) for x in (dataclasses.dataclass, functools.total_ordering)}
 MODELS |= {x: Native(x) for x in (property, staticmethod, classmethod, dataclasses.field)}
+
+
+MODELS[object.__new__] = Native(_blank)

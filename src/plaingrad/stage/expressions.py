@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import itertools
 import operator
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -23,9 +24,11 @@ from plaingrad.stage.iteration import MOST_UNROLLED, append, extend, to_list
 from plaingrad.stage.keys import is_known_key
 from plaingrad.stage.messages import formatted, text
 from plaingrad.stage.modelling import MODELS
+from plaingrad.stage.models import lists as list_models
 from plaingrad.stage.natives import prepare_keys
 from plaingrad.stage.objects import as_bool, negated, truth
 from plaingrad.stage.pools import new_list
+from plaingrad.stage.references import growing
 from plaingrad.stage.reflection import known_mapping
 from plaingrad.stage.syntax import SOURCE, body_of
 
@@ -52,6 +55,14 @@ OPERATORS: dict[type, str] = {
     ast.USub: "neg",
     ast.UAdd: "pos",
     ast.Invert: "invert",
+}
+
+
+STARRED: dict[Any, Any] = {
+    zip: list_models.transposed,
+    max: list_models.greatest,
+    min: list_models.least,
+    itertools.chain: itertools.chain.from_iterable,
 }
 
 
@@ -159,10 +170,13 @@ class Expressions:
         return tuple(self.each(node.elts))
 
     def on_List(self, node: ast.List) -> Any:
-        if not any(isinstance(x, ast.Starred) for x in node.elts):
-            return new_list(self.each(node.elts), birth_site(node))
+        return self._listed(node.elts, node)
+
+    def _listed(self, parts: list[ast.expr], node: ast.expr) -> Any:
+        if not any(isinstance(x, ast.Starred) for x in parts):
+            return new_list(self.each(parts), birth_site(node))
         items = new_list([], birth_site(node))
-        for part in node.elts:
+        for part in parts:
             if isinstance(part, ast.Starred):
                 extend(items, self.evaluate_lazily(part.value), MOST_UNROLLED)
             else:
@@ -243,7 +257,20 @@ class Expressions:
         )
 
     def _call(self, function: Any, node: ast.Call) -> Any:
-        args = self.each(node.args)
+        if any(function is x for x in STARRED) and any(
+            isinstance(x, ast.Starred) for x in node.args
+        ):
+            return self._call_on_many(function, node)
+        return call(function, self.each(node.args), self._keywords(node))
+
+    def _call_on_many(self, function: Any, node: ast.Call) -> Any:
+        """These functions can take a run-time number of arguments."""
+        args, kwargs = self._listed(node.args, node), self._keywords(node)
+        if not growing(args) or isinstance(growing(args).span()[1], int):
+            return call(function, to_list(args), kwargs)
+        return call(STARRED[function], [args], kwargs)
+
+    def _keywords(self, node: ast.Call) -> dict[str, Any]:
         kwargs: dict[str, Any] = {}
         for keyword in node.keywords:
             name, value = keyword.arg, keyword.value
@@ -251,7 +278,7 @@ class Expressions:
             for repeated in kwargs.keys() & more.keys():
                 raise TypeError(f"got multiple values for keyword argument '{repeated}'")
             kwargs |= more
-        return call(function, args, kwargs)
+        return kwargs
 
     def on_Lambda(self, node: ast.Lambda | ast.FunctionDef) -> Nested:
         arguments = node.args

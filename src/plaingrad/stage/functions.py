@@ -17,14 +17,14 @@ from plaingrad.stage.source import definition_of
 from plaingrad.stage.syntax import Body, body_of
 
 if TYPE_CHECKING:
-    from plaingrad.stage.outside import Outside
+    from plaingrad.stage.scopes import Scopes
 
 
 class OutsideFunction(Closure):
     """A function that was defined before staging began. Its code is guarded and not its identity,
     so a fresh lambda on each call needs no fresh compilation."""
 
-    def __init__(self, function: Any, source: Source, outside: Outside, is_library: bool = False):
+    def __init__(self, function: Any, source: Source, outside: Scopes, is_library: bool = False):
         super().__init__(function.__name__, function.__code__.co_filename, is_library)
         self.function, self.source, self.outside = function, source, outside
         self.__qualname__ = function.__qualname__

@@ -16,6 +16,7 @@ from plaingrad.library.tracers import Tracer
 from plaingrad.stage import flow
 from plaingrad.stage.frames import birth_site
 from plaingrad.stage.heap import DEAD
+from plaingrad.stage.instances import Model
 from plaingrad.stage.lists import start_growing
 from plaingrad.stage.messages import shown
 from plaingrad.stage.modelling import Native
@@ -57,7 +58,7 @@ def _hash(key: Any) -> Any:
         number = values.cast(values.value_of(key), ir.FLOAT64) * 1021.0
         tame = ops.where((number > -(2.0**60)) & (number < 2.0**60), number, 0.0)
         return values.integer(values.cast(tame, ir.INT64) % PRIME)
-    if isinstance(key, Tracer | list | dict | set | numbers.Number | Text):
+    if isinstance(key, Tracer | list | dict | set | numbers.Number | Text | Model):
         raise unsupported(f"a {values.python_type(key).__name__} among keys made at run time")
     row = row_of(key)
     is_itself = inspect.getattr_static(type(key), "__eq__") is object.__eq__

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections import OrderedDict
+from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
@@ -145,7 +145,7 @@ class Contents(Slot):
 
     def put(self, value: Snapshot) -> None:
         # A subclass may have methods of its own.
-        base: Any = next(kind for kind in type(self.owner).__mro__ if kind in CONTAINERS)
+        base: Any = next(kind for kind in type(self.owner).__mro__ if kind in (*CONTAINERS, deque))
         base.clear(self.owner)
         if isinstance(self.owner, dict):
             for key, item in value:

@@ -29,6 +29,7 @@ from plaingrad.stage import (
 )
 from plaingrad.stage.calls import INTRINSICS, call_library
 from plaingrad.stage.constants import Opaque
+from plaingrad.stage.context import staging
 from plaingrad.stage.forms import Number
 from plaingrad.stage.frames import Generator, OneShot
 from plaingrad.stage.heap import DICTS
@@ -65,7 +66,12 @@ def _length(thing: Any, /) -> Any:
 
 
 def _tuple(source: Any = (), /) -> Any:
-    return tuple(iteration.to_list(source))
+    items = iteration.gather(source, is_known=True) if not isinstance(source, tuple) else source
+    if (long := growing(items)) and not isinstance(long.span()[1], int):
+        staging().lessons.has_compromised = True
+        if not staging().lessons.prefers_unrolling:
+            return invoke(list_models.LongTuple, items)
+    return tuple(iteration.to_list(items))
 
 
 def _sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:

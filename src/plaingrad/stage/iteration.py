@@ -24,10 +24,12 @@ from plaingrad.stage.pools import new_list
 from plaingrad.stage.references import growing
 from plaingrad.stage.retries import is_news
 from plaingrad.stage.sequences import LONG_LIST, Items, for_one_loop, items_of, spend, tabulated
+from plaingrad.stage.trying import tried
 
 SHORT_LOOP, SHORT_NEST = 4, 16
 MOST_UNROLLED = 2000
 MOST_PEELED = 2
+MOST_EFFORT = 4000  # statements staged
 MOST_NODES = 1500  # in all the copies of the body of a loop over a list, if it can be a loop
 Flag = Value | bool
 
@@ -128,13 +130,28 @@ def _iterate(thing: Any, loop: Loop) -> None:
     ):
         _unroll_for(items, loop, may_roll=not items.alike and site not in state.must_unroll)
         return
+    _compile_or_unroll(items, count, loop)
+
+
+def _compile_or_unroll(items: Items, count: int, loop: Loop) -> None:
+    """A short loop is unrolled if that keeps more known, unless its body is large."""
+    state, site = staging(), ir.current().position
+    lessons, effort = state.lessons, state.effort
+    is_short = _is_better_unrolled(count)
     try:
-        with _rather_unrolled(_is_better_unrolled(count)):
-            _tried(partial(_compile_for, items, loop, 0))
+        with _rather_unrolled(is_short):
+            tried(partial(_compile_for, items, loop, 0))
     except CannotCompileError as error:
-        if is_news(error, state.lessons) and not _is_better_unrolled(count):
+        is_large = (state.effort - effort) * count > MOST_EFFORT and not lessons.prefers_unrolling
+        if is_short and is_large:
+            lessons.large_loops.add(site)
+            lessons.has_compromised = True
+        if is_news(error, lessons) and (is_large or not is_short):
             raise
-        if count * state.unrolled_trips > MOST_UNROLLED * SHORT_LOOP or not can_unroll:
+        if is_short and is_large:
+            _compile_or_unroll(items, count, loop)
+            return
+        if count * state.unrolled_trips > MOST_UNROLLED * SHORT_LOOP or count > MOST_UNROLLED:
             raise
         _unroll_for(items, loop)
         state.must_unroll.add(site)
@@ -150,35 +167,6 @@ def _rather_unrolled(is_so: bool) -> Iterator[None]:
         state.rather_unrolls = outer
 
 
-def _tried(run: Callable[[], None]) -> None:
-    """If it is refused, nothing of it is left."""
-    with _undone_on_error():
-        _, ending = flow.enclosed(run)
-    flow.go_on(ending)
-
-
-@contextmanager
-def _undone_on_error() -> Iterator[None]:
-    builder = ir.current()
-    block, position = builder.block, builder.position
-    nodes, known = len(block.nodes), len(block.known)
-    try:
-        with heap().trial(keep=True):
-            yield
-    except CannotCompileError:
-        dropped: set[ir.Node] = set()
-        for node in block.nodes[nodes:]:
-            is_harmless = node.op.pure and not any(x.node in dropped for x in node.operands)
-            if node not in staging().lasting and not is_harmless:
-                dropped.add(node)
-        block.nodes[nodes:] = [node for node in block.nodes[nodes:] if node not in dropped]
-        staging().remembered.clear()
-        for key in list(block.known)[known:]:
-            del block.known[key]
-        builder.position = position
-        raise
-
-
 def _rolled(items: Items, loop: Loop, start: int) -> bool:
     """Makes a loop of the remaining trips, if their items are alike after all."""
     state, site = staging(), ir.current().position
@@ -188,7 +176,7 @@ def _rolled(items: Items, loop: Loop, start: int) -> bool:
     try:
         with _rather_unrolled(True):
             alike = replace(items, count=items.count - start, at=rest.get, alike=True, live=None)
-            _tried(lambda: loop.unless_stopped(partial(_compile_for, alike, loop, 0)))
+            tried(lambda: loop.unless_stopped(partial(_compile_for, alike, loop, 0)))
     except CannotCompileError:
         state.must_unroll.add(site)
         ir.current().position = site
@@ -263,7 +251,8 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
 def _is_better_unrolled(count: Dim) -> bool:
     """For a loop that fills a list: more can be done with one whose items are known."""
     most = MOST_UNROLLED if staging().lessons.prefers_unrolling else LONG_LIST
-    return isinstance(count, int) and count <= most
+    is_large = ir.current().position in staging().lessons.large_loops
+    return isinstance(count, int) and count <= most and not is_large
 
 
 def repeat_while(test: Callable[[], Flag], loop: Loop) -> None:
@@ -289,7 +278,7 @@ def repeat_while(test: Callable[[], Flag], loop: Loop) -> None:
             loop.unless_stopped(lambda: _compile_while(test, loop, 0, test()))
 
     try:
-        _tried(compiled)
+        tried(compiled)
     except CannotCompileError as error:
         # The loop may be over what is known now, such as a list that it empties.
         lessons = staging().lessons

@@ -9,12 +9,11 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad import ir, ops
+from plaingrad import ir
 from plaingrad.ir import Value
-from plaingrad.library.broadcasting import joint_ranks
 from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array, Scalar
-from plaingrad.library.values import NUMBERS, PYTHON_NUMBERS, dtype_of, is_weak
+from plaingrad.library.values import PYTHON_NUMBERS, dtype_of, is_weak
 from plaingrad.stage.choices import Choice, Optional
 from plaingrad.stage.composites import is_composite, is_immutable, put_together, taken_apart
 from plaingrad.stage.context import heap, staging
@@ -26,16 +25,23 @@ from plaingrad.stage.forms import (
     Merge,
     Number,
     View,
-    is_same,
-    layout_of,
 )
-from plaingrad.stage.heap import DEAD, END, UNBOUND, Key, Marker, Sites, Snapshot
+from plaingrad.stage.heap import DEAD, UNBOUND, Key, Sites, Snapshot
 from plaingrad.stage.instances import is_plain_class, is_plain_instance
-from plaingrad.stage.parking import Parked
 from plaingrad.stage.references import LongList, Reference, growing, row_of
 from plaingrad.stage.texts import Text
+from plaingrad.stage.visibility import (
+    array_form,
+    is_absent,
+    is_kept_whole,
+    is_numbered,
+    is_undecided,
+    is_visible,
+    keeps_identity,
+    kind_of,
+    without,
+)
 
-ABSENT = (None, UNBOUND, Ellipsis, END)
 # A variable that holds more kinds of value than this is probably growing without end.
 MOST_VARIANTS, MOST_LENGTHS = 8, 3
 
@@ -123,7 +129,7 @@ class Maybe(Form):
         return self.form.description
 
     def widened(self, other: Form, merge: Merge) -> Form:
-        other = _wide(other, merge) if _is_undecided(other) else other
+        other = _wide(other, merge) if is_undecided(other) else other
         if isinstance(other, Maybe) and other.absent == self.absent:
             other = other.form
         elif isinstance(other, Maybe):
@@ -134,25 +140,12 @@ class Maybe(Form):
         return [ir.FLAG, *self.form.types()]
 
     def parts(self, value: Any, merge: Merge) -> list[Value]:
-        present, rest = _without(value, self.absent.value)
+        present, rest = without(value, self.absent.value)
         return [present, *self.form.take_apart(rest, merge)]
 
     def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
         present, value = next(parts), self.form.assemble(parts, merge)
         return self.absent.value if value is DEAD else Optional(present, self.absent.value, value)
-
-
-def _without(value: Any, absent: Any) -> tuple[Value, Any]:
-    """Whether the value is other than `absent`, and what it is then."""
-    if is_same(value, absent):
-        return ir.FALSE, DEAD
-    if type(value) is not Optional:
-        return ir.TRUE, value
-    if is_same(value.absent, absent):
-        present, rest = _without(value.value, absent)
-        return value.present & present, rest
-    present, rest = _without(value.value, absent)
-    return ~value.present | present, Optional(value.present, value.absent, rest)
 
 
 @dataclass(frozen=True)
@@ -212,7 +205,8 @@ def _one_of(forms: list[Form], merge: Merge) -> Form:
 def _family(form: Form, merge: Merge) -> Hashable:
     if not isinstance(form, Fixed):
         return form.family
-    return [form] if keeps_identity(form.value) else opened(form.value, merge).family  # type: ignore[return-value]
+    wide = form if keeps_identity(form.value) else opened(form.value, merge)
+    return [form] if isinstance(wide, Fixed) else wide.family  # type: ignore[return-value]
 
 
 def _require_few(variants: list[Form]) -> None:
@@ -222,28 +216,6 @@ def _require_few(variants: list[Form]) -> None:
     if alike or len(made) > MOST_VARIANTS:
         sites = frozenset().union(*[x.sites for x in alike])
         raise Clash(made[0].description, made[-1].description, sites, is_final=True)
-
-
-def keeps_identity(value: Any) -> bool:
-    is_merged_by_value = isinstance(value, (*NUMBERS, Array, tuple, slice, Optional, Key, Marker))
-    return not is_merged_by_value and not row_of(value) and not any(value is x for x in ABSENT)
-
-
-def is_visible(value: Any, merge: Merge) -> bool:
-    """Whether the value can be used as it is outside the branch or loop."""
-    if isinstance(value, Scalar):
-        return merge.outer.sees(value.value)
-    if isinstance(value, Array):
-        return all(map(merge.outer.sees, layout_of(value)))
-    if type(value) is Optional:
-        return merge.outer.sees(value.present) and is_visible(value.value, merge)
-    if type(value) is Choice:
-        return merge.outer.sees(value.index) and is_visible(value.options, merge)
-    if type(value) is Key:
-        return is_visible(value.value, merge)
-    if is_immutable(value):
-        return all(is_visible(item, merge) for item in taken_apart(value)[1])
-    return not merge.is_new(value)
 
 
 def form_of(value: Any, merge: Merge) -> Form:
@@ -262,7 +234,7 @@ def opened(value: Any, merge: Merge) -> Form:
     if type(value) in PYTHON_NUMBERS or isinstance(value, Scalar | np.number | np.bool_):
         return Number(dtype_of(value), is_weak(value))
     if isinstance(value, Array):
-        return _array_form(value, merge)
+        return array_form(value, merge)
     if type(value) is Choice:
         forms = [form_of(option, merge) for option in value.options]
         if merge.shelf:
@@ -278,26 +250,6 @@ def opened(value: Any, merge: Merge) -> Form:
     if merge.shelf and (listed := merge.shelf.listed(value)):
         return listed  # type: ignore[no-any-return]
     return _group(value, merge) if is_composite(value) else Fixed(value)
-
-
-def _array_form(array: Array, merge: Merge) -> Form:
-    is_by_reference = merge.site in staging().lessons.by_reference
-    if merge.parks and (is_by_reference or array.dtype.names):
-        return Parked.of(array)
-    buffer = array.region.buffer
-    layout = [part if merge.outer.sees(part) else None for part in layout_of(array)]
-    if merge.shelf:
-        layout[:2], layout[2 + array.ndim :] = (None, None), [None] * array.ndim
-    is_made_there = bool(buffer.made_by(ops.ALLOC)) and not merge.outer.sees(buffer)
-    return View(
-        type(array),
-        array.dtype,
-        tuple(layout),
-        joint_ranks([array], array.ndim),
-        array.writeable,
-        is_fresh=is_made_there or bool(merge.shelf),
-        may_copy=not array.dtype.names and not is_by_reference,
-    )
 
 
 def _group(value: Any, merge: Merge) -> Form:
@@ -331,14 +283,6 @@ def nested_forms(form: Form) -> Iterator[Form]:
         yield from nested_forms(each)
 
 
-def _is_absent(form: Form) -> bool:
-    return isinstance(form, Fixed) and any(form.value is absent for absent in ABSENT)
-
-
-def _is_kept_whole(form: Form) -> bool:
-    return isinstance(form, Fixed) and keeps_identity(form.value)
-
-
 def _wide(form: Form, merge: Merge) -> Form:
     if not isinstance(form, Fixed):
         return form
@@ -346,7 +290,7 @@ def _wide(form: Form, merge: Merge) -> Form:
         form.value
     )
     if (
-        _is_kept_whole(form)
+        is_kept_whole(form)
         and type(form.value) is not Choice
         and (is_left_whole or (callable(form.value) and not is_plain_instance(form.value)))
     ):
@@ -361,42 +305,25 @@ def join(a: Form, b: Form, merge: Merge) -> Form:
         return b
     if any(isinstance(x, Fixed) and isinstance(x.value, Key | LongList) for x in (a, b)):
         raise Clash("some items", "others", is_final=True)
-    a, b = (_wide(x, merge) if _is_undecided(x) else x for x in (a, b))
+    a, b = (_wide(x, merge) if is_undecided(x) else x for x in (a, b))
     for one, other in (a, b), (b, a):
         if isinstance(one, Maybe):
             return one.widened(other, merge)
     for one, other in (a, b), (b, a):
-        if _is_absent(one):
+        if is_absent(one):
             return Maybe(one, other)  # type: ignore[arg-type]
-    are_whole = _is_kept_whole(a) and _is_kept_whole(b) and not merge.collapses
+    are_whole = is_kept_whole(a) and is_kept_whole(b) and not merge.collapses
     if are_whole or isinstance(a, OneOf) or isinstance(b, OneOf):
         return _one_of([a, b], merge)
     try:
         return _join_opened(a, b, merge)
     except Clash as clash:
-        is_contents = any(_kind(x) is Snapshot for x in (a, b))
-        is_table = any(_is_numbered(x) for x in (a, b))
+        is_contents = any(kind_of(x) is Snapshot for x in (a, b))
+        is_table = any(is_numbered(x) for x in (a, b))
         if clash.is_final or is_contents or is_table or merge.collapses or not merge.is_lenient:
             raise
     staging().lessons.has_compromised = True
     return _one_of([a, b], merge)
-
-
-def _is_numbered(form: Form) -> bool:
-    """Whether it is a dict or set that is likely to have many more keys."""
-    if isinstance(form, Fixed):
-        keys = list(form.value) if isinstance(form.value, dict | set) else []
-    else:
-        keys = [x.value for x in getattr(form, "names", ()) if type(x) is Key]
-    return not all(isinstance(key, str) for key in keys)
-
-
-def _is_undecided(form: Form) -> bool:
-    return isinstance(form, Fixed) and type(form.value) in (Optional, Choice)
-
-
-def _kind(form: Form) -> Any:
-    return type(form.value) if isinstance(form, Fixed) else getattr(form, "kind", None)
 
 
 def _join_opened(a: Form, b: Form, merge: Merge) -> Form:
@@ -406,10 +333,10 @@ def _join_opened(a: Form, b: Form, merge: Merge) -> Form:
         if isinstance(one, Fixed) and is_seed and merge.allows_absent_number:
             return Maybe(one, other)
     pooled = [x for x in (wide_a, wide_b) if isinstance(x, Reference) and x.kind is list]
-    if pooled and _kind(wide_a) is _kind(wide_b) and wide_a != wide_b:
+    if pooled and kind_of(wide_a) is kind_of(wide_b) and wide_a != wide_b:
         raise Clash("a list", "a different list", wide_a.sites | wide_b.sites, is_final=True)
     for one, other in (wide_a, wide_b), (wide_b, wide_a):
-        stands_for = getattr(_kind(other), "python_type", None)
-        if stands_for in (dict, set) and issubclass(_kind(one) or object, stands_for):
+        stands_for = getattr(kind_of(other), "python_type", None)
+        if stands_for in (dict, set) and issubclass(kind_of(one) or object, stands_for):
             raise Clash(one.description, "one whose keys vary", one.sites, is_final=True)
     return wide_a if wide_a == wide_b else wide_a.widened(wide_b, merge)

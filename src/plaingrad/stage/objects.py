@@ -6,6 +6,7 @@ import dataclasses
 import inspect
 import operator
 from collections.abc import ItemsView, KeysView, ValuesView
+from fractions import Fraction
 from functools import partial
 from types import FunctionType
 from typing import Any
@@ -38,6 +39,7 @@ from plaingrad.stage.references import growing, row_of
 from plaingrad.stage.texts import Text
 
 MOST_COMPARED = 64
+INEXACT = ("add", "sub", "mul", "truediv")  # where a fraction beside a float becomes one
 REFLECTIONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
@@ -200,6 +202,8 @@ def _meets_sequence(operands: tuple[Any, ...]) -> bool:
 
 
 def _operate_on_tracers(function: Any, name: str, operands: tuple[Any, ...]) -> Any:
+    if any(isinstance(x, Scalar) and x.dtype == ir.FLOAT64 for x in operands) and name in INEXACT:
+        operands = tuple(float(x) if type(x) is Fraction else x for x in operands)
     found = FUNCTIONS[function](*map(for_the_library, operands))
     if found is not NotImplemented:
         return found

@@ -10,11 +10,10 @@ from __future__ import annotations
 import contextlib
 import functools
 import sys
-from collections import defaultdict
+from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import cached_property
-from types import FunctionType, MethodType, SimpleNamespace
+from types import FunctionType, MethodType
 from typing import Any, ClassVar
 
 import numpy as np
@@ -25,7 +24,6 @@ from plaingrad.interface import (
     MISSING,
     MODEST,
     AddressInput,
-    Guard,
     Interface,
     NumberInput,
     Source,
@@ -42,11 +40,10 @@ from plaingrad.stage.constants import (
     Stream,
     is_constant,
     is_context_helper,
-    is_generated,
     is_key,
     is_table_of_text,
 )
-from plaingrad.stage.frames import Closure, Scope
+from plaingrad.stage.frames import Closure
 from plaingrad.stage.functions import OutsideFunction
 from plaingrad.stage.heap import (
     DICTS,
@@ -62,7 +59,6 @@ from plaingrad.stage.heap import (
 )
 from plaingrad.stage.instances import (
     VALUES,
-    Model,
     blank,
     is_derived_container,
     is_excluded,
@@ -71,48 +67,30 @@ from plaingrad.stage.instances import (
     is_python_class,
     is_trusted,
 )
-from plaingrad.stage.modelling import invoke, is_model_function, single
+from plaingrad.stage.modelling import MODELS, invoke, single
+from plaingrad.stage.scopes import Origin, Scopes
 
 MOST_MIRRORED = 100_000
 MOST_TOLD_APART = 5000
 IMMUTABLE = (str, bytes, range, np.dtype, frozenset, np.str_)
 
 
-@dataclass
-class Origin:
-    source: Source
-    original: Any
-    mirror: Any
-    loaded: set[str] | None = None  # for an object, the attributes looked at; None once all are
-
-
-class Outside:
+class Outside(Scopes):
     generalise: ClassVar[Callable[[Any, Source], Any]]  # set by `containers`
 
     def __init__(
         self, interface: Interface, heap: Heap, history: History, sharing: Sharing
     ) -> None:
-        self.interface, self.heap, self.history = interface, heap, history
+        super().__init__(interface, heap)
+        self.history = history
         self.top = ir.current().block
         self.arrays = ArrayImporter(self.top, history, sharing)
         self.variables: dict[Source, Any] = {}  # the tracers to differentiate with respect to
-        self.origins: dict[int, Origin] = {}  # by the id of the mirror
-        self._by_original: dict[int, Origin] = {}
         self._by_source: dict[Source, Any] = {}
-        self._guarded: set[tuple[str, Source]] = set()
         self._within: set[int] = set()
         self._variable_objects: dict[int, Source] = {}  # by the id of the original
         self._told_apart: set[frozenset[int]] = set()
-        self._classes: dict[
-            type, SimpleNamespace
-        ] = {}  # what has been assigned to their attributes
         self.keys: dict[int, Any] = {}  # the mirrors that were hashed by their identity
-
-    def guard(self, test: Any, source: Source, expected: Any) -> None:
-        is_pairwise = test in ("same", "other", "apart", "distance")
-        if source.step != "constant" and (is_pairwise or (test, source) not in self._guarded):
-            self._guarded.add((test, source))
-            self.interface.steps.append(Guard(test, source, expected))
 
     def mirror(self, source: Source, thing: Any, is_variable: bool = False) -> Any:
         """Each leaf of a variable is its own, so nothing in it is shared with another mirror."""
@@ -209,6 +187,19 @@ class Outside:
         elif kind in DICTS and all(map(is_key, thing)):
             mirror = remember(kind())
             Contents(mirror).put(pairs())
+        elif (
+            kind in (deque, Counter)
+            and not is_variable
+            and all(map(is_key, thing if kind is Counter else ()))
+        ):
+            contents = remember([] if kind is deque else {})
+            Contents(contents).put(Snapshot(items()) if kind is deque else pairs())
+            mirror = single(
+                source,
+                lambda: invoke(
+                    MODELS[kind, "around"], contents, *([part("maxlen")] if kind is deque else ())
+                ),
+            )
         elif kind is defaultdict and all(map(is_key, thing)) and not is_variable:
             mirror = remember(defaultdict(part("default_factory")))
             Contents(mirror).put(pairs())
@@ -335,10 +326,6 @@ class Outside:
             raise unsupported("comparisons among so many objects", "Refer to them by number.")
         self.guard("other", first.source, second.source)
 
-    def _dict_of(self, source: Source) -> Source:
-        self.guard("type", source.then("attribute", "__dict__"), dict)
-        return source.then("attribute", "__dict__")
-
     def complete(self, mirror: Any, is_variable: bool = False) -> None:
         """Load every attribute, for code that looks at them without asking us."""
         origin = self.origins.get(id(mirror))
@@ -353,92 +340,6 @@ class Outside:
         for name in [*filter(own.__contains__, first), *[x for x in own if x not in first]]:
             own[name] = own.pop(name)
         origin.loaded = None
-
-    def class_attribute(self, kind: type, name: str) -> Any:
-        """What `kind` or one of its bases defines, unbound."""
-        for base in kind.__mro__ if self._classes else ():
-            changed = Attribute(self._classes.get(base), name).get()
-            if changed is not UNBOUND:
-                return changed
-            if name in vars(base):
-                break
-        owner = next((base for base in kind.__mro__ if name in vars(base)), None)
-        found = MISSING if owner is None else vars(owner)[name]
-        if is_model_function(found):
-            return self.library_function(found)
-        if not is_python_class(kind) or issubclass(kind, Model):
-            return UNBOUND if found is MISSING else found
-        if self.heap.birth(kind):  # Staged code made it.
-            inherited = owner and not self.heap.birth(owner) and self.class_attribute(owner, name)
-            is_own = owner is None or self.heap.birth(owner)
-            return (UNBOUND if found is MISSING else found) if is_own else inherited
-        source = constant(kind).then("class_attribute", name)
-        is_builtin = owner is not None and (not is_python_class(owner) or is_generated(found))
-        if is_builtin or is_slot_descriptor(found):
-            self.guard("is", source, found)
-            return found
-        return self.mirror(source, found)
-
-    def class_slot(self, kind: type, name: str) -> Attribute:
-        """Where a new value goes. The class itself is left as it is."""
-        if self.heap.birth(kind):
-            return Attribute(kind, name)
-        if kind not in self._classes:
-            changes = self._classes[kind] = self.heap.adopt(SimpleNamespace(), from_outside=True)
-            self.origins[id(changes)] = Origin(constant(kind), kind, changes)
-        slot = Attribute(self._classes[kind], name)
-        if slot.get() is UNBOUND and name in vars(kind):
-            slot.put(self.class_attribute(kind, name))
-        return slot
-
-    def attributes_of(self, source: Source, function: Any) -> Scope:
-        names, source = vars(function), self._dict_of(source)
-        return self._remember_scope(
-            source,
-            names,
-            lambda name: self.mirror(source.then("key", name), names.get(name, MISSING)),
-        )
-
-    def namespace(self, names: dict[str, Any], is_trusted: bool = False) -> Scope:
-        """A module's globals."""
-        if id(names) not in self._by_original:
-
-            def load(name: str) -> Any:
-                if is_trusted:
-                    found = names.get(name, UNBOUND)
-                    is_ours = isinstance(found, FunctionType) and found.__globals__ is names
-                    return self.library_function(found) if is_ours else found
-                return self.mirror(constant(names).then("key", name), names.get(name, MISSING))
-
-            self._remember_scope(constant(names), names, load)
-        scope: Scope = self._by_original[id(names)].mirror
-        return scope
-
-    def cell(self, source: Source, cell: Any) -> Scope:
-        if known := self._by_original.get(id(cell)):
-            self.guard("same", source, known.source)
-            return known.mirror  # type: ignore[no-any-return]
-
-        def load(name: str) -> Any:
-            try:
-                contents = cell.cell_contents
-            except ValueError:
-                contents = MISSING
-            return self.mirror(source.then("attribute", "cell_contents"), contents)
-
-        return self._remember_scope(source, cell, load)
-
-    def _remember_scope(self, source: Source, original: Any, load: Callable[[str], Any]) -> Scope:
-        scope = Scope(load)
-        self.origins[id(scope)] = self._by_original[id(original)] = Origin(source, original, scope)
-        self.heap.adopt(scope, from_outside=True)
-        return scope
-
-    def library_function(self, function: Any) -> Closure:
-        if id(function) not in self._by_original:
-            closure = OutsideFunction(function, constant(function), self, is_library=True)
-            self._by_original[id(function)] = Origin(constant(function), function, closure)
-        return self._by_original[id(function)].mirror  # type: ignore[no-any-return]
 
 
 def part_source(source: Source, thing: Any, key: Any) -> Source:

@@ -12,11 +12,12 @@ from plaingrad.stage import flow
 from plaingrad.stage.choices import Choice
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.exceptions import unreachable
-from plaingrad.stage.forms import SMALL
+from plaingrad.stage.forms import SMALL, Merge
 from plaingrad.stage.frames import birth_site
 from plaingrad.stage.heap import Remediable
 from plaingrad.stage.references import growing, row_of
 from plaingrad.stage.shelves import Shelf
+from plaingrad.stage.visibility import is_visible
 
 MOST_ALTERNATIVES = 32
 
@@ -59,16 +60,25 @@ def shelved(items: list[Any]) -> Shelf | None:
     site = shelved, ir.current().position, len(items)
     if site in staging().lessons.by_reference:
         return None
-    shelf = Shelf(site, items, is_scratch=True)
-    shelf.extend(len(items))
-    shelf.put_all(0, items)
-    return shelf
+    state, home = staging(), ir.current().block
+    while home in state.blocks and home.parent and is_visible(tuple(items), Merge(home.parent, 0)):
+        home = home.parent
+    key = shelved, home, *map(id, items)
+    if key not in state.remembered:
+        with ir.current().inside(home):
+            shelf = Shelf(site, items, is_scratch=True)
+            shelf.extend(len(items))
+            shelf.put_all(0, items)
+        state.remembered[key] = items, shelf
+    return state.remembered[key][1]  # type: ignore[no-any-return]
 
 
 def _kind(item: Any) -> Any:
     if isinstance(item, tuple):
         kinds = list(map(_kind, item))
         return all(kinds) and (type(item), kinds)
+    if row := row_of(item):
+        return row.form
     if isinstance(item, Array):
         size = ir.static_size(item.region.shape)
         is_small = size is not None and size <= SMALL and not item.dtype.names

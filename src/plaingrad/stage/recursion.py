@@ -17,6 +17,7 @@ from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge
 from plaingrad.stage.frames import Frame
 from plaingrad.stage.heap import DEAD, Changes, Contents, Remediable, Slot
 from plaingrad.stage.merging import form_of, join
+from plaingrad.stage.retries import restage_if_stale
 
 Interpret = Callable[[Frame], Any]
 
@@ -103,6 +104,7 @@ def _enter(frame: Frame, interpret: Interpret) -> Any:
     )
     recursion = Recursion(frame, merge, Fixed(first), NOBODY)
     staging().recursions.append(recursion)
+    rather_unrolls, staging().rather_unrolls = staging().rather_unrolls, False
     try:
         for _ in range(MOST_PASSES):
             recursion.is_settled, body = True, ir.new_arm()
@@ -120,6 +122,8 @@ def _enter(frame: Frame, interpret: Interpret) -> Any:
             raise recursion.refusal("the types of its arguments never settle")
     finally:
         staging().recursions.pop()
+        staging().rather_unrolls = rather_unrolls
+    restage_if_stale()
     return recursion.results(
         ir.finish_recursion(body, recursion.state() + recursion.arguments.take_apart(first, merge))
     )

@@ -5,11 +5,13 @@ from __future__ import annotations
 import ast
 import copy
 import dataclasses
+import os
 from collections import defaultdict
 from functools import lru_cache, partial
 from types import FunctionType, GeneratorType
 from typing import Any
 
+from plaingrad.interface import MISSING, constant
 from plaingrad.library import values
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.tracers import Tracer
@@ -115,6 +117,12 @@ def _has(thing: Any, name: Any) -> Any:
         return as_bool(negated(objects.identical(_get(thing, name, END), END)))
 
     return flow.cases(thing, lambda x: flow.among(name, partial(one, x)))
+
+
+def _environment(name: str, default: Any = None) -> Any:
+    source = constant(os.environ).then("attribute", "_data").then("key", os.environ.encodekey(name))
+    staging().outside.mirror(source, vars(os.environ)["_data"].get(source.key, MISSING))
+    return os.environ.get(name, default)
 
 
 def _super(*args: Any) -> Any:
@@ -246,6 +254,7 @@ natively(
         ),
         delattr: lambda *place: flow.spread(place, delete_attribute),
         super: _super,
+        os.getenv: _environment,
         locals: partial(_variables, False),
         globals: partial(_variables, True),
         eval: lambda *args: flow.spread(args, _evaluate),

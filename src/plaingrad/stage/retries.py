@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import sys
 from collections import defaultdict
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from plaingrad.errors import CannotCompileError
-from plaingrad.stage.context import Lessons
+from plaingrad.stage.context import Lessons, Restage, staging
 from plaingrad.stage.heap import Remediable
 from plaingrad.stage.parking import resolve_addresses
 
@@ -16,20 +18,34 @@ if TYPE_CHECKING:
     from plaingrad.stage.program import Staged
 
 MOST_LESSONS = 100
+DEEPEST_STACK = 4000
 
 
 def with_retries(attempt: Callable[[Lessons], Staged]) -> Staged:
     """Loops stay loops if they can. If what they leave cannot be used, they are unrolled. Last,
     an arm that cannot be compiled is left to Python, for the calls that come to it."""
     lessons = Lessons()
+    with _deep_stack():
+        try:
+            return _learning(attempt, lessons)
+        except CannotCompileError:
+            others = [Lessons(prefers_unrolling=True)] if lessons.has_compromised else []
+            for other in [*others, replace(lessons, skips_hard_paths=True)]:
+                with suppress(CannotCompileError):
+                    return _learning(attempt, other)
+            raise
+
+
+@contextmanager
+def _deep_stack() -> Iterator[None]:
+    """Each call, branch and loop of the staged code takes a dozen of our own frames, or more."""
+    limit = sys.getrecursionlimit()
+    sys.setrecursionlimit(max(limit, DEEPEST_STACK))
     try:
-        return _learning(attempt, lessons)
-    except CannotCompileError:
-        others = [Lessons(prefers_unrolling=True)] if lessons.has_compromised else []
-        for other in [*others, Lessons(skips_hard_paths=True)]:
-            with suppress(CannotCompileError):
-                return _learning(attempt, other)
-        raise
+        yield
+    finally:
+        if limit < DEEPEST_STACK == sys.getrecursionlimit():
+            sys.setrecursionlimit(limit)
 
 
 def _learning(attempt: Callable[[Lessons], Staged], lessons: Lessons) -> Staged:
@@ -48,6 +64,13 @@ def _learning(attempt: Callable[[Lessons], Staged], lessons: Lessons) -> Staged:
                 resolve_addresses(staged.function, inputs)
                 return staged
     raise CannotCompileError("cannot compile this: the types of what it stores never settle")
+
+
+def restage_if_stale() -> None:
+    """A try goes on for a while after it has learned something, since it may learn more."""
+    if staging().lessons.is_stale:
+        staging().lessons.is_stale = False
+        raise Restage
 
 
 def is_news(error: CannotCompileError, lessons: Lessons) -> bool:

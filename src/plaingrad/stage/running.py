@@ -18,6 +18,7 @@ from plaingrad.stage.exceptions import Abort, Final, catches_of, throw
 from plaingrad.stage.frames import Frame
 from plaingrad.stage.handlers import Interpreter
 from plaingrad.stage.recursion import call_recursively
+from plaingrad.stage.retries import restage_if_stale
 from plaingrad.stage.texts import PendingError, Text
 
 DEEPEST_INLINED, DEEPEST_UNROLLED = 12, 30
@@ -79,9 +80,7 @@ def _run_outermost(frame: Frame) -> Any:
 def _conclude(state: Staging) -> None:
     """Python can take over from compiled code only if that has printed and drawn nothing."""
     lessons = state.lessons
-    if lessons.is_stale:
-        lessons.is_stale = False
-        raise Restage
+    restage_if_stale()
     if not (state.catches_at or state.cleans_up_at or state.skipped):
         return
     used = (node.op for node in state.outside.top.walk())

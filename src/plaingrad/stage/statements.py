@@ -76,6 +76,7 @@ class Statements(Expressions):
 
     def execute(self, node: ast.stmt, *rest: Sequence[ast.stmt]) -> None:
         self.frame.live = self.frame.body.liveness.during[node]
+        staging().effort += 1
         self.locate(node)
         visit = getattr(self, f"on_{type(node).__name__}", None)
         if visit is None:

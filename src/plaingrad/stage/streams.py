@@ -19,7 +19,7 @@ from plaingrad.stage.attributes import MEMBERS, special
 from plaingrad.stage.constants import Stream
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.heap import Attribute
-from plaingrad.stage.messages import say, text
+from plaingrad.stage.messages import say, shown, text
 from plaingrad.stage.modelling import Native, invoke, natively, single
 from plaingrad.stage.models.contexts import Managed
 from plaingrad.stage.texts import Text
@@ -158,6 +158,11 @@ def _warn(message: Any, category: Any = None, stacklevel: int = 1) -> None:
         say(issue, message)
 
 
+def _clock_text(function: Callable[..., str], *args: Any) -> Text:
+    """It reads the clock when it is shown."""
+    return Text(lambda _, *args: function(*args), shown((invoke(time.time), *args)))
+
+
 def _set_errors(*args: Any, **actions: Any) -> Any:
     if any(
         action in ("raise", "call", "log") for action in actions.values() if type(action) is str
@@ -181,6 +186,7 @@ natively(
             warnings.simplefilter, action, "", category
         ),
         np.seterr: _set_errors,
+        **{x: partial(_clock_text, x) for x in (time.strftime, time.ctime, time.asctime)},
         logging.getLogger: logging.getLogger,
         logging.log: _strictly(partial(_log, None), "logging.log"),
         **{

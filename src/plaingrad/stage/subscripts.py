@@ -52,7 +52,7 @@ def own_item(container: Any, key: Any) -> Any:
         return flow.among(key, partial(own_item, container))
     key = present(key)
     if isinstance(container, Tracer):
-        return container[for_the_library(key)]
+        return container[_as_index(key)]
     if isinstance(container, Range | range) and not is_plain((container, key)):
         return Range.of(container).item(key)
     if long := growing(container):
@@ -71,6 +71,12 @@ def own_item(container: Any, key: Any) -> Any:
     if isinstance(container, type) and issubclass(container, enum.Enum):
         return container[key]
     return call_native(operator.getitem, (container, key), {})
+
+
+def _as_index(key: Any) -> Any:
+    if isinstance(key, list_models.LongTuple):
+        raise unsupported("a tuple of run-time length as an index")
+    return for_the_library(key)
 
 
 def look_up(
@@ -120,7 +126,7 @@ def set_own_item(container: Any, key: Any, value: Any) -> None:
     elif type(key := present(key)) is Choice:
         flow.among(key, lambda option: set_own_item(container, option, value))
     elif isinstance(container, Tracer):
-        key = for_the_library(key)
+        key = _as_index(key)
         flow.spread([value], lambda x: container.__setitem__(key, for_the_library(x)))
     elif isinstance(container, list):
         _set_in_list(container, key, value)

@@ -7,7 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.stage.modelling import give_up_unless, models, refuse
+from plaingrad.library.values import known_index
+from plaingrad.stage.instances import Model
+from plaingrad.stage.modelling import Native, give_up_unless, models, refuse
+
+
+@Native
+def known_range(count: Any) -> tuple[int, ...]:
+    return tuple(range(known_index(count, "a number of columns")))
 
 
 @models((list, "insert"))
@@ -95,6 +102,51 @@ def _bounds(span: Any, length: Any) -> tuple[Any, Any, Any]:
 
     first, last = (low, high) if step > 0 else (high, low)
     return clipped(span.start, first), clipped(span.stop, last), step
+
+
+class LongTuple(Model):
+    """A tuple whose length is known only at run time."""
+
+    python_type = tuple
+
+    def __init__(self, items: Any) -> None:
+        self._items = items
+
+    def __len__(self) -> int:
+        return len(self._items)
+
+    def __iter__(self) -> Any:
+        return iter(self._items)
+
+    def __getitem__(self, key: Any) -> Any:
+        return tuple(self._items[key]) if isinstance(key, slice) else self._items[key]
+
+    def __add__(self, other: Any) -> Any:
+        return tuple([*self, *other])  # noqa: C409
+
+    def __eq__(self, other: Any) -> Any:
+        return isinstance(other, tuple) and self._items == list(other)
+
+    def _recipe(self) -> tuple[Any, ...]:
+        return tuple, self._items
+
+
+def greatest(items: Any, **options: Any) -> Any:
+    give_up_unless(len(items) > 1, "`max` is given one argument, or none")
+    return max(items, **options)
+
+
+def least(items: Any, **options: Any) -> Any:
+    give_up_unless(len(items) > 1, "`min` is given one argument, or none")
+    return min(items, **options)
+
+
+def transposed(rows: Any, *, strict: bool = False) -> Any:
+    """`zip(*rows)`."""
+    give_up_unless(len(rows) > 0, "an empty list stands where rows are expected")
+    width = len(rows[0])
+    give_up_unless(all(len(row) == width for row in rows), "the rows have unlike lengths")
+    return iter([tuple([row[k] for row in rows]) for k in known_range(width)])
 
 
 def with_star(items: Any, before: int, after: int) -> tuple[Any, ...]:

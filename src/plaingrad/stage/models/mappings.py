@@ -327,6 +327,14 @@ class Tallies(Mapping):
         return collections.Counter, self._counts
 
 
+@models((collections.Counter, "around"))
+def around(counts: Any) -> Any:
+    """For the mirror of a counter of the caller's."""
+    tallies = Tallies()
+    tallies._counts = counts
+    return tallies
+
+
 models((Cached, "table"))(Mapped)
 models((Cached, "clear"))(Mapping.clear)
 

@@ -104,6 +104,14 @@ class Deque(Model):
         return collections.deque, self._items, self.maxlen
 
 
+@models((collections.deque, "around"))
+def around(items: Any, maxlen: Any) -> Any:
+    """For the mirror of a deque of the caller's."""
+    queue = Deque((), maxlen)
+    queue._items = items
+    return queue
+
+
 # Items move exactly as in CPython, so the list and the order of ties are the same.
 
 
