@@ -122,7 +122,7 @@ def resolve_addresses(function: Function, inputs: dict[Value, list[ops.Region]])
                     )
                 starts[param] = _brought_in(param, inputs.get(param, []), pool)
         for buffer in [x for x in pools if x not in starts]:
-            buffer.type = ir.INDEX
+            buffer.type, buffer.dtype, buffer.is_buffer = ir.INDEX, ir.INT64, False
         _Resolver(pools, starts).fill(top, old)
 
 
