@@ -10,6 +10,7 @@ from typing import Any
 from plaingrad import ir
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Block, Dim, Value
+from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import scalar, value_of
 from plaingrad.stage import flow
 from plaingrad.stage.choices import Optional, Unusable
@@ -17,9 +18,10 @@ from plaingrad.stage.context import heap, staging
 from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge, Number, View
 from plaingrad.stage.heap import Slot, Snapshot
 from plaingrad.stage.merging import form_of, join, opened
-from plaingrad.stage.references import growing
+from plaingrad.stage.references import LongList, growing
 
 MOST_PASSES = 12
+MOST_COUNTED = 32  # The library would go through a list of known length item by item.
 
 
 class Unsettled(CannotCompileError):
@@ -78,8 +80,24 @@ def stage_loop(
             ir.FALSE if path.has_ended else path.answer,
             *flow.take_apart(forms, path.value, merge),
         )
-    flow.assemble(forms, ir.finish_loop(body, go, initial)[1:], merge)
+    results = ir.finish_loop(body, go, initial)
+    assert body.owner is not None
+    flow.assemble(forms, results[1:], merge)
+    _count_lengths(forms, body.owner)
     flow.go_on()
+
+
+def _count_lengths(forms: dict[Slot, Form], loop: ir.Node) -> None:
+    """A list that gains as many items on each of a known number of trips has a known length."""
+    if not ir.is_counted(loop) or not isinstance(trips := ir.as_dim(loop.operands[0]), int):
+        return
+    carries = {carry.result: carry for carry in ir.carries(loop)}
+    for slot in [slot for slot in forms if isinstance(slot.owner, LongList)]:
+        if carry := type(slot.get()) is Scalar and carries.get(slot.get().value):
+            with ir.current().inside(loop.blocks[0]):
+                gain = ir.as_dim(carry.next - carry.param)
+            if isinstance(gain, int) and gain * trips <= MOST_COUNTED:
+                heap().set(slot, scalar(carry.initial + gain * max(trips, 0), weak=True))
 
 
 def _without_outcomes(forms: dict[Slot, Form]) -> dict[Slot, Form]:

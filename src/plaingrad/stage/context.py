@@ -30,6 +30,7 @@ class Lessons:
     pools: dict[Any, Any] = field(default_factory=dict)  # by where members are made
     pooled_names: dict[Hashable, dict[str, None]] = field(default_factory=dict)
     large_loops: set[Hashable] = field(default_factory=set)  # too large to unroll, though short
+    costs: dict[Hashable, int] = field(default_factory=dict)  # nodes in a trip of each loop
     catches_all: bool = False  # whether `except` takes every failed check, and not just the likely
     skips_hard_paths: bool = False  # whether an `if` may leave an arm to Python
 
@@ -52,7 +53,6 @@ class Staging:
     returned_at: Position | None = None
     unrolled_trips: int = 1  # the product over the enclosing loops that are being unrolled
     must_unroll: set[Hashable] = field(default_factory=set)
-    costs: dict[Hashable, int] = field(default_factory=dict)  # nodes in a trip of each loop
     effort: int = 0  # how many statements have been staged
     rather_unrolls: bool = False  # whether an enclosing loop is better unrolled than compromised
     blocks: set[Any] = field(default_factory=set)  # the arms and loop bodies of staged code

@@ -30,7 +30,8 @@ SHORT_LOOP, SHORT_NEST = 4, 16
 MOST_UNROLLED = 2000
 MOST_PEELED = 2
 MOST_EFFORT = 4000  # statements staged
-MOST_NODES = 1500  # in all the copies of the body of a loop over a list, if it can be a loop
+MOST_NODES = 1500  # in all the copies of the body of a loop that need not be unrolled
+LARGE_BODY = 300
 Flag = Value | bool
 
 
@@ -128,7 +129,7 @@ def _iterate(thing: Any, loop: Loop) -> None:
         or is_short
         or (can_unroll and (count <= loop.unrolls or site in state.must_unroll))
     ):
-        _unroll_for(items, loop, may_roll=not items.alike and site not in state.must_unroll)
+        _unroll_for(items, loop, may_roll=True)
         return
     _compile_or_unroll(items, count, loop)
 
@@ -167,17 +168,21 @@ def _rather_unrolled(is_so: bool) -> Iterator[None]:
         state.rather_unrolls = outer
 
 
-def _rolled(items: Items, loop: Loop, start: int) -> bool:
+def _rolled(items: Items, loop: Loop, start: int, count: int) -> bool:
     """Makes a loop of the remaining trips, if their items are alike after all."""
     state, site = staging(), ir.current().position
-    rest = shelved([items.at(k) for k in range(start, ir.static_size((items.count,)) or 0)])
-    if rest is None:
+    if items.alike:
+        rest = replace(items, count=count - start, at=lambda k: items.at(ir.as_dim(start + k)))
+    elif at := shelved([items.at(k) for k in range(start, count)]):
+        rest = replace(items, count=count - start, at=at, alike=True, live=None)
+    else:
         return False
+    state.lessons.large_loops.add(site)
     try:
         with _rather_unrolled(True):
-            alike = replace(items, count=items.count - start, at=rest.get, alike=True, live=None)
-            tried(lambda: loop.unless_stopped(partial(_compile_for, alike, loop, 0)))
+            tried(lambda: loop.unless_stopped(partial(_compile_for, rest, loop, 0)))
     except CannotCompileError:
+        state.lessons.large_loops.discard(site)
         state.must_unroll.add(site)
         ir.current().position = site
         return False
@@ -186,30 +191,30 @@ def _rolled(items: Items, loop: Loop, start: int) -> bool:
 
 
 def _unroll_for(items: Items, loop: Loop, may_roll: bool = False) -> None:
-    state, position = staging(), ir.current().position
-    assert isinstance(items.count, int)
-    may_roll &= not state.lessons.prefers_unrolling and not loop.unrolls
-    outer, state.unrolled_trips = state.unrolled_trips, state.unrolled_trips * max(items.count, 1)
+    """With `may_roll`, it stops unrolling if it finds that the copies would be large."""
+    state, position, count = staging(), ir.current().position, items.count
+    assert isinstance(count, int)
+    costs, outer = state.lessons.costs, state.unrolled_trips
+    may_roll &= not state.lessons.prefers_unrolling and position not in state.must_unroll
     try:
         for k in itertools.count():
             if loop.stopped() is not True:
                 items.require_same_lengths()
-            if (
-                k >= (items.count if items.live is None else len(items.live))
-                or loop.stopped() is True
-            ):
+            if k >= (count if items.live is None else len(items.live)) or loop.stopped() is True:
                 break
-            ir.current().position = position
-            cost = state.costs.get(position, 0) * state.unrolled_trips
-            if may_roll and cost > MOST_NODES and k + 1 < items.count:
+            ir.current().position, cost = position, costs.get(position, 0)
+            is_large = cost * outer * count > MOST_NODES and (cost > LARGE_BODY or not items.alike)
+            if may_roll and is_large and k + 1 < count:
                 may_roll, state.unrolled_trips = False, outer
-                if _rolled(items, loop, k):
+                if _rolled(items, loop, k, count):
+                    # Another try need not make the first copies.
+                    state.lessons.is_stale |= k > 0 and cost > LARGE_BODY
                     break
-                state.unrolled_trips = outer * items.count
+            state.unrolled_trips = outer * count
             block, known = ir.current().block, len(ir.current().block.nodes)
             loop.unless_stopped(lambda k=k: loop.body(items.at(k)))  # type: ignore[misc]
             if may_roll and k < 2:
-                state.costs[position] = sum(map(_size, block.nodes[known:]))
+                costs[position] = max(cost, sum(map(_size, block.nodes[known:])))
     finally:
         state.unrolled_trips = outer
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from typing import Any
 
 from plaingrad import ir, ops
@@ -17,7 +18,7 @@ from plaingrad.stage.frames import birth_site
 from plaingrad.stage.heap import Remediable
 from plaingrad.stage.references import growing, row_of
 from plaingrad.stage.shelves import Shelf
-from plaingrad.stage.visibility import is_visible
+from plaingrad.stage.visibility import is_visible, keeps_identity
 
 MOST_ALTERNATIVES = 32
 
@@ -45,6 +46,12 @@ def pick(items: Any, index: ir.Dim) -> Any:
             raise Remediable("cannot compile a run-time index into a long list of lists").about(
                 heap().sites(*items), is_pooled=True
             )
+        if (
+            len(items) > 1
+            and not isinstance(at, ir.Const)
+            and all(keeps_identity(x) and type(x) is not Choice for x in items)
+        ):
+            return Choice(at, items)
         return flow.among(Choice(at, items), lambda item: item)
     shelf = Shelf((pick, birth_site()), items, is_scratch=True)
     shelf.extend(len(items))
@@ -52,31 +59,48 @@ def pick(items: Any, index: ir.Dim) -> Any:
     return shelf.get(at)
 
 
-def shelved(items: list[Any]) -> Shelf | None:
-    """A shelf of them, if they are small and never change, and it would give them as they are."""
+def shelved(items: list[Any]) -> Callable[[ir.Dim], Any] | None:
+    """What gives one of them from memory, if they are small and would come out as they are."""
     kinds = list(map(_kind, items))
     if not kinds[0] or any(kind != kinds[0] for kind in kinds):
         return None
     site = shelved, ir.current().position, len(items)
     if site in staging().lessons.by_reference:
         return None
-    state, home = staging(), ir.current().block
+    state, home, first = staging(), ir.current().block, items[0]
+    originals, items = items, list(map(_numbered, items))
     while home in state.blocks and home.parent and is_visible(tuple(items), Merge(home.parent, 0)):
         home = home.parent
-    key = shelved, home, *map(id, items)
+    key = shelved, home, *map(id, originals)
     if key not in state.remembered:
         with ir.current().inside(home):
             shelf = Shelf(site, items, is_scratch=True)
             shelf.extend(len(items))
             shelf.put_all(0, items)
-        state.remembered[key] = items, shelf
-    return state.remembered[key][1]  # type: ignore[no-any-return]
+        state.remembered[key] = originals, shelf
+    stored: Shelf = state.remembered[key][1]
+    return lambda index: _like(first, stored.get(index))
+
+
+def _numbered(item: Any) -> Any:
+    """Choices among the same objects differ only by their indices."""
+    if isinstance(item, tuple):
+        return tuple.__new__(type(item), map(_numbered, item))
+    return values.scalar(item.index) if type(item) is Choice else item
+
+
+def _like(sample: Any, item: Any) -> Any:
+    if isinstance(sample, tuple):
+        return tuple.__new__(type(sample), map(_like, sample, item))
+    return Choice(values.value_of(item), sample.options) if type(sample) is Choice else item
 
 
 def _kind(item: Any) -> Any:
     if isinstance(item, tuple):
         kinds = list(map(_kind, item))
         return all(kinds) and (type(item), kinds)
+    if type(item) is Choice:
+        return list(map(id, item.options))
     if row := row_of(item):
         return row.form
     if isinstance(item, Array):
