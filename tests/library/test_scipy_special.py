@@ -126,7 +126,7 @@ def test_a_zero_weight_keeps_its_slope():
     assert_array_equal(slopes(lambda y: sp.xlogy(b, y), b), [0, 1])
 
 
-@pytest.mark.parametrize("function", [sp.jv, sp.gammainc, sp.stdtr])
+@pytest.mark.parametrize("function", [sp.jv, sp.kv])
 def test_an_unknown_derivative_is_an_error(function):
     with pytest.raises(pg.NotDifferentiableError, match=rf"(?s){function.__name__}.*test_scipy"):
         pg.grad(lambda v: function(v, 0.5), mode="native")(1.5)

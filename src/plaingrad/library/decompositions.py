@@ -13,6 +13,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import Dim, Value
 from plaingrad.library.broadcasting import same, value_as
 from plaingrad.library.creation import arange, asarray, eye, zeros
+from plaingrad.library.derivatives import differentiator
 from plaingrad.library.joining import concatenate
 from plaingrad.library.kernels import is_finite, is_nan
 from plaingrad.library.linear_systems import (
@@ -56,20 +57,30 @@ def eigvalsh(a: Any, UPLO: str = "L") -> Any:
     return _eigh(a, UPLO, vectors=False)[0]
 
 
-@implements(np.linalg.eig)
-def eig(a: Any) -> Any:
-    """Always complex: compiled code cannot choose a dtype by whether the values came out real."""
+def complex_eig(a: Any) -> list[Any]:
     x = contents(square(a))
     require_finite(x, LinAlgError)
-    return EigResult(*[result(part, None) for part in decompositions.eig.emit(x)])
+    return [result(part, None) for part in decompositions.eig.emit(x)]
+
+
+def real_if_foreseen(a: Array, values: Any, parts: list[Any]) -> list[Any]:
+    """The parts are real if the matrix and its eigenvalues are. Compiled code expects that until
+    it has seen otherwise, and from then on gives complex numbers."""
+    is_real = ~ops.any_of(value_of(values.imag != 0))
+    if a.dtype.kind == "c" or not differentiator().foresee("eig", is_real):
+        return parts
+    return [result(ops.real(value_of(part)), None) for part in parts]
+
+
+@implements(np.linalg.eig)
+def eig(a: Any) -> Any:
+    parts = complex_eig(a)
+    return EigResult(*real_if_foreseen(as_array(a), parts[0], parts))
 
 
 @implements(np.linalg.eigvals)
 def eigvals(a: Any) -> Any:
     return eig(a)[0]
-
-
-complex_eigenvalues = eigvals
 
 
 def _shorter_side(x: Value) -> Dim:
@@ -232,7 +243,6 @@ def polyfit(
 
 @implements(np.roots)
 def roots(p: Any) -> Any:
-    """Always complex, like `eig`."""
     p = asarray(np.atleast_1d(as_array(p)), inexact_type(p))
     if p.ndim != 1:
         raise ValueError("Input must be a rank-1 array.")

@@ -11,7 +11,7 @@ from plaingrad.ir import FLOAT64, Value
 from plaingrad.library.broadcasting import broadcast_shapes, value_as
 from plaingrad.library.convolution import convolve
 from plaingrad.library.creation import arange, array, asarray, zeros
-from plaingrad.library.decompositions import complex_eigenvalues
+from plaingrad.library.decompositions import complex_eig
 from plaingrad.library.joining import concatenate
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.sets import kept_span
@@ -118,7 +118,7 @@ def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
 def poly(seq_of_zeros: Any) -> Any:
     roots = array(seq_of_zeros, copy=None, ndmin=1)
     if roots.ndim == 2 and roots.dtype.kind != "c":
-        return expanded(complex_eigenvalues(roots)).real.copy()
+        return expanded(complex_eig(roots)[0]).real.copy()
     if roots.ndim != 1:
         raise unsupported("np.poly of a complex matrix")
     roots = asarray(roots, np.mintypecode(roots.dtype.char))

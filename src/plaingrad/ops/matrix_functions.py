@@ -1,4 +1,4 @@
-"""The exponential and the square root of a matrix, and Sylvester's equation."""
+"""Functions of a matrix, and matrix equations."""
 
 from __future__ import annotations
 
@@ -14,18 +14,16 @@ from plaingrad.ops.primitive import Tangent
 from plaingrad.ops.solves import Tangents, Values
 
 
-def _exponential(a: Any, *directions: Any) -> Any:
-    """`expm([[a, e], [0, a]])` has the derivative along e in its corner."""
-    from scipy.linalg import expm
-
+def _in_corner(function: Any, a: Any, *directions: Any) -> Any:
+    """`function([[a, e], [0, a]])` has the derivative along e in its corner."""
     if not directions:
-        return expm(a)
+        return function(a)
     (*others, direction), n, zero = directions, a.shape[-1], np.zeros_like(a)
     # A large direction would cost accuracy, by adding squarings that a does not need.
     size = abs(direction).max(axis=(-2, -1), keepdims=True, initial=0)
     doubled = np.block([[a, direction / np.where(size == 0, 1, size)], [zero, a]])
-    corner = _exponential(doubled, *[np.block([[e, zero], [zero, e]]) for e in others])[..., :n, n:]
-    return np.where(size == 0, 0, corner * size)
+    corner = _in_corner(function, doubled, *[np.block([[e, zero], [zero, e]]) for e in others])
+    return np.where(size == 0, 0, corner[..., :n, n:] * size)
 
 
 class Exponential(Foreign):
@@ -35,7 +33,9 @@ class Exponential(Foreign):
         return [operands[0].type]
 
     def evaluate(self, *operands: Any, **attrs: Any) -> Any:
-        return [_exponential(*operands)]
+        from scipy.linalg import expm
+
+        return [_in_corner(expm, *operands)]
 
     def jvp(self, out: Value, operands: Values, tangents: Tangents, **attrs: Any) -> Tangent:
         a, *directions = operands
@@ -93,5 +93,45 @@ class SquareRoot(Foreign):
         return sylvester(outs[0], outs[0], *tangents), None
 
 
+def _logarithm(a: Any, *directions: Any) -> Any:
+    from scipy.linalg import logm
+
+    return _in_corner(lambda x: logm(x) if np.isfinite(x).all() else x * np.nan, a, *directions)
+
+
+class LogarithmSlope(Exponential):
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        found = _logarithm(*operands)
+        return [found if operands[0].dtype.kind == "c" else found.real]
+
+
+class Logarithm(SquareRoot):
+    """`matrix_logarithm(a)` gives the logarithm, and whether it is as real as a is."""
+
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        found = _logarithm(operands[0])
+        is_alike = np.can_cast(found.dtype, operands[0].dtype, "same_kind")
+        return found if is_alike else found.real, is_alike
+
+    def tangents(
+        self, outs: Values, operands: Values, tangents: Tangents, **attrs: Any
+    ) -> Tangents:
+        return logarithm_slope(operands[0], *tangents), None
+
+
+class Riccati(Foreign):
+    """`riccati[solver](a, b, q, r)`. The library gives it its derivative."""
+
+    is_smooth = False
+
+    def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
+        return [operands[0].type]
+
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        return [attrs["solver"](*operands)]
+
+
+logarithm, logarithm_slope = Logarithm("matrix_logarithm"), LogarithmSlope("matrix_logarithm_slope")
+riccati = Riccati("riccati")
 exponential, square_root = Exponential("matrix_exponential"), SquareRoot("matrix_square_root")
 sylvester = Sylvester("sylvester")

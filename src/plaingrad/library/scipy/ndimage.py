@@ -12,11 +12,22 @@ from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
 from plaingrad.library import views
 from plaingrad.library.convolution import convolved
-from plaingrad.library.creation import array, asarray
+from plaingrad.library.creation import arange, array, asarray, zeros
+from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.padding import pad
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array, Tracer
-from plaingrad.library.values import as_array, axis_of, dtype_of, known_index, require, value_of
+from plaingrad.library.ufuncs import choose
+from plaingrad.library.values import (
+    as_array,
+    axis_of,
+    cast,
+    dtype_of,
+    integer,
+    known_index,
+    require,
+    value_of,
+)
 
 PADDINGS = {
     **dict.fromkeys(["reflect", "grid-mirror"], "symmetric"),
@@ -81,10 +92,10 @@ def _slide_along(
     return _slide(is_convolution, image, kernel, mode=mode, cval=cval)
 
 
-correlate1d = implements(ndimage.correlate1d)(partial(_slide_along, False))
-implements(ndimage.convolve1d)(partial(_slide_along, True))
-implements(ndimage.correlate)(partial(_slide, False))
-implements(ndimage.convolve)(partial(_slide, True))
+correlate1d = implements_or_delegates(ndimage.correlate1d)(partial(_slide_along, False))
+implements_or_delegates(ndimage.convolve1d)(partial(_slide_along, True))
+implements_or_delegates(ndimage.correlate)(partial(_slide, False))
+implements_or_delegates(ndimage.convolve)(partial(_slide, True))
 
 
 def _each_axis(setting: Any, image: Array) -> list[Any]:
@@ -95,43 +106,55 @@ def _each_axis(setting: Any, image: Array) -> list[Any]:
     return list(setting)
 
 
-def _constant(number: Any) -> Any:
-    if isinstance(number, Tracer):
-        raise unsupported(
-            "a Gaussian filter whose width is not a constant",
-            "Make the weights with NumPy, and call ndimage.correlate1d.",
-        )
-    return number
+def _bell(sigma: Any, order: int, truncate: Any) -> Any:
+    """A derivative of the Gaussian, which is a Hermite polynomial times it."""
+    reach = truncate * sigma + 0.5
+    radius = integer(cast(value_of(reach), ir.INT64))
+    x = arange(-radius, radius + 1) / sigma
+    bell, near, far = np.exp(-0.5 * x * x), 1, 0
+    for k in range(order):
+        near, far = x * near - k * far, near
+    return bell / bell.sum() * near / sigma**order
 
 
-@implements(ndimage.gaussian_filter1d)
+@implements_or_delegates(ndimage.gaussian_filter1d)
 def gaussian_filter1d(
     input: Any,
     sigma: Any,
     axis: Any = -1,
+    order: Any = 0,
     *,
     mode: Any = "reflect",
     cval: Any = 0.0,
     truncate: Any = 4.0,
 ) -> Any:
-    radius = int(_constant(truncate) * _constant(sigma) + 0.5)
-    bell = np.exp(-0.5 / sigma**2 * np.arange(-radius, radius + 1) ** 2)
-    return correlate1d(input, bell / bell.sum(), axis, mode=mode, cval=cval)
+    weights = _bell(sigma, known_index(order, "the order of a derivative"), truncate)
+    return correlate1d(input, weights, axis, mode=mode, cval=cval)
 
 
-@implements(ndimage.gaussian_filter)
+@implements_or_delegates(ndimage.gaussian_filter)
 def gaussian_filter(
-    input: Any, sigma: Any, *, mode: Any = "reflect", cval: Any = 0.0, truncate: Any = 4.0
+    input: Any,
+    sigma: Any,
+    order: Any = 0,
+    *,
+    mode: Any = "reflect",
+    cval: Any = 0.0,
+    truncate: Any = 4.0,
 ) -> Any:
     image = array(_image(input), order="C")
-    for axis, width in enumerate(_each_axis(sigma, image)):
-        if _constant(width) > 1e-15:
-            edge = _each_axis(mode, image)[axis]
-            image = gaussian_filter1d(image, width, axis, mode=edge, cval=cval, truncate=truncate)
+    settings = zip(*[_each_axis(each, image) for each in (sigma, order, mode)], strict=True)
+    for axis, (width, count, edge) in enumerate(settings):
+        if isinstance(width, Tracer):
+            ops.give_up_unless(value_of(width > 1e-15), "a Gaussian filter has no width")
+        elif width <= 1e-15:
+            continue
+        options = {"mode": edge, "cval": cval, "truncate": truncate}
+        image = gaussian_filter1d(image, width, axis, count, **options)
     return image
 
 
-@implements(ndimage.uniform_filter1d)
+@implements_or_delegates(ndimage.uniform_filter1d)
 def uniform_filter1d(
     input: Any, size: Any, axis: Any = -1, *, mode: Any = "reflect", cval: Any = 0.0
 ) -> Any:
@@ -141,7 +164,7 @@ def uniform_filter1d(
     return correlate1d(input, np.full(count, 1 / count), axis, mode=mode, cval=cval)
 
 
-@implements(ndimage.uniform_filter)
+@implements_or_delegates(ndimage.uniform_filter)
 def uniform_filter(input: Any, size: Any = 3, *, mode: Any = "reflect", cval: Any = 0.0) -> Any:
     image = array(_image(input), order="C")
     for axis, count in enumerate(_each_axis(size, image)):
@@ -151,13 +174,13 @@ def uniform_filter(input: Any, size: Any = 3, *, mode: Any = "reflect", cval: An
     return image
 
 
-@implements(ndimage.laplace)
+@implements_or_delegates(ndimage.laplace)
 def laplace(input: Any, *, mode: Any = "reflect", cval: Any = 0.0) -> Any:
     edges = enumerate(_each_axis(mode, _image(input)))
     return sum(correlate1d(input, [1, -2, 1], axis, mode=edge, cval=cval) for axis, edge in edges)
 
 
-@implements(ndimage.sobel)
+@implements_or_delegates(ndimage.sobel)
 def sobel(input: Any, axis: Any = -1, *, mode: Any = "reflect", cval: Any = 0.0) -> Any:
     image = _image(input)
     axis, edges = axis_of(axis, image.ndim), _each_axis(mode, image)
@@ -166,3 +189,91 @@ def sobel(input: Any, axis: Any = -1, *, mode: Any = "reflect", cval: Any = 0.0)
         if other != axis:
             image = correlate1d(image, [1, 2, 1], other, mode=edge, cval=cval)
     return image
+
+
+def _folded(index: Any, length: Any, mode: str) -> Any:
+    if mode == "grid-wrap":
+        return index % length
+    if mode in ("nearest", "grid-constant"):
+        return np.clip(index, 0, length - 1)
+    repeats_edge = mode in ("reflect", "grid-mirror")
+    period = np.maximum(2 * length - 2 * (not repeats_edge), 1)
+    return np.minimum(index % period, period - repeats_edge - index % period)
+
+
+def _spline_coefficients(image: Any, mode: str) -> Any:
+    """Of the cubic B-splines that pass through the samples."""
+    for axis, length in enumerate(image.shape):
+        places, system = arange(length), zeros((length, length))
+        for offset, weight in (-1, 1 / 6), (0, 4 / 6), (1, 1 / 6):
+            system[places, _folded(places + offset, length, mode)] += weight
+        lines = views.moveaxis(image, axis, 0)
+        solved = np.linalg.solve(system, lines.reshape(length, -1)).reshape(lines.shape)
+        image = views.moveaxis(solved, 0, axis)
+    return image
+
+
+@implements_or_delegates(ndimage.map_coordinates)
+def map_coordinates(
+    input: Any, coordinates: Any, *, order: Any = 3, mode: str = "constant", cval: Any = 0.0
+) -> Any:
+    image, points = _image(input), asarray(coordinates, FLOAT64)
+    degree, modes = known_index(order, "the order of a spline"), ("constant", "mirror", "wrap")
+    if degree not in (0, 1, 3) or mode not in (*modes, "grid-wrap", "nearest", "reflect"):
+        raise unsupported(f"map_coordinates of order {degree} in the mode {mode!r}")
+    fits = points.ndim > 1 and points.shape[0] == image.ndim
+    require(fits, RuntimeError, "invalid shape for coordinate array")
+    table, margin = asarray(image, FLOAT64), 12 * (degree == 3 and mode == "nearest")
+    if degree == 3:
+        edge = "mirror" if mode in modes else "reflect" if margin else mode
+        table = _spline_coefficients(pad(table, margin, "edge") if margin else table, edge)
+    weights, index, is_inside = array(1.0), [], array(True)
+    for axis, length in enumerate(table.shape):
+        x = points[axis] + margin
+        is_within = (x >= 0) & (x <= length - 1)
+        is_inside = is_inside & is_within
+        x = choose(is_within, x, x % (length - 1)) if mode == "wrap" else x
+        # The taps of each axis get an axis of their own, before those of the points.
+        taps = arange(degree + 1)[(..., *[None] * (axis + x.ndim))] - degree // 2
+        places = np.floor(x + 0.5 * (degree == 0)).astype(int) + taps
+        gap = choose(taps > 0, places - x, x - places)
+        cubic = choose(abs(taps - 0.5) < 1, 4 - 3 * gap * gap * (2 - gap), (2 - gap) ** 3) / 6
+        weights = weights * (cubic if degree == 3 else 1 - gap * degree)
+        index.append(_folded(places, length, "mirror" if mode in modes else mode))
+    found = (table[tuple(index)] * weights).sum(tuple(range(image.ndim)))
+    return asarray(choose(is_inside, found, cval) if mode == "constant" else found, image.dtype)
+
+
+@implements_or_delegates(ndimage.shift)
+def shift(input: Any, shift: Any, **options: Any) -> Any:
+    image = _image(input)
+    places = zip(
+        np.meshgrid(*map(arange, image.shape), indexing="ij"), _each_axis(shift, image), strict=True
+    )
+    return map_coordinates(image, [place - by for place, by in places], **options)
+
+
+@implements(ndimage.center_of_mass)
+def center_of_mass(input: Any) -> tuple[Any, ...]:
+    image = as_array(input)
+    places = np.meshgrid(*map(arange, image.shape), indexing="ij")
+    return tuple((image * place).sum() / image.sum() for place in places)
+
+
+def _of_windows(reduce: Any, /, input: Any, size: Any, *, mode: str = "reflect") -> Any:
+    image = _image(input)
+    if mode not in ("reflect", "nearest", "mirror", "wrap"):
+        raise unsupported(f"this filter in the mode {mode!r}")
+    index = []
+    for axis, (length, width) in enumerate(zip(image.shape, _each_axis(size, image), strict=True)):
+        places = arange(length) + (arange(width) - width // 2)[:, None]
+        places = places.reshape((width, *[1] * (2 * axis), length, *[1] * (image.ndim - 1 - axis)))
+        index.append(_folded(places, length, "grid-wrap" if mode == "wrap" else mode))
+    return reduce(image[tuple(index)].reshape((-1, *image.shape)))
+
+
+implements_or_delegates(ndimage.maximum_filter)(partial(_of_windows, lambda x: x.max(0)))
+implements_or_delegates(ndimage.minimum_filter)(partial(_of_windows, lambda x: x.min(0)))
+implements_or_delegates(ndimage.median_filter)(
+    partial(_of_windows, lambda x: np.sort(x, 0)[x.shape[0] // 2].copy())
+)

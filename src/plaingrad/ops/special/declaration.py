@@ -9,12 +9,15 @@ from typing import Any
 
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import Value
+from plaingrad.ops.arithmetic import scale
 from plaingrad.ops.elementwise import Elementwise, Rule
+from plaingrad.ops.matrices import total
 from plaingrad.ops.primitive import Tangent
 
 
 class Special(Elementwise):
-    """`fixed` names the leading operands, in which no derivative is known."""
+    """`fixed` names the leading operands, in which no derivative is known. A partial that is dear
+    may be given as a function, which is called only if its operand has a tangent."""
 
     def __init__(self, name: str, ufunc: str, fixed: Sequence[str], **options: Any) -> None:
         def meaning(*operands: Any) -> Any:
@@ -32,7 +35,13 @@ class Special(Elementwise):
                     f"no derivative of scipy.special.{self.name} is known in its {name}",
                     f"Keep its {name} apart from the values that are differentiated.",
                 )
-        return super().jvp(out, operands, tangents, **attrs)
+        assert self.partials is not None
+        terms = [
+            scale(tangent, slope() if callable(slope) else slope)
+            for tangent, slope in zip(tangents, self.partials(*operands, out=out), strict=True)
+            if tangent is not None and slope is not None
+        ]
+        return total(*terms) if terms else None
 
 
 def special(

@@ -1,4 +1,4 @@
-"""The gamma and beta functions, whole and incomplete."""
+"""The gamma and beta functions."""
 
 from __future__ import annotations
 
@@ -8,10 +8,10 @@ from collections.abc import Callable
 from numpy.polynomial import Polynomial
 
 from plaingrad.ir import Value, const
-from plaingrad.ops import cos, equal, exp, log1p, rint, sin, sqrt, where
+from plaingrad.ops import cos, equal, rint, sin, where
 from plaingrad.ops.arithmetic import Partials
 from plaingrad.ops.special.declaration import Special, special
-from plaingrad.ops.special.logistic import polynomial, xlog1py, xlogy
+from plaingrad.ops.special.logistic import polynomial
 
 POINTS = (0.75,), (6.5,), (-1.25,)
 # B(2), B(4), ..., which with this many terms summed directly give zeta to rounding.
@@ -102,64 +102,3 @@ def binom(n: Value, k: Value, *, out: Value) -> Partials:
 @special((1.5, 2.25), cost=200)
 def poch(z: Value, m: Value, *, out: Value) -> Partials:
     return out * (psi(z + m) - psi(z)), out * psi(z + m)
-
-
-def _gamma_density(a: Value, x: Value) -> Value:
-    return where(equal(x, math.inf), 0, exp(xlogy(a - 1, x) - x - gammaln(a)))
-
-
-@special((2.5, 1.5), fixed=["shape"], cost=500)
-def gammainc(a: Value, x: Value, *, out: Value) -> Partials:
-    return None, _gamma_density(a, x)
-
-
-@special((2.5, 1.5), fixed=["shape"], cost=500)
-def gammaincc(a: Value, x: Value, *, out: Value) -> Partials:
-    return None, -_gamma_density(a, x)
-
-
-@special((2.5, 0.25), fixed=["shape"], cost=2000)
-def gammaincinv(a: Value, p: Value, *, out: Value) -> Partials:
-    return None, 1 / _gamma_density(a, out)
-
-
-@special((2.5, 0.25), fixed=["shape"], cost=2000)
-def gammainccinv(a: Value, p: Value, *, out: Value) -> Partials:
-    return None, -1 / _gamma_density(a, out)
-
-
-def _beta_density(a: Value, b: Value, x: Value) -> Value:
-    return exp(xlogy(a - 1, x) + xlog1py(b - 1, -x) - betaln(a, b))
-
-
-SHAPES = "first shape", "second shape"
-
-
-@special((2.5, 1.5, 0.25), fixed=SHAPES, cost=500)
-def betainc(a: Value, b: Value, x: Value, *, out: Value) -> Partials:
-    return None, None, _beta_density(a, b, x)
-
-
-@special((2.5, 1.5, 0.25), fixed=SHAPES, cost=500)
-def betaincc(a: Value, b: Value, x: Value, *, out: Value) -> Partials:
-    return None, None, -_beta_density(a, b, x)
-
-
-@special((2.5, 1.5, 0.25), fixed=SHAPES, cost=2000)
-def betaincinv(a: Value, b: Value, p: Value, *, out: Value) -> Partials:
-    return None, None, 1 / _beta_density(a, b, out)
-
-
-def _student_density(df: Value, t: Value) -> Value:
-    finite = poch(df / 2, 0.5) * exp(-(df + 1) / 2 * log1p(t * t / df)) / sqrt(math.pi * df)
-    return where(equal(df, math.inf), exp(-0.5 * t * t) / math.sqrt(2 * math.pi), finite)
-
-
-@special((3.5, -0.75), fixed=["degrees of freedom"], cost=500)
-def stdtr(df: Value, t: Value, *, out: Value) -> Partials:
-    return None, _student_density(df, t)
-
-
-@special((3.5, 0.25), fixed=["degrees of freedom"], cost=2000)
-def stdtrit(df: Value, p: Value, *, out: Value) -> Partials:
-    return None, 1 / _student_density(df, out)

@@ -1,5 +1,5 @@
 """`scipy.linalg`."""
 
-from plaingrad.library.scipy.linalg import solvers, spectra, structured
+from plaingrad.library.scipy.linalg import functions, solvers, spectra, structured
 
-__all__ = ["solvers", "spectra", "structured"]
+__all__ = ["functions", "solvers", "spectra", "structured"]

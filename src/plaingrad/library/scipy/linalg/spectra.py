@@ -1,4 +1,4 @@
-"""The decompositions and matrix functions of `scipy.linalg`."""
+"""The decompositions of `scipy.linalg`."""
 
 from __future__ import annotations
 
@@ -11,11 +11,16 @@ from plaingrad import ir, ops
 from plaingrad.ir import Value
 from plaingrad.library import decompositions, norms
 from plaingrad.library.broadcasting import same, value_as
+from plaingrad.library.creation import diag
+from plaingrad.library.delegation import delegate
+from plaingrad.library.implicit import trusted_if
+from plaingrad.library.jacobians import stop_gradient
 from plaingrad.library.linear_systems import contents, inexact_type, lower_factor, stacked, system
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.scipy.linalg.solvers import checked, inv, matrix, single
-from plaingrad.library.values import integer, new_array, result, scalar, value_of
-from plaingrad.ops import matrices, matrix_functions, solves
+from plaingrad.library.scipy.linalg.solvers import checked, matrix, single, solve
+from plaingrad.library.ufuncs import choose
+from plaingrad.library.values import integer, new_array, require, result, scalar, value_of
+from plaingrad.ops import matrices, solves
 from plaingrad.ops.decompositions import eigh as eigh_primitive
 
 
@@ -31,6 +36,44 @@ def _reduced(a: Value, factor: Value, lower: bool) -> Value:
     return matrices.hermitian(a, lower)
 
 
+def _as_scipy_has_it(function: Any, operands: list[Any], options: dict[str, Any]) -> Any:
+    return delegate(function, [x if x is None else stop_gradient(x) for x in operands], options)
+
+
+def turned_like(vectors: Any, theirs: Any) -> Any:
+    """Each of LAPACK's routines has its own signs."""
+    if vectors.dtype.kind == "c":
+        raise unsupported(
+            "the phases of these complex eigenvectors", "Slice the whole set instead."
+        )
+    return result(
+        value_of(vectors * choose((vectors * theirs).sum(0) < 0, -1.0, 1.0).astype(vectors.dtype)),
+        None,
+    )
+
+
+@implements(scipy.linalg.eigh_tridiagonal)
+def eigh_tridiagonal(
+    d: Any, e: Any, eigvals_only: bool = False, select: str = "a", select_range: Any = None
+) -> Any:
+    if select not in ("a", "i"):
+        raise unsupported(f"eigh_tridiagonal with select={select!r}")
+    d, e = checked(d), checked(e)
+    require(d.size == e.size + 1, ValueError, "d must have one more element than e")
+    found = eigh(diag(d) + diag(e, -1), eigvals_only=eigvals_only)
+    chosen = slice(None) if select == "a" else slice(select_range[0], select_range[1] + 1)
+    if eigvals_only:
+        return found[chosen]
+    options = {"select": select, "select_range": select_range}
+    theirs = _as_scipy_has_it(scipy.linalg.eigh_tridiagonal, [d, e], options)[1]
+    return found[0][chosen], turned_like(found[1][:, chosen], theirs)
+
+
+@implements(scipy.linalg.eigvalsh_tridiagonal)
+def eigvalsh_tridiagonal(d: Any, e: Any, select: str = "a", select_range: Any = None) -> Any:
+    return eigh_tridiagonal(d, e, True, select, select_range)
+
+
 @implements(scipy.linalg.eigh)
 def eigh(
     a: Any,
@@ -44,8 +87,6 @@ def eigh(
     subset_by_index: Any = None,
     driver: Any = None,
 ) -> Any:
-    if subset_by_index is not None and not eigvals_only:
-        raise unsupported("eigenvectors with subset_by_index", "Slice the whole set instead.")
     if driver not in ((None, "ev", "evd", "evr", "evx") if b is None else (None, "gvd")):
         raise unsupported(f"scipy.linalg.eigh with driver={driver!r}")
     a = single(matrix(a, check_finite))
@@ -57,14 +98,18 @@ def eigh(
         x, driver = _reduced(x, factor, lower), "evd"
     found, *vectors = eigh_primitive.emit(x, lower=lower, vectors=not eigvals_only, driver=driver)
     values = new_array(found)
-    if subset_by_index is not None:
-        first, last = subset_by_index
-        is_valid = (first >= 0) & (first <= last) & (last < values.shape[0])
-        ops.check(value_of(is_valid), ValueError, "Requested eigenvalue indices are not valid.")
-        return values[first : last + 1]
     if vectors and b is not None:
         vectors = [solves.solve(matrices.adjoint(factor), *vectors, form="upper", zero_wins=False)]
-    return (values, result(vectors[0], None)) if vectors else values
+    if subset_by_index is None:
+        return (values, result(vectors[0], None)) if vectors else values
+    first, last = subset_by_index
+    is_valid = (first >= 0) & (first <= last) & (last < values.shape[0])
+    ops.check(value_of(is_valid), ValueError, "Requested eigenvalue indices are not valid.")
+    if not vectors:
+        return values[first : last + 1]
+    options = {"lower": lower, "subset_by_index": (first, last)}
+    theirs = _as_scipy_has_it(scipy.linalg.eigh, [a, b], options)[1]
+    return values[first : last + 1], turned_like(new_array(vectors[0])[:, first : last + 1], theirs)
 
 
 @implements(scipy.linalg.eigvalsh)
@@ -88,13 +133,33 @@ def eigvalsh(
 
 
 @implements(scipy.linalg.eig)
-def eig(a: Any, *, overwrite_a: Any = False, check_finite: bool = True) -> tuple[Any, ...]:
-    return tuple(decompositions.eig(matrix(a, check_finite)))
+def eig(a: Any, b: Any = None, *, overwrite_a: Any = False, check_finite: bool = True) -> Any:
+    a = matrix(a, check_finite)
+    if b is None:
+        values, vectors = decompositions.complex_eig(a)
+    else:
+        # The QZ algorithm has its own order and phases.
+        values, vectors = decompositions.complex_eig(solve(matrix(b, check_finite), a))
+        their_values, theirs = _as_scipy_has_it(_complex_eig, [a, b], {})
+        order = abs(values - their_values[:, None]).argmin(1)
+        cause = "a generalised eigenproblem has repeated values"
+        ops.give_up_unless(~ops.any_of(value_of(np.diff(np.sort(order)) == 0)), cause)
+        values, vectors = values[order], vectors[:, order]
+        overlaps = stop_gradient((vectors.conj() * theirs).sum(0))
+        is_real = abs(overlaps.imag) < 1e-9
+        why = "the phases of complex generalised eigenvectors have no derivative"
+        vectors = trusted_if(is_real.all(), vectors * np.sign(overlaps), vectors, why)
+    return values, decompositions.real_if_foreseen(a, values, [vectors])[0]
+
+
+def _complex_eig(a: Any, b: Any) -> tuple[Any, Any]:
+    values, vectors = scipy.linalg.eig(a, b)
+    return values, vectors.astype(values.dtype)
 
 
 @implements(scipy.linalg.eigvals)
-def eigvals(a: Any, *, overwrite_a: Any = False, check_finite: bool = True) -> Any:
-    return decompositions.eigvals(matrix(a, check_finite))
+def eigvals(a: Any, b: Any = None, *, overwrite_a: Any = False, check_finite: bool = True) -> Any:
+    return decompositions.complex_eig(matrix(a, check_finite))[0] if b is None else eig(a, b)[0]
 
 
 @implements(scipy.linalg.svd)
@@ -174,43 +239,3 @@ def norm(
     if a.ndim == 2 and ord in (1, np.inf):
         return scalar(value_of(norms.norm(a, ord), ir.FLOAT64), weak=True)
     return norms.norm(a, ord)
-
-
-@implements(scipy.linalg.expm)
-def expm(A: Any) -> Any:
-    return result(matrix_functions.exponential(contents(matrix(A))), None)
-
-
-@implements(scipy.linalg.sqrtm)
-def sqrtm(A: Any) -> Any:
-    root, keeps_dtype = matrix_functions.square_root.emit(contents(single(matrix(A))))
-    cause = "the square root of a real matrix came out complex"
-    ops.give_up_unless(keeps_dtype, cause, "Convert the matrix with astype(complex).")
-    return result(root, None)
-
-
-@implements(scipy.linalg.solve_sylvester)
-def solve_sylvester(a: Any, b: Any, q: Any) -> Any:
-    a, b, q = single(matrix(a, True)), single(matrix(b, True)), single(checked(q))
-    (m, n), dtype = q.region.shape, inexact_type(a, b, q)
-    for side, other in (m, a), (n, b):
-        if dtype.kind == "c" and other.dtype.kind != "c":
-            what = "a complex matrix equation with a real coefficient, which SciPy solves wrongly"
-            raise unsupported(what, "Convert the coefficients with astype(complex).")
-        ops.check(same(side, other.region.shape[0]), ValueError, "the shapes do not agree")
-    operands = value_as(a, (m, m), dtype), value_as(b, (n, n), dtype), value_of(q, dtype)
-    return result(matrix_functions.sylvester(*operands), None)
-
-
-@implements(scipy.linalg.solve_continuous_lyapunov)
-def solve_continuous_lyapunov(a: Any, q: Any) -> Any:
-    return solve_sylvester(a, matrix(a).conj().T, checked(q, True))
-
-
-@implements(scipy.linalg.solve_discrete_lyapunov)
-def solve_discrete_lyapunov(a: Any, q: Any) -> Any:
-    """Cayley's transform makes it a continuous one."""
-    x = contents(single(matrix(a)))
-    unit = new_array(matrices.unit(ir.ArrayType(x.dtype, x.shape)))
-    inverse = inv(new_array(x) + unit)
-    return solve_continuous_lyapunov(unit - 2 * inverse, -2 * inverse @ q @ inverse.conj().T)

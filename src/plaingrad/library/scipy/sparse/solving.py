@@ -6,7 +6,6 @@ from functools import partial
 from typing import Any
 
 import numpy as np
-import scipy.linalg
 from scipy.sparse import linalg
 
 from plaingrad import ops
@@ -14,8 +13,8 @@ from plaingrad.ir import DType, Value
 from plaingrad.library import creation, norms
 from plaingrad.library.broadcasting import value_as
 from plaingrad.library.matrix_class import plain
-from plaingrad.library.registry import FUNCTIONS, Proxy, Replacement, implements, unsupported
-from plaingrad.library.scipy.linalg import spectra
+from plaingrad.library.registry import Proxy, Replacement, implements, unsupported
+from plaingrad.library.scipy.linalg import functions, spectra
 from plaingrad.library.scipy.sparse.building import construct, from_dense
 from plaingrad.library.scipy.sparse.matrix import Sparse
 from plaingrad.library.tracers import Tracer
@@ -184,12 +183,12 @@ def eigsh(
 
 @implements(linalg.expm_multiply)
 def expm_multiply(A: Any, B: Any) -> Any:
-    return FUNCTIONS[scipy.linalg.expm](_dense(A)) @ B
+    return functions.expm(_dense(A)) @ B
 
 
 @implements(linalg.expm)
 def expm(A: Any) -> Any:
-    found = spectra.expm(_dense(A))
+    found = functions.expm(_dense(A))
     return construct(A.tocsc().python_type, found) if isinstance(A, Sparse) else found
 
 

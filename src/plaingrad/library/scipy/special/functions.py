@@ -25,7 +25,7 @@ from plaingrad.library.values import (
     shape_of,
     value_of,
 )
-from plaingrad.ops.special import bessel, gamma, integrals, logistic
+from plaingrad.ops.special import bessel, gamma, incomplete, integrals, logistic
 from plaingrad.ops.special.called import CALLED, wofz
 from plaingrad.ops.special.declaration import declared_in
 
@@ -73,7 +73,7 @@ def _pseudo_huber(delta: Value, r: Value) -> Value:
 
 
 _KERNELS: dict[str, Kernel] = {
-    **{op.name: op for op in declared_in(bessel, gamma, integrals, logistic)},
+    **{op.name: op for op in declared_in(bessel, gamma, incomplete, integrals, logistic)},
     "gammaln": lambda x: ops.where(ops.equal(x, -math.inf), -math.inf, gamma.gammaln(x)),
     "loggamma": lambda x: ops.where(x < 0, math.nan, gamma.gammaln(x)),
     "expit": logistic.expit,

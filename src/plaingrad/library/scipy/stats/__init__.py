@@ -1,5 +1,14 @@
-"""`scipy.stats`: densities and distribution functions. Importing a module registers it."""
+"""`scipy.stats`: distributions and statistics. Importing a module registers it."""
 
-from plaingrad.library.scipy.stats import continuous, discrete, multivariate
+from plaingrad.library.scipy.stats import (
+    continuous,
+    descriptive,
+    discrete,
+    families,
+    multivariate,
+    rarer,
+)
 
-__all__ = ["continuous", "discrete", "multivariate"]
+families.delegate_the_rest()
+
+__all__ = ["continuous", "descriptive", "discrete", "multivariate", "rarer"]

@@ -13,11 +13,11 @@ from plaingrad.library.scipy.stats.families import family, half_line, whole_line
 from plaingrad.library.ufuncs import choose
 
 
-def _unit_interval(*shapes: Any) -> tuple[Any, Any]:
+def unit_interval(*shapes: Any) -> tuple[Any, Any]:
     return 0, 1
 
 
-def _normal(x: Any) -> Any:
+def normal(x: Any) -> Any:
     return -0.5 * x * x - 0.5 * log(2 * pi)
 
 
@@ -37,7 +37,7 @@ def _symmetric(original: Any, log_density: Any, cdf: Any, ppf: Any, logcdf: Any 
 
 def _student(x: Any, df: Any) -> Any:
     constant = log(sp.poch(df / 2, 0.5)) - 0.5 * log(df * pi)
-    return choose(df == np.inf, _normal(x), constant - (df + 1) / 2 * log1p(x * x / df))
+    return choose(df == np.inf, normal(x), constant - (df + 1) / 2 * log1p(x * x / df))
 
 
 def _cauchy(x: Any) -> Any:
@@ -56,7 +56,7 @@ def _laplace_cdf(x: Any) -> Any:
     return choose(x > 0, 1 - tail, tail)
 
 
-_symmetric(stats.norm, _normal, sp.ndtr, sp.ndtri, sp.log_ndtr)
+_symmetric(stats.norm, normal, sp.ndtr, sp.ndtri, sp.log_ndtr)
 _symmetric(stats.t, _student, lambda x, df: sp.stdtr(df, x), lambda q, df: sp.stdtrit(df, q))
 _symmetric(stats.cauchy, _cauchy, lambda x: np.arctan2(1, -x) / pi, _cauchy_quantile)
 _symmetric(
@@ -70,7 +70,7 @@ _symmetric(
 )
 
 
-def _by_hazard(
+def by_hazard(
     original: Any, support: Any, density: Any, hazard: Any, inverse: Any, **rest: Any
 ) -> None:
     """A family whose survival function is exp(-hazard)."""
@@ -87,15 +87,15 @@ def _by_hazard(
     )
 
 
-_by_hazard(stats.expon, half_line, lambda x: -x, lambda x: x, lambda h: h)
-_by_hazard(
+by_hazard(stats.expon, half_line, lambda x: -x, lambda x: x, lambda h: h)
+by_hazard(
     stats.weibull_min,
     half_line,
     lambda x, c: log(c) + sp.xlogy(c - 1, x) - x**c,
     lambda x, c: x**c,
     lambda h, c: h ** (1 / c),
 )
-_by_hazard(
+by_hazard(
     stats.rayleigh,
     half_line,
     lambda x: log(x) - 0.5 * x * x,
@@ -103,7 +103,7 @@ _by_hazard(
     lambda h: np.sqrt(2 * h),
     is_open=True,
 )
-_by_hazard(
+by_hazard(
     stats.pareto,
     lambda b: (1, np.inf),
     lambda x, b: log(b) - (b + 1) * log(x),
@@ -146,7 +146,7 @@ family(
 )
 family(
     stats.beta,
-    _unit_interval,
+    unit_interval,
     lambda x, a, b: sp.xlogy(a - 1, x) + sp.xlog1py(b - 1, -x) - sp.betaln(a, b),
     cdf=lambda x, a, b: sp.betainc(a, b, x),
     sf=lambda x, a, b: sp.betaincc(a, b, x),
@@ -166,7 +166,7 @@ family(
 )
 family(
     stats.uniform,
-    _unit_interval,
+    unit_interval,
     lambda x: 0.0,
     cdf=lambda x: x,
     sf=lambda x: 1 - x,
@@ -176,7 +176,7 @@ family(
 family(
     stats.lognorm,
     half_line,
-    lambda x, s: _normal(log(x) / s) - log(s) - log(x),
+    lambda x, s: normal(log(x) / s) - log(s) - log(x),
     cdf=lambda x, s: sp.ndtr(log(x) / s),
     sf=lambda x, s: sp.ndtr(-log(x) / s),
     logcdf=lambda x, s: sp.log_ndtr(log(x) / s),
@@ -188,7 +188,7 @@ family(
 family(
     stats.halfnorm,
     half_line,
-    lambda x: _normal(x) + log(2),
+    lambda x: normal(x) + log(2),
     cdf=lambda x: sp.erf(x / np.sqrt(2)),
     sf=lambda x: 2 * sp.ndtr(-x),
     ppf=lambda q: np.sqrt(2) * sp.erfinv(q),
@@ -216,7 +216,7 @@ family(
 family(
     stats.skewnorm,
     whole_line,
-    lambda x, a: _normal(x) + log(2) + sp.log_ndtr(choose((a == 0) & np.isinf(x), 0, a * x)),
+    lambda x, a: normal(x) + log(2) + sp.log_ndtr(choose((a == 0) & np.isinf(x), 0, a * x)),
     is_valid=np.isfinite,
 )
 
@@ -241,7 +241,7 @@ def _truncated_logcdf(x: Any, a: Any, b: Any) -> Any:
 family(
     stats.truncnorm,
     lambda a, b: (a, b),
-    lambda x, a, b: _normal(x) - _log_normal_mass(a, b),
+    lambda x, a, b: normal(x) - _log_normal_mass(a, b),
     cdf=lambda x, a, b: exp(_truncated_logcdf(x, a, b)),
     sf=lambda x, a, b: exp(_truncated_logcdf(-x, -b, -a)),
     logcdf=_truncated_logcdf,

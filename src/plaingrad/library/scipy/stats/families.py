@@ -18,13 +18,17 @@ import numpy as np
 from scipy import stats
 
 from plaingrad import ops
+from plaingrad.errors import CannotCompileError
 from plaingrad.ir import FLOAT64
-from plaingrad.library.registry import Proxy, stands_for, unsupported
+from plaingrad.library.delegation import delegate
+from plaingrad.library.registry import PROXIES, Proxy, stands_for, unsupported
+from plaingrad.library.scipy.stats.moments import MOMENTS
 from plaingrad.library.ufuncs import choose, elementwise
-from plaingrad.library.values import dtype_of, value_of
+from plaingrad.library.values import dtype_of, require, value_of
 
 Formula = Callable[..., Any]
 METHODS = "logpdf", "pdf", "logpmf", "pmf", "cdf", "sf", "logcdf", "logsf", "ppf", "isf"
+SUMMARIES = "mean", "var", "std", "median", "entropy", "stats", "support", "interval", "moment"
 
 
 def as_double(x: Any) -> Any:
@@ -49,7 +53,7 @@ def all_positive(*shapes: Any) -> Any:
 class Family:
     original: Any
     support: Formula
-    log_density: Formula
+    log_density: Formula | None
     cdf: Formula | None = None
     sf: Formula | None = None
     ppf: Formula | None = None
@@ -59,6 +63,7 @@ class Family:
     # The mass, where it is zero but grows linearly as a parameter leaves the end of its range. The
     # exponential of its logarithm has no slope there. Gives pairs of a condition and a mass.
     vanishing: Formula = lambda *args: ()
+    moments: Formula | None = None  # the mean and the variance
     is_valid: Formula = all_positive
     is_open: bool = False  # whether the ends of the support are outside it
 
@@ -157,6 +162,32 @@ class Member:
     def isf(self, q: Any) -> Any:
         return self._quantile("isf", q, self.high, self.low)
 
+    def median(self) -> Any:
+        return self.ppf(0.5)
+
+    def interval(self, confidence: Any) -> Any:
+        share = as_double(confidence)
+        require(~((share < 0) | (share > 1)), ValueError, "confidence must be between 0 and 1")
+        return self.ppf((1 - share) / 2), self.ppf((1 + share) / 2)
+
+    def _moment(self, k: int) -> Any:
+        if self.family.moments is None:
+            raise unsupported(f"the moments of scipy.stats.{self.family.original.name}")
+        found = self.family.moments(*self.shapes)[k] * self.scale ** (k + 1)
+        return self._if_valid(self.loc, found if k else found + self.loc)
+
+    def mean(self) -> Any:
+        return self._moment(0)
+
+    def var(self) -> Any:
+        return self._moment(1)
+
+    def std(self) -> Any:
+        return np.sqrt(self.var())
+
+    def __getattr__(self, name: str) -> Any:
+        raise unsupported(f"scipy.stats.{self.family.original.name}.{name}")
+
 
 class Distribution(Proxy):
     """`stats.norm`, or with `frozen` arguments `stats.norm(mu, sigma)`."""
@@ -174,33 +205,48 @@ class Distribution(Proxy):
     freeze = __call__
 
     def __getattr__(self, name: str) -> Any:
-        if name in METHODS and hasattr(self.python_type, name):
+        if name in METHODS + SUMMARIES and hasattr(self.python_type, name):
             return MethodType(_method(name), self)
         if self._frozen and name in ("args", "kwds", "dist", "a", "b"):
             raise unsupported(f"the attribute `{name}` of a frozen distribution")
         return super().__getattr__(name)
 
 
+def _arguments(name: str, own: Distribution, args: Any, kwargs: Any) -> tuple[Any, ...]:
+    """The method's own argument, if it has one, and then the parameters."""
+    point = "q" if name in ("ppf", "isf") else "k" if own._family.is_discrete else "x"
+    if own._frozen and name in ("cdf", "sf", "logcdf", "logsf"):
+        point = "x"
+    point = {"interval": "confidence", "moment": "order"}.get(name, point)
+    count = name in (*METHODS, "interval", "moment")
+    if count and not args and point not in kwargs:
+        raise TypeError(f"{name}() missing 1 required positional argument: '{point}'")
+    args = args or [kwargs.pop(point)] if count else args
+    if own._frozen and (args[count:] or kwargs):
+        raise unsupported(f"these arguments of {name} of a frozen distribution")
+    return args[:count], *(own._frozen or (args[count:], kwargs))
+
+
 @functools.cache
 def _method(name: str) -> Formula:
     def method(self: Distribution, /, *args: Any, **kwargs: Any) -> Any:
-        point = "q" if name in ("ppf", "isf") else "k" if self._family.is_discrete else "x"
-        if self._frozen and name in ("cdf", "sf", "logcdf", "logsf"):
-            point = "x"
-        if not args and point not in kwargs:
-            raise TypeError(f"{name}() missing 1 required positional argument: '{point}'")
-        x, *rest = args or [kwargs.pop(point)]
-        if self._frozen and (rest or kwargs):
-            raise TypeError(f"{name}() of a frozen distribution takes one argument")
-        parameters, options = self._frozen or (rest, kwargs)
-        with np.errstate(all="ignore"):
-            return getattr(Member(self._family, *parameters, **options), name)(x)
+        own, parameters, options = _arguments(name, self, args, kwargs)
+        try:
+            if name == "stats":
+                raise unsupported("this summary of a distribution")
+            with np.errstate(all="ignore"):
+                return getattr(Member(self._family, *parameters, **options), name)(*own)
+        except CannotCompileError as refusal:
+            theirs = getattr(self._family.original, name)
+            return delegate(theirs, [*own, *parameters], options, refusal=refusal)
 
     return method
 
 
-def family(original: Any, support: Formula, log_density: Formula, **formulas: Any) -> None:
-    declared = Family(original, support, log_density, **formulas)
+def family(original: Any, support: Formula, log_density: Formula | None, **formulas: Any) -> None:
+    declared = Family(
+        original, support, log_density, moments=MOMENTS.get(original.name), **formulas
+    )
 
     @stands_for(type(original))
     def stand_in(thing: Any, part: Callable[[str], Any]) -> Distribution:
@@ -208,6 +254,16 @@ def family(original: Any, support: Formula, log_density: Formula, **formulas: An
         cause = f"cannot compile a scipy.stats.{original.name} that was given another support"
         ops.give_up_unless(value_of(is_usual), cause)
         return Distribution(declared)
+
+
+def delegate_the_rest() -> None:
+    """The distributions that have no formulas here still serve where no derivative is needed."""
+    for thing in vars(stats).values():
+        if (
+            isinstance(thing, stats.rv_continuous | stats.rv_discrete)
+            and type(thing) not in PROXIES
+        ):
+            family(thing, whole_line, None)
 
 
 FROZEN_TYPES = type(stats.norm()), type(stats.poisson(1))

@@ -1,4 +1,4 @@
-"""The multivariate normal and the Dirichlet distribution."""
+"""Distributions of several variables."""
 
 from __future__ import annotations
 
@@ -12,10 +12,11 @@ from scipy import stats
 from plaingrad import ops
 from plaingrad.ir import FLOAT64
 from plaingrad.library import creation, views
-from plaingrad.library.registry import Proxy, stands_for, unsupported
+from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
+from plaingrad.library.scipy.special.functions import logsumexp
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import elementwise
-from plaingrad.library.values import value_of
+from plaingrad.library.ufuncs import choose, elementwise
+from plaingrad.library.values import require, value_of
 
 # SciPy takes a covariance to be singular if its eigenvalues span more than this.
 SINGULAR_RATIO = 1e6 * np.finfo(float).eps
@@ -23,7 +24,7 @@ SINGULAR = "cannot compile a multivariate normal whose covariance is singular"
 
 
 def _require(holds: Any, message: str, kind: type[Exception] = ValueError) -> None:
-    ops.check(~ops.any_of(~value_of(holds)), kind, message)
+    require(holds, kind, message)
 
 
 def _squeezed(found: Any) -> Any:
@@ -162,6 +163,85 @@ class Dirichlet(Proxy):
         return self(alpha).pdf(x)
 
 
+class Multinomial(Proxy):
+    python_type = type(stats.multinomial)
+
+    def logpmf(self, x: Any, n: Any, p: Any) -> Any:
+        counts, given = creation.asarray(x), creation.asarray(p, FLOAT64)
+        is_usual = (given >= 0).all() & (abs(given.sum(-1) - 1) <= 1e-15).all()
+        cause = "the probabilities of a multinomial distribution do not sum to one"
+        ops.give_up_unless(value_of(is_usual), cause, "Divide them by their sum.")
+        found = sp.gammaln(n + 1.0) + (sp.xlogy(counts, given) - sp.gammaln(counts + 1.0)).sum(-1)
+        is_possible = ((counts >= 0) & (counts == np.floor(counts))).all(-1) & (counts.sum(-1) == n)
+        return choose(is_possible, found, -np.inf)
+
+    def pmf(self, x: Any, n: Any, p: Any) -> Any:
+        return np.exp(self.logpmf(x, n, p))
+
+
+class Student(Proxy):
+    python_type = type(stats.multivariate_t)
+
+    def logpdf(self, x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
+        normal = Normal()(loc, shape)
+        dim, peak = normal.mean.shape[0], normal.logpdf(normal.mean)
+        distances = 2 * (peak - normal.logpdf(x))
+        ops.give_up_unless(value_of(np.isfinite(df)), "a multivariate t is a normal")
+        constant = sp.gammaln((df + dim) / 2) - sp.gammaln(df / 2) + dim / 2 * np.log(2 / df)
+        return peak + constant - (df + dim) / 2 * np.log1p(distances / df)
+
+    def pdf(self, x: Any, loc: Any = None, shape: Any = 1, df: Any = 1) -> Any:
+        return np.exp(self.logpdf(x, loc, shape, df))
+
+
+class Kernels(Proxy):
+    """A Gaussian kernel density estimate."""
+
+    python_type = stats.gaussian_kde
+
+    def __init__(self, dataset: Any, weights: Any, covariance: Any) -> None:
+        self.dataset, self.weights, self.covariance = dataset, weights, covariance
+
+    def logpdf(self, x: Any) -> Any:
+        points, dim = creation.array(x, FLOAT64, ndmin=2), self.dataset.shape[0]
+        if isinstance(dim, int) and dim > 1 and views.ndim(x) == 1:
+            points = points.T
+        _require(points.shape[0] == dim, "the points and the dataset differ in dimension")
+        lower = np.linalg.cholesky(self.covariance)
+        at, centres = (np.linalg.solve(lower, each) for each in (points, self.dataset))
+        distances = ((at[:, :, None] - centres[:, None]) ** 2).sum(0)
+        constant = dim / 2 * np.log(2 * np.pi) + np.log(views.diagonal(lower)).sum()
+        return logsumexp(np.log(self.weights) - distances / 2, axis=1) - constant
+
+    def evaluate(self, points: Any) -> Any:
+        return np.exp(self.logpdf(points))
+
+    __call__ = pdf = evaluate
+
+
+@implements(stats.gaussian_kde)
+def gaussian_kde(dataset: Any, bw_method: Any = None, weights: Any = None) -> Kernels:
+    data = creation.array(dataset, FLOAT64, ndmin=2)
+    dim, count = data.shape
+    shares = creation.full(count, 1.0) if weights is None else creation.asarray(weights, FLOAT64)
+    shares = shares / shares.sum()
+    if callable(bw_method):
+        raise unsupported("gaussian_kde with a function for its bandwidth")
+    if bw_method is None or isinstance(bw_method, str):
+        share = {None: 1, "scott": 1, "silverman": (dim + 2) / 4}[bw_method]
+        bw_method = (share / (shares * shares).sum()) ** (-1 / (dim + 4))
+    deviations = data - (data @ shares)[:, None]
+    covariance = (deviations * shares) @ deviations.T / (1 - (shares * shares).sum())
+    return Kernels(data, shares, covariance * bw_method**2)
+
+
+@stands_for(stats.gaussian_kde)
+def _kernels_from_outside(_: Any, part: Callable[[str], Any]) -> Kernels:
+    return Kernels(part("dataset"), part("weights"), part("covariance"))
+
+
+stands_for(Multinomial.python_type)(lambda thing, part: Multinomial())
+stands_for(Student.python_type)(lambda thing, part: Student())
 stands_for(Normal.python_type)(lambda thing, part: Normal())
 stands_for(Dirichlet.python_type)(lambda thing, part: Dirichlet())
 stands_for(FrozenDirichlet.python_type)(lambda thing, part: FrozenDirichlet(part("alpha")))

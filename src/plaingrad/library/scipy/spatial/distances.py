@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
+from scipy import spatial
 from scipy.spatial import distance
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64, INT64
 from plaingrad.library.broadcasting import same
 from plaingrad.library.creation import asarray, tri, zeros
+from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.joining import nonzero
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose, deliver
-from plaingrad.library.values import as_array, cast, dims_of, integer, value_of
+from plaingrad.library.values import as_array, cast, dims_of, integer, scalar, value_of
 
 
 def _weighted_sum(terms: Any, w: Any) -> Any:
@@ -86,7 +89,7 @@ def _measure(metric: Any, u: Any, v: Any, out: Any, w: Any, p: Any) -> Any:
     return deliver(value_of(found), out)
 
 
-@implements(distance.cdist)
+@implements_or_delegates(distance.cdist)
 def cdist(
     XA: Any, XB: Any, metric: Any = "euclidean", *, out: Any = None, w: Any = None, p: Any = None
 ) -> Any:
@@ -105,7 +108,7 @@ def _pairs(count: Any) -> tuple[Array, ...]:
     )
 
 
-@implements(distance.pdist)
+@implements_or_delegates(distance.pdist)
 def pdist(
     X: Any, metric: Any = "euclidean", *, out: Any = None, w: Any = None, p: Any = None
 ) -> Any:
@@ -133,3 +136,20 @@ def squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
     square, (rows, columns) = zeros([integer(side)] * 2, x.dtype), _pairs(integer(side))
     square[rows, columns] = square[columns, rows] = x
     return square
+
+
+def _between(metric: str, /, u: Any, v: Any, *, w: Any = None, p: Any = None) -> Any:
+    u, v = as_array(u), as_array(v)
+    if u.ndim != 1 or v.ndim != 1:
+        raise ValueError("Input vector should be 1-D.")
+    found = cdist(u[None], v[None], metric, w=w, p=p)[0, 0]
+    return scalar(value_of(found), weak=metric in ("euclidean", "minkowski"))
+
+
+for _metric in METRICS:
+    implements_or_delegates(getattr(distance, _metric))(partial(_between, _metric))
+
+
+@implements(spatial.distance_matrix)
+def distance_matrix(x: Any, y: Any, p: Any = 2) -> Any:
+    return cdist(x, y, "minkowski", p=p)

@@ -1,0 +1,5 @@
+"""`scipy.spatial`."""
+
+from plaingrad.library.scipy.spatial import distances, rotations
+
+__all__ = ["distances", "rotations"]
