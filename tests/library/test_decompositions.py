@@ -73,3 +73,9 @@ def test_nan_is_an_error(function):
 def test_reflectors_are_refused():
     with pytest.raises(pg.CannotCompileError, match="mode='raw'"):
         pg.jit(lambda a: la.qr(a, "raw"), mode="native")(np.eye(2))
+
+
+def test_eigenvalues_are_real_until_some_are_not():
+    eigenvalues = pg.jit(lambda a: np.linalg.eigvals(a), mode="native")
+    for a in np.array([[1.0, 2], [3, 4]]), np.array([[0.0, -2], [2, 0]]):
+        np.testing.assert_allclose(eigenvalues(a), np.linalg.eigvals(a), strict=True)

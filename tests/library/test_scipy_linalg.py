@@ -1,6 +1,7 @@
 import numpy as np
+import pytest
 from scipy import linalg as sl
-from table import complex_normal, error_table, normal, refusal_table, row, table
+from table import complex_normal, error_table, normal, refusal_table, row, table, uniform
 
 
 def definite(a):
@@ -82,8 +83,51 @@ test_errors = error_table(
 test_refusals = refusal_table(
     [
         (lambda a: sl.qr(a, pivoting=True), "pivoting"),
-        (lambda a: sl.eigh(a, subset_by_index=[0, 1]), "subset_by_index"),
         (lambda a: sl.lu_factor(a[:2]), "not square"),
         (lambda a: sl.solve_sylvester(a, a, a * 1j), "real coefficient"),
     ]
+)
+
+
+def functions(a):
+    s = a @ a.T + np.eye(4)
+    powers = (
+        sl.logm(s),
+        sl.fractional_matrix_power(s, a[0, 0]),
+        sl.cosm(a),
+        sl.sinm(a),
+        sl.pinvh(s),
+    )
+    return powers, sl.polar(a), sl.polar(a, "left"), sl.orthogonal_procrustes(a, s)
+
+
+def regulators(a, b):
+    cost = np.eye(2) + b.T @ b
+    return sl.solve_continuous_are(a, b, a @ a.T, cost), sl.solve_discrete_are(
+        a, b, np.eye(4), cost
+    )
+
+
+def structures(x):
+    bands = np.array([x + 3, x / 9, x / 7])
+    solutions = sl.solve_toeplitz(x, x * x), sl.solve_circulant(x, x * x)
+    banded = sl.solveh_banded(bands[::-1], x), sl.solveh_banded(bands, x, lower=True)
+    return solutions, banded, sl.eigh_tridiagonal(x, x[1:], select="i", select_range=(0, 2))
+
+
+def generalised(a):
+    s, m = a + a.T, a @ a.T + np.eye(4)
+    return sl.eigh(s, m, subset_by_index=[0, 1]), sl.eig(s, m), sl.eigvals(a, m)
+
+
+test_more_rows = pytest.mark.slow(
+    table(
+        [
+            row(functions, normal(4, 4)),
+            row(regulators, normal(4, 4), normal(4, 2)),
+            row(structures, uniform(0.2, 3, 10)),
+            row(generalised, normal(4, 4)),
+            row(lambda a: (sl.companion(a[0]), sl.khatri_rao(a, a)), normal(3, 4)),
+        ]
+    )
 )

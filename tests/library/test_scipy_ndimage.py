@@ -1,6 +1,9 @@
 import numpy as np
+import numpy as np
+import pytest
+import plaingrad as pg
 from scipy import ndimage
-from table import normal, refusal_table, row, table
+from table import normal, refusal_table, row, table, uniform
 
 
 def filters(image, weights):
@@ -28,9 +31,37 @@ test_rows = table(
     ]
 )
 
-test_refusals = refusal_table(
-    [
-        (lambda a: ndimage.gaussian_filter(a, a[0, 0]), "width"),
-        (lambda a: ndimage.gaussian_filter(a, 1, order=1), "order"),
-    ]
+def test_an_option_that_we_lack_is_named_when_its_derivative_is_needed():
+    def blurred(a):
+        return ndimage.gaussian_filter(a, 1.0, radius=1).sum()
+
+    assert pg.jit(blurred, mode="native")(np.eye(3)) == blurred(np.eye(3))
+    with pytest.raises(pg.NotDifferentiableError, match="radius"):
+        pg.grad(blurred, mode="native")(np.eye(3))
+
+
+def resampled(image, points):
+    modes = "constant", "nearest", "wrap", "grid-wrap", "reflect"
+    options = [{"order": order, "mode": mode} for order in (1, 3) for mode in modes]
+    return [ndimage.map_coordinates(image, points, **each) for each in options]
+
+
+def by_a_width(image, width):
+    blurred = ndimage.gaussian_filter(image, width), ndimage.gaussian_filter1d(image, width, 0, 1)
+    ranked = ndimage.maximum_filter(image, 3), ndimage.median_filter(image, (2, 3))
+    return (
+        blurred,
+        ranked,
+        ndimage.shift(image, (width, -width), order=1),
+        ndimage.center_of_mass(image),
+    )
+
+
+test_more_rows = pytest.mark.slow(
+    table(
+        [
+            row(resampled, normal(14, 15), uniform(-3, 17, 2, 12)),
+            row(by_a_width, normal(5, 6), 0.7),
+        ]
+    )
 )

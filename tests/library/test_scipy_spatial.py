@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from scipy.spatial.distance import cdist, pdist, squareform
+from scipy.spatial.transform import Rotation
 from table import normal, row, table, uniform
 
 import plaingrad as pg
@@ -20,3 +21,26 @@ test_rows = table(
 def test_an_unknown_metric_is_refused_by_name():
     with pytest.raises(pg.CannotCompileError, match="'hamming'"):
         pg.jit(lambda a: pdist(a, "hamming"), mode="native")(np.eye(3))
+
+
+TILT = Rotation.from_rotvec([0.1, 0.2, 0.3])
+
+
+def composed(v):
+    turns = Rotation.from_euler("zyx", v[:6].reshape(2, 3))
+    whole = Rotation.from_rotvec(v[:3]) * turns.inv() * TILT * Rotation.from_euler("X", v[0], True)
+    forms = whole.as_quat(), whole.as_matrix(), whole.as_rotvec(), whole.as_euler("xyz")
+    return forms, whole.apply(v[:3]), whole[0].apply(v[:9].reshape(3, 3), inverse=True)
+
+
+def converted(v):
+    turn = Rotation.from_quat(v)
+    again = Rotation.from_matrix(turn.as_matrix() + 0.01 * np.diag(v[:3]))
+    return turn.as_euler("ZXZ", degrees=True), turn.magnitude(), again.as_quat()
+
+
+test_no_rotation = table(
+    [row(lambda v: (Rotation.from_rotvec(v) * TILT).apply([1, 2, 3]), np.zeros(3))]
+)
+
+test_rotations = pytest.mark.slow(table([row(composed, normal(10)), row(converted, normal(4))]))

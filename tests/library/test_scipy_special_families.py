@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.testing import assert_allclose
 from scipy import special as sp
 from table import complex_normal, normal, row, table, uniform
@@ -54,3 +55,11 @@ test_rows = table(
 def test_logsumexp_keeps_what_is_small_beside_the_largest_term():
     found = pg.jit(lambda x: sp.logsumexp(x))(np.array([0, -50.0]))
     assert_allclose(found, np.exp(-50), rtol=1e-14)
+
+
+def in_their_shapes(a, x):
+    gammas = sp.gammainc(a, x), sp.gammaincc(40 * a[0], 50 * x), sp.gammaincinv(a, x / 3)
+    return gammas, sp.betainc(a, a[::-1], x / 3), sp.stdtr(3 * a, x - 1.5)
+
+
+test_incomplete = pytest.mark.slow(table([row(in_their_shapes, POSITIVE, POSITIVE)]))

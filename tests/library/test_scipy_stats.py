@@ -154,17 +154,15 @@ def test_a_frozen_distribution_does_not_go_stale():
         assert_allclose(compiled(prior, 0.25), prior.logpdf(0.25))
 
 
-def test_the_shape_of_an_incomplete_gamma_has_no_slope():
-    with pytest.raises(pg.NotDifferentiableError, match="gammainc"):
-        pg.grad(lambda a: stats.gamma.cdf(1.0, a), mode="native")(2.0)
+def test_a_distribution_that_we_lack_has_no_slope():
+    with pytest.raises(pg.NotDifferentiableError, match="levy"):
+        pg.grad(lambda x: stats.levy.logpdf(x), mode="native")(2.0)
 
 
 @pytest.mark.parametrize(
     ("function", "error", "named"),
     [
         (lambda x: stats.norm.rvs(x), pg.CannotCompileError, "rvs"),
-        (lambda x: stats.skewnorm.cdf(x, 1), pg.CannotCompileError, "skewnorm.cdf"),
-        (lambda x: stats.levy.logpdf(x), pg.CannotCompileError, "levy"),
         (lambda x: mvn.logpdf([0, x], [0, 0], [1e-12, x]), np.linalg.LinAlgError, "definite"),
         (lambda x: mvn.logpdf([0, x], [0, 0], [0, x], True), pg.CannotCompileError, "singular"),
         (lambda x: mvn.logpdf(0, 0, -x), ValueError, "semidefinite"),

@@ -12,6 +12,7 @@ from plaingrad.eager.hooks import Hooks
 from plaingrad.eager.journal import Journal
 from plaingrad.eager.memory import buffer_of, plain_copy
 from plaingrad.eager.nests import leaves, nested
+from plaingrad.eager.recipes import UnfitError
 from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_level
 from plaingrad.eager.rewriting import HOOKS
 from plaingrad.eager.scopes import Scope, Variable
@@ -129,6 +130,11 @@ class Session:
     def level_of(self, inputs: Values) -> int:
         level = youngest_level(inputs)
         return 1 + [scope.level for scope in self.recorder.scopes].index(level) if level else 0
+
+    def foresee(self, name: str, holds: ir.Value) -> bool:
+        if not isinstance(holds, ir.Const):
+            raise UnfitError  # A recipe would fix the answer.
+        return bool(holds.data)
 
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
         level, scopes = youngest_level(inputs), self.recorder.scopes

@@ -61,6 +61,10 @@ class Differentiator(Protocol):
     def level_of(self, inputs: Values) -> int:
         """The innermost derivative that may depend on these, counted from the outside, or 0."""
 
+    def foresee(self, name: str, holds: Value) -> bool:
+        """For a type that depends on values: whether code may be made for the case that `holds`.
+        Once that has failed, compiled code is made for the other case alone."""
+
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
         """The results of `rule.forward`, with the rule as their derivative."""
 

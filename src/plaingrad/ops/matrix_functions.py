@@ -61,9 +61,9 @@ class Sylvester(Foreign):
         from scipy.linalg import solve_sylvester
 
         if not operands[2].any():
-            return [0]
+            return [operands[2]]
         is_finite = all(np.isfinite(x).all() for x in operands)
-        return [solve_sylvester(*operands) if is_finite else np.nan]
+        return [solve_sylvester(*operands) if is_finite else operands[2] * np.nan]
 
     def jvp(self, out: Value, operands: Values, tangents: Tangents, **attrs: Any) -> Tangent:
         a_dot, b_dot, q_dot = tangents

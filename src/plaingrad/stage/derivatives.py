@@ -155,6 +155,17 @@ class Stager:
                 return number
         return 0
 
+    def foresee(self, name: str, holds: ir.Value) -> bool:
+        answers = staging().outside.history.answers.setdefault(black_boxes.site_of(name), [])
+
+        def learn() -> Exception:
+            answers.append(False)
+            return black_boxes.Surprise()
+
+        if not answers:
+            ops.check_that(holds, ops.Failure(learn, name, gives_up=True))
+        return not answers
+
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
         everything, levels = self.levels, self.levels[: self.level_of(inputs)]
         below = levels[:-1]

@@ -37,11 +37,7 @@ def _unit(quaternion: Any) -> Any:
 
 def _axes(seq: str) -> list[int]:
     is_valid = set(seq) <= set("xyz") or set(seq) <= set("XYZ")
-    if (
-        not is_valid
-        or not 0 < len(seq) < 4
-        or any(a == b for a, b in pairwise(seq))
-    ):
+    if not is_valid or not 0 < len(seq) < 4 or any(a == b for a, b in pairwise(seq)):
         raise ValueError(f"{seq} is not a sequence of up to three axes, each unlike the last")
     return ["xyz".index(letter) for letter in seq.lower()]
 

@@ -173,7 +173,7 @@ class Multinomial(Proxy):
         ops.give_up_unless(value_of(is_usual), cause, "Divide them by their sum.")
         found = sp.gammaln(n + 1.0) + (sp.xlogy(counts, given) - sp.gammaln(counts + 1.0)).sum(-1)
         is_possible = ((counts >= 0) & (counts == np.floor(counts))).all(-1) & (counts.sum(-1) == n)
-        return choose(is_possible, found, -np.inf)
+        return creation.asarray(choose(is_possible, found, -np.inf))
 
     def pmf(self, x: Any, n: Any, p: Any) -> Any:
         return np.exp(self.logpmf(x, n, p))
