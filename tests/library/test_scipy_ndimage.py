@@ -1,9 +1,9 @@
 import numpy as np
-import numpy as np
 import pytest
-import plaingrad as pg
 from scipy import ndimage
-from table import normal, refusal_table, row, table, uniform
+from table import normal, row, table, uniform
+
+import plaingrad as pg
 
 
 def filters(image, weights):
@@ -30,6 +30,7 @@ test_rows = table(
         row(lambda x: ndimage.gaussian_filter1d(x, 1, truncate=2), normal(5, dtype=np.float32)),
     ]
 )
+
 
 def test_an_option_that_we_lack_is_named_when_its_derivative_is_needed():
     def blurred(a):

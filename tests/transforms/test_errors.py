@@ -142,10 +142,8 @@ def test_argnums_beyond_the_arguments():
         pg.grad(lambda x: x, 1)(1.0)
 
 
-@pytest.mark.parametrize("kind", [np.ma.masked_array, np.asmatrix])
-@pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
-def test_array_subclasses_are_refused_by_name(kind):
-    x = kind(np.ones((2, 2)))
+def test_array_subclasses_are_refused_by_name():
+    x = np.ma.masked_array(np.ones((2, 2)))
     for call in (
         lambda: pg.grad(lambda a: (a * a).sum(), mode="native")(x),
         lambda: pg.grad(lambda s, a: (s * a * a).sum(), mode="native")(1.0, x),

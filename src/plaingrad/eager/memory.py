@@ -47,8 +47,10 @@ def _number(tracer: Any) -> Any:
 
 
 def _root(array: NDArray) -> NDArray:
-    root, owner = array, array.base
-    while owner is not None:
+    root, owner, seen = array, array.base, []
+    # Cython's own arrays are their own base.
+    while owner is not None and not any(owner is earlier for earlier in seen):
+        seen.append(owner)
         root = owner if isinstance(owner, np.ndarray) else root
         owner = getattr(owner, "obj" if isinstance(owner, memoryview) else "base", None)
     return root
