@@ -74,6 +74,8 @@ def by_cores(a, b):
     total = 0.0
     for x, y in np.nditer([a, b]):
         total += x * y
+    for x in np.nditer(a, op_flags=["readwrite"]):
+        x[...] = x * total
     return total, np.vectorize(lambda u, v: (u @ v, 2 * u), signature="(n),(n)->(),(n)")(a, b)
 
 

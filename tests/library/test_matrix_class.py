@@ -2,6 +2,8 @@ import numpy as np
 import pytest
 from table import normal, row, table
 
+import plaingrad as pg
+
 pytestmark = pytest.mark.filterwarnings("ignore::PendingDeprecationWarning")
 
 STEP = np.array([[1, 0.1], [0, 1.0]]).view(np.matrix)
@@ -18,3 +20,8 @@ def filtered(a, x):
 
 
 test_rows = table([row(filtered, normal(2, 2), normal(2))])
+
+
+def test_a_matrix_is_not_a_variable():
+    with pytest.raises(pg.CannotCompileError, match="matrix"):
+        pg.grad(lambda a: (a * a).sum(), mode="native")(STEP)

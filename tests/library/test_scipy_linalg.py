@@ -112,7 +112,12 @@ def structures(x):
     bands = np.array([x + 3, x / 9, x / 7])
     solutions = sl.solve_toeplitz(x, x * x), sl.solve_circulant(x, x * x)
     banded = sl.solveh_banded(bands[::-1], x), sl.solveh_banded(bands, x, lower=True)
-    return solutions, banded, sl.eigh_tridiagonal(x, x[1:], select="i", select_range=(0, 2))
+    return (
+        solutions,
+        banded,
+        sl.eig_banded(bands),
+        sl.eigh_tridiagonal(x, x[1:], select="i", select_range=(0, 2)),
+    )
 
 
 def generalised(a):

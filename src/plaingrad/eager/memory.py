@@ -47,7 +47,8 @@ def _number(tracer: Any) -> Any:
 
 
 def _root(array: NDArray) -> NDArray:
-    root, owner, seen = array, array.base, []
+    root, owner = array, array.base
+    seen: list[Any] = []
     # Cython's own arrays are their own base.
     while owner is not None and not any(owner is earlier for earlier in seen):
         seen.append(owner)

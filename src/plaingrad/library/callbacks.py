@@ -50,14 +50,30 @@ def ndenumerate(arr: Any) -> Iterator[tuple[Any, Any]]:
 
 
 @implements(np.nditer, staged=True)
-def nditer(op: Any, *, order: str = "K") -> Iterator[Any]:
-    """For reading only."""
-    arrays = np.broadcast_arrays(*(op if isinstance(op, list | tuple) else [op]))
+def nditer(op: Any, *, op_flags: Any = None, order: str = "K") -> Iterator[Any]:
+    writes = _writes(op_flags)
+    arrays = [np.asarray(x) for x in (op if isinstance(op, list | tuple) else [op])]
+    shape = np.broadcast_shapes(*[x.shape for x in arrays])
+    arrays = [
+        x if writes[k % len(writes)] else np.broadcast_to(x, shape) for k, x in enumerate(arrays)
+    ]
+    if any([x.shape != shape for x in arrays]):  # noqa: C419
+        raise ValueError("non-broadcastable output operand")
     if order != "C":
         _require_c_order(order, arrays)
-    for index in _indices(arrays[0].shape, ()):
-        items = tuple([np.broadcast_to(x[(*index, ...)], ()) for x in arrays])
+    for index in _indices(shape, ()):
+        items = tuple([x[(*index, ...)] for x in arrays])
         yield items[0] if len(items) == 1 else items
+
+
+@partial(Replacement, "numpy.nditer")
+def _writes(op_flags: Any) -> tuple[bool, ...]:
+    """For each operand, or for all of them."""
+    listed: Any = [["readonly"]] if op_flags is None else op_flags
+    flags = ["+".join(x) for x in ([listed] if isinstance(listed[0], str) else listed)]
+    if not {"readonly", "readwrite", "writeonly"}.issuperset(flags):
+        raise unsupported(f"np.nditer with op_flags={op_flags}")
+    return tuple(flag != "readonly" for flag in flags)
 
 
 @partial(Replacement, "numpy.nditer")

@@ -13,7 +13,7 @@ from plaingrad.errors import NotDifferentiableError
 from plaingrad.interface import Built, Result, Source, constant
 from plaingrad.ir import Function, Rewriter, Value
 from plaingrad.library.derivatives import differentiator
-from plaingrad.library.registry import PROXIES
+from plaingrad.library.registry import PROXIES, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     NUMBERS,
@@ -203,6 +203,8 @@ def _like(thing: Any, source: Source, leaves: dict[Source, Result]) -> Result:
     """The gradient has the structure of the argument, with None for what has no derivative."""
     if type(thing) in PROXIES:
         sources = {x for leaf in leaves for x in leaf.ancestry() if x.parent == source}
+        if not all(x.key in getattr(thing, "__dict__", ()) for x in sources):
+            raise unsupported(f"the gradient with respect to a {type(thing).__name__} ({source})")
         parts = {x.key: _like(getattr(thing, x.key), x, leaves) for x in sources}
         return Built([source, *parts.values()], partial(_copy_with, list(parts)))
     structure = rebuilder(thing)

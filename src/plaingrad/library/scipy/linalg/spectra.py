@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,7 +20,15 @@ from plaingrad.library.linear_systems import contents, inexact_type, lower_facto
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.linalg.solvers import checked, matrix, single, solve
 from plaingrad.library.ufuncs import choose
-from plaingrad.library.values import integer, new_array, require, result, scalar, value_of
+from plaingrad.library.values import (
+    integer,
+    known_index,
+    new_array,
+    require,
+    result,
+    scalar,
+    value_of,
+)
 from plaingrad.ops import matrices, solves
 from plaingrad.ops.decompositions import eigh as eigh_primitive
 
@@ -52,21 +61,48 @@ def turned_like(vectors: Any, theirs: Any) -> Any:
     )
 
 
+def _selected(lower: Any, theirs: Any, eigvals_only: bool, select: str, select_range: Any) -> Any:
+    """From the lower triangle of a banded matrix."""
+    if select not in ("a", "i"):
+        raise unsupported(f"eigenvalues with select={select!r}", "Select them by index.")
+    found = eigh(lower, eigvals_only=eigvals_only)
+    chosen = slice(None) if select == "a" else slice(select_range[0], select_range[1] + 1)
+    if eigvals_only:
+        return found[chosen]
+    vectors = theirs({"select": select, "select_range": select_range})[1]
+    return found[0][chosen], turned_like(found[1][:, chosen], vectors)
+
+
 @implements(scipy.linalg.eigh_tridiagonal)
 def eigh_tridiagonal(
     d: Any, e: Any, eigvals_only: bool = False, select: str = "a", select_range: Any = None
 ) -> Any:
-    if select not in ("a", "i"):
-        raise unsupported(f"eigh_tridiagonal with select={select!r}")
     d, e = checked(d), checked(e)
     require(d.size == e.size + 1, ValueError, "d must have one more element than e")
-    found = eigh(diag(d) + diag(e, -1), eigvals_only=eigvals_only)
-    chosen = slice(None) if select == "a" else slice(select_range[0], select_range[1] + 1)
-    if eigvals_only:
-        return found[chosen]
-    options = {"select": select, "select_range": select_range}
-    theirs = _as_scipy_has_it(scipy.linalg.eigh_tridiagonal, [d, e], options)[1]
-    return found[0][chosen], turned_like(found[1][:, chosen], theirs)
+    theirs = partial(_as_scipy_has_it, scipy.linalg.eigh_tridiagonal, [d, e])
+    return _selected(diag(d) + diag(e, -1), theirs, eigvals_only, select, select_range)
+
+
+@implements(scipy.linalg.eig_banded)
+def eig_banded(
+    a_band: Any,
+    lower: bool = False,
+    eigvals_only: bool = False,
+    *,
+    select: str = "a",
+    select_range: Any = None,
+) -> Any:
+    bands = single(checked(a_band))
+    width, size = known_index(bands.shape[0], "a number of diagonals") - 1, bands.shape[1]
+    rows = [
+        bands[k, : size - k] if lower else bands[width - k, k:].conj() for k in range(width + 1)
+    ]
+    whole = sum(diag(row, -k) for k, row in enumerate(rows))
+    theirs = partial(_as_scipy_has_it, partial(scipy.linalg.eig_banded, lower=lower), [bands])
+    return _selected(whole, theirs, eigvals_only, select, select_range)
+
+
+implements(scipy.linalg.eigvals_banded)(partial(eig_banded, eigvals_only=True))
 
 
 @implements(scipy.linalg.eigvalsh_tridiagonal)
