@@ -83,6 +83,18 @@ def long_inner_loops(u, steps):
     return total
 
 
+def a_marked_step_that_appends(u, steps):
+    log = []
+
+    def step(u):
+        log.append(u[0] * u[1])
+        return np.sin(u)
+
+    for _ in range(steps):
+        u = pg.checkpoint(step)(u)
+    return sum(log)
+
+
 @pytest.mark.parametrize(
     "program",
     [
@@ -92,6 +104,7 @@ def long_inner_loops(u, steps):
         rebinding_and_writing,
         until_done_with_a_list,
         long_inner_loops,
+        a_marked_step_that_appends,
     ],
 )
 def test_a_loop_past_the_budget_is_recomputed(little_memory, recomputed, program):

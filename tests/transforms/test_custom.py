@@ -264,3 +264,118 @@ def test_a_rule_may_call_its_function_on_primals_and_on_tangents(mode):
     assert_allclose(gradient(b), differences(f, (b,)), atol=1e-8)
     change = (gradient(b + 1e-6 * v) - gradient(b - 1e-6 * v)) / 2e-6
     assert_allclose(pg.hvp(f, mode=mode)(b, v), change, atol=1e-7)
+
+
+def test_a_rule_that_tests_its_tangents_is_not_transposed(mode):
+    @pg.custom_jvp
+    def doubled(x):
+        return 2 * x
+
+    @doubled.defjvp
+    def by_iteration(primals, tangents):
+        slope = 0.0 * tangents[0]
+        while abs(tangents[0] - 0.5 * slope) > 1e-13:
+            slope = 0.5 * slope + tangents[0]
+        return 2 * primals[0], slope
+
+    assert_allclose(pg.jvp(doubled, (1.0,), (1.0,), mode=mode), (2, 2))
+    with pytest.raises(pg.Error, match=r"jvp rule of doubled, which tests its tangents"):
+        pg.grad(doubled, mode=mode)(1.0)
+
+
+def test_a_rule_sees_its_arguments_as_they_were_and_its_result_is_no_alias(mode):
+    picked = pg.custom_jvp(lambda scale, x, index: x[index] * scale, nondiff_argnums=(0,))
+    picked.defjvp(lambda scale, xs, ts: (picked(scale, *xs), ts[0][xs[1]] * scale))
+
+    def f(x):
+        index, scale, total = np.zeros(1, int), np.ones(1), 0.0
+        for k in range(5):
+            index[0] = k
+            total += picked(scale, x, index)[0]
+            scale *= 2
+        same = clipped(x, 10)
+        same *= 0
+        return total + x[0]
+
+    value, gradient = pg.value_and_grad(f, mode=mode)(np.ones(5))
+    assert value == f(np.ones(5)) == 32
+    assert_array_equal(gradient, [2, 2, 4, 8, 16])
+
+
+@pg.custom_vjp
+def second_in_memory(a):
+    return ctypes.cast(a.ctypes.data, ctypes.POINTER(ctypes.c_double))[1]
+
+
+def test_a_black_box_gets_the_layout_that_it_was_given(mode):
+    compiled = pg.jit(lambda a: second_in_memory(np.asfortranarray(a)), mode=mode)
+    assert compiled(np.array([[1.0, 2], [3, 4]])) == 3
+
+
+STASH = {"slope": 0.0}
+
+
+def stashing(x):
+    STASH["slope"] = libm.cosh(x)
+    return libm.sinh(x), None
+
+
+def with_a_function(x):
+    return abs(libm.sinh(x)), (x, np.positive if x > 0 else np.negative)
+
+
+def with_a_closure(x):
+    return libm.sinh(x), lambda g: g * np.cosh(x)
+
+
+@pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
+@pytest.mark.parametrize(
+    ("fwd", "bwd", "slope"),
+    [
+        (stashing, lambda _, g: (g * STASH["slope"],), np.cosh),
+        (
+            with_a_function,
+            lambda r, g: (r[1](g) * np.cosh(r[0]),),
+            lambda x: np.sign(x) * np.cosh(x),
+        ),
+        (with_a_closure, lambda pullback, g: (pullback(g),), np.cosh),
+    ],
+)
+def test_what_a_black_box_leaves_for_the_way_back_is_never_stale(mode, fwd, bwd, slope):
+    function = pg.custom_vjp(libm.sinh)
+    function.defvjp(fwd, bwd)
+    forget_compiled_code()
+    gradient = pg.grad(
+        lambda x, rng: function(x + rng.random()), mode=mode.replace("native", "auto")
+    )
+    ours, theirs = np.random.default_rng(0), np.random.default_rng(0)
+    for x in 0.1, -2.0, 1.3:
+        assert_allclose(gradient(x, ours), slope(x + theirs.random()))
+
+
+def test_first_mistakes_in_rules_name_the_rule(mode):
+    forgetful, constant = pg.custom_vjp(np.sin), pg.custom_jvp(np.sin)
+    forgetful.defvjp(lambda x: np.sin(x), lambda _, g: (g,))
+    constant.defjvp(lambda xs, ts: (np.sin(xs[0]), np.cos(xs[0])))
+    with pytest.raises(TypeError, match=r"forward rule of sin must return a pair"):
+        pg.grad(lambda x: forgetful(x), mode=mode)(1.0)
+    with pytest.raises(
+        ValueError, match=r"jvp rule of sin returned does not depend on its tangents"
+    ):
+        pg.grad(lambda x: constant(x), mode=mode)(1.0)
+
+
+def test_a_change_to_an_argument_happens_or_is_refused(mode):
+    @pg.custom_vjp
+    def noted(x, log):
+        log.append(1)
+        return 2 * x
+
+    def f(x, start):
+        log = list(start)
+        return noted(x, log) * len(log)
+
+    noted.defvjp(lambda x, log: (noted(x, log), None), lambda _, g: (2 * g, None))
+    assert pg.value_and_grad(f, mode=mode)(1.0, ()) == (2.0, 2.0)
+    with pytest.raises(pg.NotDifferentiableError, match=r"noted.*changes an argument"):
+        pg.grad(f, mode=mode)(1.0, (0.5,))

@@ -329,3 +329,33 @@ def test_a_fresh_lambda_for_each_call_compiles_once(mode, passes):
         pullback = pg.vjp(lambda x, w=weights: np.sin(x * w), weights, mode=mode)[1]
         assert_allclose([tangent, *pullback(weights)], [slope, slope])
         assert bool(passes) == (call == 0 and mode == "native")
+
+
+def test_jit_keeps_the_writes_before_an_error_beside_a_derivative_and_a_print(mode, capsys):
+    def f(out, x):
+        out[0] = pg.grad(np.sin)(x)
+        print("step")
+        if x > 0:
+            raise ValueError("no")
+
+    out = np.zeros(2)
+    with pytest.raises(ValueError, match="no"):
+        pg.jit(f, mode=mode)(out, 0.5)
+    assert_allclose(out, [np.cos(0.5), 0])
+    assert capsys.readouterr().out == "step\n"
+
+
+def test_what_cannot_be_seen_through_is_refused(mode):
+    with pytest.raises(pg.Error, match="dict_values"):
+        pg.grad(lambda x: x * sum(pg.stop_gradient({"a": x}.values())), mode=mode)(3.0)
+    with pytest.raises(pg.NotDifferentiableError, match="integers"):
+        pg.jvp(np.sum, ([1, 2.0],), ([1.0, 1.0],), mode=mode)
+
+
+@pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
+def test_vmap_matches_results_by_their_keys(mode):
+    x, mode = np.array([-1.0, 1.0]), mode.replace("native", "auto")
+    found = pg.vmap(lambda v: {"a": v, "b": 0.0} if v < 0 else {"b": 0.0, "a": v}, mode=mode)(x)
+    assert_array_equal([found["a"], found["b"]], [x, [0, 0]])
+    with pytest.raises(ValueError, match="one structure"):
+        pg.vmap(lambda v: (v, None) if v < 0 else (None, v), mode=mode)(x)

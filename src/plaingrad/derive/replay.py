@@ -16,6 +16,11 @@ def is_unrepeatable(node: Node) -> bool:
     return isinstance(node.op, ops.Foreign) and not node.op.is_repeatable
 
 
+def is_growth(node: Node) -> bool:
+    """To extend by nothing only asks for the size."""
+    return node.op is ops.EXTEND and not ops.is_constant(node.operands[1], 0)
+
+
 def recording(function: Function) -> Function:
     """Takes the list as one more parameter."""
     return _Recorder().run(function)
@@ -58,7 +63,7 @@ class _Replayer(Rewriter):
             self.bind(node.results, list(map(self._next, node.results)))
         elif node in self.counted:
             self._count(node)
-        elif node.op is not ops.EXTEND or node.operands[0].node is not None:
+        elif not is_growth(node) or node.operands[0].node is not None:
             super().visit(node)
 
     def _next(self, old: Value) -> Value:

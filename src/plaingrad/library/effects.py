@@ -27,7 +27,20 @@ class Log:
     def __init__(self) -> None:
         self._entries: dict[str, list[Any]] = defaultdict(list)
         self._replayed: dict[str, deque[Any]] = {}
-        self.is_kept = False
+        self._rewinds: dict[int, Callable[[], Any]] = {}
+        self.is_kept = self.is_busy = False
+
+    def remember(self, generator: Any) -> None:
+        if self.is_kept and id(generator) not in self._rewinds:
+            if bits := getattr(generator, "bit_generator", None):
+                self._rewinds[id(generator)] = partial(setattr, bits, "state", bits.state)
+            else:
+                self._rewinds[id(generator)] = partial(generator.set_state, generator.get_state())
+
+    def rewind(self) -> None:
+        """Python cannot replay the log, but it can at least make the same draws."""
+        for rewind in self._rewinds.values():
+            rewind()
 
     def start_again(self) -> None:
         """There is no need to add to the log, unless the next try may not be the last either."""
@@ -37,11 +50,11 @@ class Log:
     def next(self, name: str, run: Callable[[], Any]) -> Any:
         if replayed := self._replayed.get(name):
             return replayed.popleft()
-        token = LOG.set(None)
+        self.is_busy = True
         try:
             found = run()
         finally:
-            LOG.reset(token)
+            self.is_busy = False
         if self.is_kept:
             self._entries[name].append(found)
         return found
@@ -51,8 +64,14 @@ LOG: ContextVar[Log | None] = ContextVar("log", default=None)
 
 
 def logged(name: str, run: Callable[[], Any]) -> Any:
-    log = LOG.get()
+    log = open_log()
     return log.next(name, run) if log else run()
+
+
+def open_log() -> Log | None:
+    """A call that is made from inside an effect has nothing to do with that effect's log."""
+    log = LOG.get()
+    return log if log and not log.is_busy else None
 
 
 def object_at(address: Any) -> Any:

@@ -12,7 +12,7 @@ import numpy as np
 from plaingrad import ops
 from plaingrad.ir import FLOAT64, INT64, Value
 from plaingrad.library.broadcasting import broadcast_shapes, require_broadcastable
-from plaingrad.library.effects import Deferred, object_at, perform
+from plaingrad.library.effects import LOG, Deferred, object_at, perform
 from plaingrad.library.registry import Proxy, Replacement, implements, unsupported
 from plaingrad.library.values import (
     allocate,
@@ -50,6 +50,8 @@ DISCRETE |= dict.fromkeys(["integers", "randint"], "low high")
 
 
 def _invoke(generator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    if log := LOG.get():
+        log.remember(generator)
     return getattr(generator, name)(*args, **kwargs)
 
 

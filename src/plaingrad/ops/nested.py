@@ -17,8 +17,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from plaingrad.errors import NotDifferentiableError
-from plaingrad.ir import ArrayType, Op, Type, Value, as_shape, as_value, current
+from plaingrad.errors import NotDifferentiableError, user_position
+from plaingrad.ir import ArrayType, Op, Type, Value, as_shape, as_value, current, current_position
 from plaingrad.ir.control import Control
 from plaingrad.ops.arrays import zeros
 from plaingrad.ops.primitive import Primitive, Tangent
@@ -53,6 +53,7 @@ def forward_mode_error(name: str) -> NotDifferentiableError:
         f"forward mode cannot pass through {name}, whose custom_vjp gives only a way back",
         "Define its rule with plaingrad.custom_jvp, which serves both modes, or use reverse mode: "
         'grad, vjp, or jacobian with direction="reverse".',
+        current_position() or user_position(),
     )
 
 

@@ -7,8 +7,11 @@ noted, and the function is staged again. A result of another form later has the 
 from __future__ import annotations
 
 import copy
+import dis
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
+from functools import cached_property, partial
+from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
@@ -26,7 +29,7 @@ from plaingrad.stage.context import staging
 from plaingrad.stage.exceptions import fail
 from plaingrad.stage.natives import is_plain
 from plaingrad.stage.packing import Kind, Packing
-from plaingrad.stage.trees import Outline, take_apart
+from plaingrad.stage.trees import Branch, Outline, take_apart, watch
 
 MOST_ANSWERS = 6
 
@@ -76,15 +79,8 @@ def _is_number(thing: Any) -> bool:
 
 def _kind_of(leaf: Any) -> Kind:
     if isinstance(leaf, np.ndarray):
-        return Kind(Array, leaf.dtype, leaf.ndim)
+        return Kind(Array, leaf.dtype, leaf.ndim, ranks=() if leaf.flags.c_contiguous else None)
     return Kind(Scalar, dtype_of(leaf), weak=is_weak(leaf))
-
-
-def _skeleton(outline: Outline) -> Any:
-    """Equal for outlines of the same structure and constants."""
-    if not hasattr(outline, "parts"):
-        return [x if is_plain(x) else type(x) for x in vars(outline).values()]
-    return outline.kind, {key: _skeleton(part) for key, part in outline.parts.items()}  # type: ignore[attr-defined]
 
 
 @dataclass
@@ -103,12 +99,23 @@ class _Call:
     def is_sure_to_fail(self) -> bool:
         return False
 
+    @cached_property
+    def has_copied_objects(self) -> bool:
+        return _has_mutable(self.outline)
+
     def _call(self, operands: Sequence[Any]) -> Any:
         given = [revive(x) for revive, x in zip(self.revivers, operands, strict=False)]
         function, args = self.outline.build(iter(given))
+        is_unchanged = (
+            watch(args, [x for x in given if not _is_number(x)])
+            if self.has_copied_objects
+            else lambda: True
+        )
         found = function(*args)
-        for revive, after, before in zip(self.revivers, given, operands, strict=False):
-            if revive is np.array and after.tobytes() != before.tobytes():
+        if not is_unchanged():
+            raise unsupported(f"{self.name}, a black box that changes its argument")
+        for after, before in zip(given, operands, strict=False):
+            if type(after) is np.ndarray and after.tobytes() != before.tobytes():
                 raise unsupported(f"{self.name}, a black box that writes to its argument")
         return found
 
@@ -141,6 +148,12 @@ def is_learning(box: ir.Node) -> bool:
     return isinstance(box.attrs["run"], _LearningCall)
 
 
+def _has_mutable(outline: Outline) -> bool:
+    if not isinstance(outline, Branch):
+        return False
+    return not issubclass(outline.kind, tuple) or any(map(_has_mutable, outline.parts.values()))
+
+
 def _taken_apart(found: Any) -> tuple[Outline, list[Any]]:
     """With copies, since a black box may use the same memory for its next result."""
     outline, leaves = take_apart(found, _is_number)
@@ -148,15 +161,21 @@ def _taken_apart(found: Any) -> tuple[Outline, list[Any]]:
 
 
 def _are_alike(a: _Answer, b: _Answer) -> bool:
-    return a.kinds == b.kinds and _skeleton(a.outline) == _skeleton(b.outline)
+    return a.kinds == b.kinds and repr(a.outline.skeleton) == repr(b.outline.skeleton)
 
 
 def _reviver(leaf: Any) -> Callable[[Any], Any]:
     if isinstance(leaf, Array):
-        return np.array
+        ranks = leaf.ranks or range(leaf.ndim, 0, -1)
+        return partial(_laid_out, sorted(range(leaf.ndim), key=lambda axis: -ranks[axis]))
     if isinstance(leaf, Scalar):
         return np.generic.item if leaf.weak else leaf.dtype.type
     return object_at
+
+
+def _laid_out(order: list[int], contents: Any) -> Any:
+    """A copy with its axes in that order, outermost first."""
+    return np.array(np.transpose(contents, order), order="C").transpose(np.argsort(order))
 
 
 def _is_passed(thing: Any) -> bool:
@@ -218,9 +237,28 @@ class _KnownCall(_Call):
         return logged(self.name, lambda: self.convert(self._call(operands), lengths))  # type: ignore[no-any-return]
 
 
+def _stored_names(code: CodeType, names: dict[str, Any], depth: int = 3) -> Iterator[Any]:
+    """The globals, attributes and keys that some code assigns, as far as its text shows."""
+    for step in dis.get_instructions(code):
+        if step.opname in ("STORE_GLOBAL", "STORE_ATTR"):
+            yield step.argval
+        elif step.opname == "STORE_SUBSCR":
+            yield from (x for x in code.co_consts if isinstance(x, str))
+        elif depth and step.opname == "LOAD_GLOBAL":
+            callee = getattr(names.get(step.argval), "__wrapped__", names.get(step.argval))
+            if isinstance(callee, FunctionType) and not is_constant(callee):
+                yield from _stored_names(callee.__code__, callee.__globals__, depth - 1)
+
+
 def _prepared(function: Any, args: Sequence[Any], name: str) -> tuple[_Call, list[Value]]:
     outline, leaves = take_apart((function, tuple(args)), _is_passed)
     outline.build(iter(leaves), lambda thing: _require_constant(name, thing))
+    for catch in staging().catches:
+        catch.leave_to_python()
+    if isinstance(original := getattr(function, "function", None), FunctionType):
+        staging().stored_by_black_boxes.update(
+            _stored_names(original.__code__, original.__globals__)
+        )
     return _Call(name, outline, list(map(_reviver, leaves))), list(map(_operand, leaves))
 
 
@@ -238,7 +276,7 @@ def call_back_for(
 def call_back(function: Any, args: Sequence[Any], name: str) -> Any:
     call, operands = _prepared(function, args, name)
     ranks = [(x.dtype, len(x.shape)) for x in operands]
-    site = site_of(name), repr(_skeleton(call.outline)), *ranks
+    site = site_of(name), repr(call.outline.skeleton), *ranks
     answers = staging().outside.history.answers.setdefault(site, [])
     run = _LearningCall(**vars(call), answers=answers, expected=answers[-1] if answers else None)
     if not answers:

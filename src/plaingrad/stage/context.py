@@ -49,6 +49,7 @@ class Staging:
     frames: list[Frame] = field(default_factory=list)
     lists: list[Any] = field(default_factory=list)  # those of run-time length
     recursions: list[Any] = field(default_factory=list)  # those being staged
+    stored_by_black_boxes: set[Any] = field(default_factory=set)  # names and keys
     catches_at: Position | None = None  # a `try` statement, if there is one
     returned_at: Position | None = None
     unrolled_trips: int = 1  # the product over the enclosing loops that are being unrolled

@@ -58,6 +58,9 @@ class StagedLinear:
         seeds = [*cotangents, *[ir.as_value(0)] * self.lengths]
         return self._sweep(nested.PULL, seeds, self.node.operands)
 
+    def require_linear(self, name: str) -> None:
+        self.node.attrs["linear"] = name
+
     def _sweep(self, op: ir.Op, given: Values, like: Values) -> Values:
         operands = [self.node.results[0], *given]
         return ir.current().append(op, operands, {}, [x.type for x in like]).results

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import dataclasses
-from collections.abc import Callable, Iterator, Sequence
+from collections import deque
+from collections.abc import Callable, Iterator, MappingView, Sequence
 from itertools import islice
 from typing import Any, NamedTuple
 
@@ -50,6 +51,13 @@ def is_differentiable(thing: Any) -> bool:
             "If it is a constant, let the function close over it.",
         )
     return False
+
+
+def require_transparent(thing: Any) -> None:
+    """For what is neither a leaf nor a nest, but might have differentiated values in it."""
+    is_holder = isinstance(thing, deque | set | MappingView | Iterator)
+    if is_holder or (isinstance(thing, np.ndarray) and thing.dtype.hasobject):
+        raise unsupported(f"a {type(thing).__name__} here", "Make a list of it.")
 
 
 def _fields(array: Array) -> list[Array]:

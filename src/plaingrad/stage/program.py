@@ -11,7 +11,7 @@ from typing import Any
 from plaingrad import ir
 from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
-from plaingrad.interface import Interface, Source
+from plaingrad.interface import AddressInput, Interface, Source
 from plaingrad.ir import Function, Node, Position, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.effects import EFFECT
@@ -118,6 +118,7 @@ def _stage_once(
                     "cannot compile this `try` statement: Python has to handle its exceptions",
                     position=state.catches_at,
                 )
+            _require_unread(state.stored_by_black_boxes, staged)
             yields, staged.plan = finish(staged)
             function.body.yields = tuple(yields)
         except RecursionError:
@@ -150,15 +151,30 @@ def _keep_changed_objects_apart(outside: Outside) -> None:
             outside.guard("other", origin.source, other.source)
 
 
+def _require_unread(stored: set[Any], staged: Staged) -> None:
+    """Compiled code reads the caller's objects once, before any black box has run."""
+    for step in staged.interface.steps if stored else ():
+        if isinstance(step.source.key, str) and step.source.key in stored:
+            raise CannotCompileError(
+                f"cannot compile a function that reads {step.source}, which a black box may change",
+                "Let the black box return it.",
+                staged.black_boxes[0].position if staged.black_boxes else None,
+            )
+
+
 def _keep_black_boxes_current(staged: Staged) -> None:
     """They see the caller's objects as they are, and not the mirrors and copies that change."""
     if not staged.black_boxes:
         return
     buffers, outside = Buffers(staged.function), staged.outside
-    arrays = [
-        x for x in outside.arrays.imported if x.input.source.ancestry()[-1].step != "argument"
+    passed = {step.source for step in staged.interface.steps if isinstance(step, AddressInput)}
+    written = [
+        x.input.source for x in outside.arrays.imported if buffers.is_written(x.actual.buffer)
     ]
-    if outside.heap.outside_changes or any(buffers.is_written(x.actual.buffer) for x in arrays):
+    is_shown = any(
+        x.ancestry()[-1].step != "argument" or passed.intersection(x.ancestry()) for x in written
+    )
+    if outside.heap.outside_changes or is_shown:
         raise CannotCompileError(
             "cannot compile a function that calls a black box and changes what that may read",
             position=staged.black_boxes[0].position,

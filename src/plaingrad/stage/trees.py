@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import operator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
@@ -13,9 +14,11 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import python_type
 from plaingrad.stage.choices import force
+from plaingrad.stage.constants import is_constant
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.heap import DICTS, Attribute, attribute_names
 from plaingrad.stage.instances import blank, is_plain_instance
+from plaingrad.stage.natives import is_plain
 from plaingrad.stage.references import growing
 
 Make = Callable[..., Any]
@@ -82,6 +85,11 @@ def made_anew(thing: Any) -> Any:
 class Outline:
     """A nest without its leaves. By itself, it is one leaf."""
 
+    @property
+    def skeleton(self) -> Any:
+        """Equal for nests of the same structure, and with the same constants."""
+        return None
+
     def build(self, leaves: Iterator[Any], other: Callable[[Any], Any] = lambda x: x) -> Any:
         return next(leaves)
 
@@ -95,6 +103,10 @@ class Outline:
 class Other(Outline):
     thing: Any
 
+    @property
+    def skeleton(self) -> Any:
+        return [self.thing if is_plain(self.thing) or is_constant(self.thing) else type(self.thing)]
+
     def build(self, leaves: Iterator[Any], other: Callable[[Any], Any] = lambda x: x) -> Any:
         return other(self.thing)
 
@@ -107,6 +119,10 @@ class Branch(Outline):
     kind: type
     make: Make | None
     parts: dict[Any, Outline]
+
+    @property
+    def skeleton(self) -> Any:
+        return self.kind, {key: part.skeleton for key, part in self.parts.items()}
 
     def build(self, leaves: Iterator[Any], other: Callable[[Any], Any] = lambda x: x) -> Any:
         items = [part.build(leaves, other) for part in self.parts.values()]
@@ -158,6 +174,17 @@ def take_apart(
         return Branch(type(thing), structure[1], parts)
 
     return outline(thing, ()), leaves
+
+
+def watch(nest: Any, unwatched: Sequence[Any] = ()) -> Callable[[], bool]:
+    """A test of whether the containers and objects in a nest still hold the very same items."""
+
+    def items(thing: Any) -> list[Any]:
+        structure = None if any(thing is x for x in unwatched) else rebuilder(thing)
+        return [thing, *[x for key in (structure or [()])[0] for x in items(item_of(thing, key))]]
+
+    before = items(nest)
+    return lambda: len(now := items(nest)) == len(before) and all(map(operator.is_, now, before))
 
 
 def rebuilt(thing: Any, change: Callable[[Any], Any]) -> Any:

@@ -17,7 +17,7 @@ from plaingrad.codegen import cpu
 from plaingrad.codegen.cpu.callbacks import INTERRUPTED
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError, FallbackWarning, user_position
-from plaingrad.library.effects import LOG, Log
+from plaingrad.library.effects import LOG, Log, open_log
 from plaingrad.stage import Call, History
 from plaingrad.stage.black_boxes import Surprise
 from plaingrad.transforms import pipeline
@@ -44,7 +44,7 @@ class Versions:
         self.transform, self.mode = transform, mode
         self.entry: Callee = transform.uncompiled if mode == "eager" else self.compile_and_call
         self.has_warned = False
-        self._refusals: dict[tuple[type, ...], CannotCompileError] = {}  # by the arguments' types
+        self._refusals: dict[Hashable, CannotCompileError] = {}
         self._histories: dict[Hashable, History] = defaultdict(History)
         self._lock = threading.RLock()
         self._allowance, self._has_met_nan = Allowance(budget), False
@@ -59,7 +59,12 @@ class Versions:
             place = (caller.file, caller.line) if caller else ("", 0)
             message = f"running in Python, which is far slower: {error}"
             warnings.warn_explicit(message, FallbackWarning, *place, registry=_WARNED)
-        LOG.set(None)
+        return self._hand_over()
+
+    def _hand_over(self) -> Callee:
+        if log := open_log():
+            log.rewind()
+            LOG.set(None)
         return self.transform.uncompiled
 
     def compile_and_call(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
@@ -70,10 +75,12 @@ class Versions:
             self._tries.count = tries - 1
 
     def _compile(self, request: Call, tries: int) -> Callee:
-        kinds = tuple(map(type, request.args))
+        codes = frozenset(_codes((request.function, *request.args)))
+        types = [tuple(map(type, x)) if type(x) is tuple else type(x) for x in request.args]
+        kinds: Any = codes, *types
         if kinds in self._refusals and self.mode == "auto":
             return self.fall_back(self._refusals[kinds])
-        history = self._histories[frozenset(_codes((request.function, *request.args)))]
+        history = self._histories[codes]
         try:
             if tries > MOST_TRIES + len(history.answers):
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
@@ -106,7 +113,7 @@ class Versions:
         self._has_met_nan |= failure is FOUND_NAN
         if failure is OVER_BUDGET:
             self._checkpoint_deeper()
-        if log := LOG.get():
+        if log := open_log():
             log.start_again()
         return self.compile_and_call
 
@@ -125,8 +132,7 @@ class Versions:
                 return self.fall_back(error)
             if is_repeatable and writes:
                 # Python makes the writes that come before the error, and then raises it.
-                LOG.set(None)
-                return self.transform.uncompiled
+                return self._hand_over()
             if catches_at:
                 cause = f"compiled code met a {type(error).__name__}, which this `try` may handle"
                 return self.fall_back(CannotCompileError(cause, position=catches_at))
@@ -149,16 +155,16 @@ class Versions:
             on_failure=on_failure,
             releases_gil=pipeline.is_long(loops),
         )
-        self.entry = _with_log(entry) if program.needs_log else entry
+        self.entry = _with_log(entry) if program.needs_log(writes) else entry
         self._count += 1
         return self.entry
 
 
-def _codes(things: Iterable[Any], depth: int = 3) -> Iterator[int]:
+def _codes(things: Iterable[Any], depth: int = 3) -> Iterator[Hashable]:
     """The functions that a call is given. What varied for others says nothing about these."""
     for thing in things if depth else ():
         if isinstance(thing, FunctionType):
-            yield id(thing.__code__)
+            yield thing.__code__
             yield from _codes(
                 [*gc.get_referents(*thing.__closure__ or ()), *(thing.__defaults__ or ())],
                 depth - 1,
@@ -175,7 +181,7 @@ def _codes(things: Iterable[Any], depth: int = 3) -> Iterator[int]:
 
 def _with_log(entry: Callee) -> Callee:
     def call(*args: Any, **kwargs: Any) -> Any:
-        log = LOG.get() or Log()
+        log = open_log() or Log()
         log.is_kept, token = True, LOG.set(log)
         try:
             return entry(*args, **kwargs)

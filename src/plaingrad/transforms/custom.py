@@ -17,12 +17,15 @@ from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.context import STAGING, heap
 from plaingrad.stage.frames import Closure
 from plaingrad.transforms.programs import Callee
-from plaingrad.transforms.rules import RuleCall, is_on_own_tangents
+from plaingrad.transforms.rules import RuleCall, is_on_own_tangents, with_copies
 from plaingrad.transforms.transformed import Decorated
 
 
 class _Custom(Decorated):
-    """A function with a rule. The rule sees its arguments by position, with their defaults."""
+    """A function with a rule. The rule sees its arguments by position, with their defaults.
+
+    The arrays that it returns are always copies, since those from a rule have to be.
+    """
 
     _definer: str
 
@@ -41,7 +44,7 @@ class _Custom(Decorated):
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if DIFFERENTIATOR.get() is None:
-            return self._function(*args, **kwargs)
+            return with_copies(self._function(*args, **kwargs))
         return self._apply(
             self._by_position(args, kwargs) if kwargs or self._has_defaults else args
         )
@@ -80,7 +83,7 @@ class _Custom(Decorated):
         tier, call = differentiator(), RuleCall(self._name, args, self._constants)
         level = tier.level_of(call.values)
         if not level or is_on_own_tangents(self._rules, level):
-            return tier.invoke_opaque(self._function, args, self._name)
+            return with_copies(tier.invoke_opaque(self._function, args, self._name))
         if not self._rules:
             advice = f"Call {self._name}.{self._definer}."
             raise NotDifferentiableError(f"{self._name} has no rule yet", advice)
@@ -128,6 +131,7 @@ class _Staged(Proxy):
     """A custom function as staged code holds it."""
 
     python_type = _Custom
+    __signature__ = inspect.signature(lambda *args, **kwargs: None)
 
     def __init__(self, custom: _Custom) -> None:
         self.custom, self.block = custom, ir.current().block

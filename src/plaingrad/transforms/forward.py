@@ -8,6 +8,7 @@ from typing import Any
 
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.values import python_type
+from plaingrad.stage.packing import is_differentiable
 from plaingrad.stage.trees import Path, item_of, laid_open, rebuilder
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.gradient import Gradient
@@ -39,24 +40,24 @@ def hvp(f: Callee, *, mode: Mode = "auto") -> Callee:
     return transformed(_Hvp(), f, mode)
 
 
-def _is_none_at(nest: Any, path: Path) -> bool:
+def _is_held(tangents: Any, path: Path) -> bool:
     """False where the structure is wrong, which is reported later."""
     for _, key in path:
-        structure = rebuilder(nest := laid_open(nest))
+        structure = rebuilder(tangents := laid_open(tangents))
         if structure is None or key not in structure[0]:
             return False
-        nest = item_of(nest, key)
-    return nest is None
+        tangents = item_of(tangents, key)
+    # Within a nest, an integer may have a tangent that is only a copy of it.
+    if path and tangents is not None and (len(path) == 1 or is_differentiable(tangents)):
+        refuse_integer(item_of(*path[-1]), path[0][1])
+    return tangents is None
 
 
 @dataclass(frozen=True, eq=False)
 class _Jvp(Transform):
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         primals, tangents = args
-        for k, (primal, tangent) in enumerate(zip(primals, tangents, strict=False)):
-            if tangent is not None:
-                refuse_integer(primal, k)
-        variables = Variables(primals, lambda path: _is_none_at(tangents, path))
+        variables = Variables(primals, lambda path: _is_held(tangents, path))
         seeds = variables.side.match(tangents, "tangents")
         found = variables.linearise(lambda own: differentiator().invoke(function, own, {}))
         slopes = found.linear.push(seeds)

@@ -127,7 +127,7 @@ class Jacobian(Transform):
                 returned = differentiator().invoke(function, given, kwargs)
             else:
                 returned = Jacobian(self.argnums, "auto").apply(function, given, kwargs)
-            packing, leaves = pack(returned)
+            packing, leaves = pack(float(returned) if type(returned) is int else returned)
             _require_unstructured(packing)
             packings.append(packing)
             return [

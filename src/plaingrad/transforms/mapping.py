@@ -17,8 +17,9 @@ from plaingrad.library.indexing import assign
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.stage.carrying import stage_loop
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import STAGING
-from plaingrad.stage.trees import Outline, Path, item_of, laid_open, rebuilder, take_apart
+from plaingrad.stage.trees import Branch, Outline, Path, item_of, laid_open, rebuilder, take_apart
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.transformed import runs_inside, transformed
@@ -51,6 +52,17 @@ def _is_numeric(thing: Any) -> bool:
     return isinstance(thing, (*values.NUMBERS, Tracer, np.ndarray))
 
 
+def _is_mapped(thing: Any) -> bool:
+    if isinstance(thing, Opaque) and hasattr(thing.thing, "shape"):
+        thing.refuse()
+    kind = values.python_type(thing)
+    if not _is_numeric(thing) and (kind is range or hasattr(kind, "shape")):
+        raise TypeError(
+            f"vmap cannot map over a {kind.__name__}: make an array of it, or give it None"
+        )
+    return _is_numeric(thing)
+
+
 def _is_unmapped(axes: Any, path: Path) -> bool:
     for _, key in path:
         structure = rebuilder(laid_open(axes))
@@ -71,9 +83,11 @@ class _Map(Transform):
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         tier, axes = DIFFERENTIATOR.get(), (self.in_axes, 0)
         outline, leaves = take_apart(
-            (tuple(args), kwargs), _is_numeric, lambda x: _is_unmapped(axes, x)
+            (tuple(args), kwargs), _is_mapped, lambda x: _is_unmapped(axes, x)
         )
-        named = outline.align(axes, "the pair of in_axes and keywords", is_prefix=True)
+        assert isinstance(outline, Branch)
+        pairs = zip(outline.parts.values(), axes, ("in_axes", "the keywords"), strict=True)
+        named = [x for part, each, name in pairs for x in part.align(each, name, is_prefix=True)]
         arrays = [_leading(leaf, axis) for leaf, (_, axis) in zip(leaves, named, strict=True)]
 
         def run(index: Any) -> Stacked:
@@ -87,13 +101,14 @@ class _Map(Transform):
 
         stack = _stack_by_loop if STAGING.get(None) else _stack
         results, stacked = stack(_length(arrays), run)
-        named = results.align(self.out_axes, "out_axes", is_prefix=True)
-        return results.build(_placed(x, axis) for x, (_, axis) in zip(stacked, named, strict=True))
+        ends = results.align(self.out_axes, "out_axes", is_prefix=True)
+        return results.build(_placed(x, axis) for x, (_, axis) in zip(stacked, ends, strict=True))
 
 
 def _leading(leaf: Any, axis: int) -> Any:
     if not (values.shape_of(leaf) if isinstance(leaf, Tracer) else np.ndim(leaf)):
-        raise ValueError("vmap cannot map over a scalar: give it None in in_axes")
+        advice = "give it None in in_axes, or make an array of a list of numbers"
+        raise ValueError(f"vmap cannot map over a scalar: {advice}")
     array: Any = values.as_array(leaf) if DIFFERENTIATOR.get() else leaf
     return np.moveaxis(array, axis, 0)
 
@@ -125,10 +140,14 @@ def _stack(count: Dim, run: Callable[[Any], Stacked]) -> Stacked:
     assert isinstance(count, int)
     if not count:
         raise ValueError("only a compiled vmap can map over an axis of length 0")
-    rows = []
-    for index in range(count):
-        outline, leaves = run(index)
-        rows.append([np.copy(leaf) for leaf in leaves])
+    outline, leaves = run(0)
+    rows = [list(map(np.copy, leaves))]
+    for index in range(1, count):
+        other, leaves = run(index)
+        if other.skeleton != outline.skeleton:
+            raise ValueError("vmap needs results of one structure, which differ only in numbers")
+        found = outline.align(other.build(iter(leaves)), "a later result of vmap")
+        rows.append([np.copy(leaf) for _, leaf in found])
     return outline, [np.stack(column) for column in zip(*rows, strict=True)]
 
 

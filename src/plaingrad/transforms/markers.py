@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import dataclasses
+import functools
 from collections.abc import Sequence
 from typing import Any
 
@@ -10,10 +11,12 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
+from plaingrad.library.registry import Proxy, unsupported
+from plaingrad.library.values import python_type
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.instances import NO_DERIVATIVE
-from plaingrad.stage.packing import contents, is_differentiable, pack
+from plaingrad.stage.packing import contents, is_numeric, pack, require_transparent
 from plaingrad.stage.trees import take_apart
 from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.transformed import runs_inside, transformed
@@ -25,10 +28,24 @@ def stop_gradient(x: Any) -> Any:
     if DIFFERENTIATOR.get() is None:
         outline, leaves = take_apart(x, lambda y: type(y) is np.ndarray and y.dtype.kind in "fcV")
         return outline.build(leaf.copy(order="K") for leaf in leaves)
-    packing, leaves = pack(x, is_differentiable)
+    packing, leaves = pack(x, is_numeric)
+    packing.outline.build(iter(leaves), _require_constant)
     stopped = [ops.stop_gradient(y) if ir.is_inexact(y.dtype) else y for y in contents(leaves)]
     packing.kinds = [kind._replace(writeable=True) for kind in packing.kinds]
     return packing.unpack(stopped)
+
+
+def _require_constant(thing: Any) -> None:
+    """For what `stop_gradient` cannot make anew."""
+    require_transparent(thing)
+    if isinstance(thing, Proxy | functools.partial):
+        parts = vars(thing) if isinstance(thing, Proxy) else (thing.args, thing.keywords)
+        packing, leaves = pack(parts)
+        packing.outline.build(iter(leaves), _require_constant)
+        if differentiator().level_of(contents(leaves)):
+            raise unsupported(
+                f"stop_gradient of a {python_type(thing).__name__}", "Apply it to its parts."
+            )
 
 
 @runs_inside

@@ -8,12 +8,14 @@ from functools import cached_property
 from typing import Any, ClassVar
 
 from plaingrad import eager, ops
+from plaingrad.analysis import Buffers
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError
 from plaingrad.interface import Result, constant
 from plaingrad.ir import FALSE, Function, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.stage import Call, History, Staged, stage
+from plaingrad.stage.black_boxes import is_learning
 from plaingrad.stage.heap import DEAD
 from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms import pipeline
@@ -50,14 +52,14 @@ class Program:
         checks = [node for node in self.function.body.nodes if node.op is ops.CHECK]
         return any(x.attrs["failure"] is OVER_BUDGET and x.operands[0] is FALSE for x in checks)
 
-    @property
-    def needs_log(self) -> bool:
+    def needs_log(self, writes: bool) -> bool:
         """Whether a call that has had effects may have to start again."""
         staged = self.staged
-        if any(node.attrs["run"].is_sure_to_fail for node in staged.black_boxes):
+        # Under jit nothing else is kept for each trip, so a log of black boxes alone is too dear.
+        will_fail = any(node.attrs["run"].is_sure_to_fail for node in staged.black_boxes)
+        if staged.black_boxes and (will_fail or staged.has_effects or not writes):
             return True
-        has_budget = OVER_BUDGET in _failures(self.function)
-        return staged.has_effects and (bool(staged.black_boxes) or has_budget)
+        return staged.has_effects and OVER_BUDGET in _failures(self.function)
 
 
 @dataclass(frozen=True, eq=False)
@@ -88,8 +90,17 @@ class Transform:
             or any(failure.gives_up for failure in _failures(staged.function))
         )
         may_start_again = bool(staged.black_boxes) or has_nested(staged.function)
+        if may_start_again and staged.has_effects and self.writes and _writes_to_caller(staged):
+            # Its writes must stand if it raises, so there can be no second try.
+            if any(map(is_learning, staged.black_boxes)):
+                raise CannotCompileError(
+                    "cannot compile a function that calls a black box, writes to the caller's "
+                    "arrays, and prints or draws random numbers",
+                    position=staged.black_boxes[0].position,
+                )
+            allowance = Allowance(None)
         # Where another try may follow, the caller sees no write until this one has ended well.
-        is_atomic = self.writes and (may_start_again or (may_hand_over and not staged.has_effects))
+        is_atomic = self.writes and (may_start_again or may_hand_over) and not staged.has_effects
         function = resolve(staged.function, allowance)[0]
         function = isolate(function, staged, copy_back=True) if is_atomic else function
         is_repeatable = (is_atomic or not self.writes) and not staged.has_effects
@@ -104,6 +115,11 @@ class Transform:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Transform) and self.key == other.key
+
+
+def _writes_to_caller(staged: Staged) -> bool:
+    buffers = Buffers(staged.function)
+    return any(buffers.is_written(x.actual.buffer) for x in staged.outside.arrays.imported)
 
 
 def plan_results(staged: Staged) -> tuple[list[Value], Result]:

@@ -9,22 +9,25 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad import ops
-from plaingrad.errors import CannotCompileError
+from plaingrad import ir, ops
+from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.ir import ArrayType
 from plaingrad.library.derivatives import DIFFERENTIATOR, Rule, Values, differentiator
+from plaingrad.library.tracers import Array
 from plaingrad.library.values import python_type, result
 from plaingrad.stage import black_boxes
 from plaingrad.stage.context import STAGING
+from plaingrad.stage.derivatives import StagedLinear
 from plaingrad.stage.packing import (
     Packing,
     contents,
     ends_in_excluded,
     is_differentiable,
+    is_numeric,
     pack,
     types_of,
 )
-from plaingrad.stage.trees import laid_open
+from plaingrad.stage.trees import Path, item_of, laid_open, made_anew, rebuilder, watch
 from plaingrad.transforms.programs import in_tier
 from plaingrad.transforms.transformed import runs_inside
 from plaingrad.transforms.variables import Side, Variables
@@ -41,16 +44,31 @@ class RuleCall:
         self.name, self.places = name, sorted({k % len(args) for k in constants})
         self.constants = [args[k] for k in self.places]
         others = tuple(arg for k, arg in enumerate(args) if k not in self.places)
-        packing, leaves = pack(others, _is_floating, ends_in_excluded)
+        # What holds no number is passed as it is, so that it can be changed.
+        self.bare = [
+            arg for arg in others if not pack(arg, _is_passed_by_value, ends_in_excluded)[1]
+        ]
+        packing, leaves = pack(others, _is_passed_by_value, self._is_bare)
         self.values, self.count = contents(leaves), len(others)
         self.inputs = Side(packing, types_of(self.values))
         self.results: Side
 
-    def _arguments(self, inputs: Values) -> list[Any]:
+    def _is_bare(self, path: Path) -> bool:
+        is_argument = len(path) == 1 and any(item_of(*path[0]) is arg for arg in self.bare)
+        return is_argument or ends_in_excluded(path)
+
+    def _on_copies(self, function: Callable[[list[Any]], Any], inputs: Values) -> Any:
         args = list(self.inputs.packing.unpack(inputs))
+        is_unchanged = watch(tuple(args), self.bare)
         for place, constant in zip(self.places, self.constants, strict=True):
             args.insert(place, constant)
-        return args
+        found = function(args)
+        if not is_unchanged():
+            raise NotDifferentiableError(
+                f"`{self.name}` has a derivative of its own, and changes an argument",
+                "Return the change, or name that argument in nondiff_argnums.",
+            )
+        return found
 
     def _note_results(self, returned: Any) -> Values:
         packing, leaves = pack(returned)
@@ -63,7 +81,9 @@ class RuleCall:
         kept: list[Packing] = []
 
         def forward(inputs: Values) -> tuple[Values, Values]:
-            found = differentiator().invoke_opaque(fwd, self._arguments(inputs), first)
+            found = self._on_copies(
+                partial(differentiator().invoke_opaque, fwd, name=first), inputs
+            )
             out, residuals = _pair(first, "out, residuals", found)
             packing, leaves = pack(residuals)
             kept.append(packing)
@@ -81,7 +101,7 @@ class RuleCall:
         name, packing = f"the jvp rule of {self.name}", self.inputs.packing
 
         def forward(inputs: Values) -> tuple[Values, Values]:
-            return self._note_results(function(self._arguments(inputs))), inputs
+            return self._note_results(self._on_copies(function, inputs)), inputs
 
         def push(inputs: Values, tangents: Values) -> Values:
             given = [*self.constants, packing.unpack(inputs), packing.slopes(tangents)]
@@ -99,15 +119,36 @@ class RuleCall:
 
     def _apply(self, rule: Rule) -> Any:
         values = differentiator().apply_rule(rule, self.values)
+        if ir.current().is_eager:
+            self.constants = with_copies(self.constants)  # There the sweeps run later.
         return self.results.packing.unpack(values)
 
 
-def _is_floating(thing: Any) -> bool:
+def _is_passed_by_value(thing: Any) -> bool:
     """A sparse matrix or the like is passed on as it is, and must then be a constant."""
+    if _is_array(thing):
+        return True
     try:
         return is_differentiable(thing)
     except CannotCompileError:
         return False
+
+
+def _is_array(thing: Any) -> bool:
+    return isinstance(thing, Array | np.ndarray) and is_numeric(thing)
+
+
+def with_copies(nest: Any) -> Any:
+    """Of the arrays in it. Objects stay as they are."""
+    if _is_array(nest):
+        return nest.copy("K")
+    structure = rebuilder(nest) if isinstance(nest, tuple | list | dict) else None
+    if structure is None:
+        return nest
+    items = [with_copies(nest[key]) for key in structure[0]]
+    if all(item is nest[key] for key, item in zip(structure[0], items, strict=True)):
+        return nest
+    return made_anew(structure[1](*items)) if structure[1] else tuple(items)
 
 
 def _pair(name: str, parts: str, found: Any) -> Any:
@@ -165,16 +206,44 @@ def _transposed(name: str, rule: Any, given: Any, zeros: Any, seeds: Any) -> Any
     if DIFFERENTIATOR.get() is None:
         return in_tier(_transposed, name, rule, given, zeros, seeds)
     tier = differentiator()
-    token = _TRANSPOSING.set((*_TRANSPOSING.get(), (rule, tier.depth + 1)))
-    try:
-        found = Variables(zeros).linearise(
-            lambda tangents: _tangent(name, tier.invoke(rule, [*given, tangents], {}))
-        )
+
+    def run(tangents: Any) -> Any:
+        found = _tangent(name, tier.invoke(rule, [*given, tangents], {}))
+        for value in contents(pack(found)[1]):
+            if ir.is_inexact(value.dtype) and tier.level_of([value]) < tier.depth:
+                message = f"{_returned(name)} does not depend on its tangents, and is not zero"
+                ops.check(~ops.any_of(ops.absolute(value) > 0), ValueError, message)
+        return found
+
+    def pulled(at: Any) -> Values:
+        found = Variables(at).linearise(run)
         packing, leaves = pack(seeds)
         packing.match(found.result, types_of(contents(leaves)), _returned(name))
-        return found.inputs.packing.slopes(found.linear.pull(found.results.match(seeds, name)))
+        if isinstance(found.linear, StagedLinear):
+            found.linear.require_linear(name)
+        return found.linear.pull(found.results.match(seeds, name))
+
+    packing, leaves = pack(zeros)
+    token = _TRANSPOSING.set((*_TRANSPOSING.get(), (rule, tier.depth + 1)))
+    try:
+        cotangents = pulled(zeros)
+        if not STAGING.get(None):
+            _require_same(
+                name, cotangents, pulled(packing.unpack([x + 0.7 for x in contents(leaves)]))
+            )
     finally:
         _TRANSPOSING.reset(token)
+    return packing.slopes(cotangents)
+
+
+def _require_same(name: str, ones: Values, others: Values) -> None:
+    for one, other in zip(ones, others, strict=True):
+        gap = ops.absolute(one - other) > 1e-5 * (ops.absolute(one) + ops.absolute(other))
+        if ops.any_of(gap) is ir.TRUE:
+            raise NotDifferentiableError(
+                f"reverse mode cannot transpose {name}, which tests its tangents or is not linear",
+                "Give the function a custom_vjp, or let the rule take a fixed number of steps.",
+            )
 
 
 def is_on_own_tangents(rules: Sequence[Any], level: int) -> bool:

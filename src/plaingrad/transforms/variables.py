@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -24,6 +25,7 @@ from plaingrad.stage.packing import (
     ends_in_excluded,
     is_differentiable,
     pack,
+    require_transparent,
     types_of,
 )
 from plaingrad.stage.trees import Path
@@ -103,8 +105,8 @@ class Variables:
             state = STAGING.get(None)
             start = state.heap.now() if state else 0
             results, leaves = pack(run(packing.outline.build(iter(own))))
-            if state:
-                results.outline.build(iter(leaves), lambda thing: _require_lasting(thing, start))
+            check = partial(_require_lasting, start) if state else require_transparent
+            results.outline.build(iter(leaves), check)
             found.append(results)
             return contents(leaves)
 
@@ -112,7 +114,7 @@ class Variables:
         return Linearised(self.side, Side(found[0], types_of(values)), values, linear)
 
 
-def _require_lasting(thing: Any, start: int) -> None:
+def _require_lasting(start: int, thing: Any) -> None:
     """What staged code has made inside a derivative may hold values that end with it."""
     birth = heap().birth(thing)
     if not (is_plain(thing) or is_constant(thing)) and (birth is None or birth > start):

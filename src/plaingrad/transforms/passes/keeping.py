@@ -79,12 +79,14 @@ class _Facts:
         inner = sum(self._most_kept(x) for block in node.blocks for x in block.nodes)
         return (own + inner) * (max(ops.bounds(node.operands[0])[1], 1) if node.op is LOOP else 1)
 
-    def can_repeat(self, nodes: Sequence[Node]) -> bool:
+    def can_repeat(self, nodes: Sequence[Node], may_grow: bool) -> bool:
         """Whether all the memory that they use from outside can be copied and put back."""
         inside = all_within(nodes)
         made = {result for node in inside for result in node.results}
         growth = [x for x in inside if x.op is ops.EXTEND and x.operands[0] not in made]
-        if any(node.result in self.used for node in growth) or not holds_its_recursions(nodes):
+        if any(not may_grow or node.result in self.used for node in growth):
+            return False
+        if not holds_its_recursions(nodes):
             return False
         free = {x for node in nodes for x in node.free_values() if x.is_buffer} - made
         try:
@@ -133,7 +135,9 @@ class _Checkpointer(Closer):
         builder.position = position
 
     def _can_snapshot(self, loop: Node) -> bool:
-        return not any(x.is_buffer for x in loop.results) and self.facts.can_repeat([loop])
+        """Inside a part that is run again, lists have their final size already."""
+        has_buffers = any(x.is_buffer for x in loop.results)
+        return not has_buffers and self.facts.can_repeat([loop], may_grow=self.parent is None)
 
     def _long_loop(self, loop: Node) -> None:
         (body,), (limit, go, *initial) = loop.blocks, loop.operands
@@ -166,7 +170,7 @@ class _Checkpointer(Closer):
         results = [x for node in inside for x in node.results if x in wanted]
         can_hand_out = all(not x.is_buffer and made.isdisjoint(x.shape) for x in results)
         is_active = any(touches(node, self.facts.active) for node in inside)
-        if not (can_hand_out and is_active and self.facts.can_repeat(inside)):
+        if not (can_hand_out and is_active and self.facts.can_repeat(inside, may_grow=False)):
             self._fill(inside, later)
             return
 

@@ -10,12 +10,14 @@ from typing import Any, NoReturn
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
+from plaingrad.derive.activity import active_values
 from plaingrad.errors import Error
 from plaingrad.ir import ArrayType, Block, Function, Node, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.ops import nested
 from plaingrad.ops.nested import LINEARISE, PULL, PUSH, WITH_RULE
 from plaingrad.stage.packing import types_of
+from plaingrad.transforms import pipeline
 from plaingrad.transforms.passes import derivation
 from plaingrad.transforms.passes.closures import Closer, Frozen, as_arguments, free_buffers, whole
 from plaingrad.transforms.passes.derivation import Derivative, Question
@@ -125,6 +127,8 @@ class _Resolver(Closer):
             node.attrs["level"],
         )
         function, captured = self._closed(body, node.operands)
+        if "linear" in node.attrs and _decides_on_inputs(function, question):
+            raise unsupported(f"the transpose of {node.attrs['linear']}, which tests its tangents")
         for old in free_buffers(body):
             if is_handed_out or any(
                 old in self.facts.buffers.written_by(x) for x in _span(node, sweeps)
@@ -187,6 +191,24 @@ class _Resolver(Closer):
 
 def _refuse(error: Error, *given: Any) -> NoReturn:
     raise error
+
+
+def _decides_on_inputs(function: Function, question: Question) -> bool:
+    """Whether a comparison of what depends on them does more than end in a check."""
+    function = pipeline.simplify(ir.Rewriter().run(function))
+    active, tests = (
+        active_values(function, [function.body.params[k] for k in question.wrt]),
+        set[Value](),
+    )
+    for node in function.body.walk():
+        is_discrete = not node.blocks and node.op.pure and not ir.is_inexact(node.results[0].dtype)
+        if is_discrete and any(x in active or x in tests for x in node.operands):
+            tests.update(node.results)
+    return any(
+        not tests.isdisjoint([*node.operands, *[x for block in node.blocks for x in block.yields]])
+        for node in function.body.walk()
+        if node.op is not ops.CHECK and tests.isdisjoint(node.results)
+    )
 
 
 def _is_chosen_in(block: Block, buffer: Value) -> bool:
