@@ -65,6 +65,8 @@ class Session:
 
     @property
     def depth(self) -> int:
+        if not ir.current().is_eager:
+            raise UnfitError  # A recipe would fix the answer.
         return len(self.recorder.scopes)
 
     def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:

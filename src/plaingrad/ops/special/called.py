@@ -9,11 +9,12 @@ from collections.abc import Callable, Sequence
 from typing import Any
 
 from plaingrad.ir import ArrayType, Type, Value
-from plaingrad.ops import convert, cos, equal, exp, maximum, scale, sin, where
+from plaingrad.ops import convert, cos, equal, exp, maximum, real, scale, sin, where
 from plaingrad.ops.barriers import reason, unknown_slope
 from plaingrad.ops.foreign import Foreign
 from plaingrad.ops.matrices import total
 from plaingrad.ops.primitive import Tangent
+from plaingrad.ops.special.gamma import hurwitz_zeta
 
 # From the operands and the results, the slope of each result in the argument.
 Slopes = Callable[..., Any]
@@ -23,7 +24,7 @@ ERF_SLOPE = 2 / math.sqrt(math.pi)
 class Called(Foreign):
     """The results have the dtype of the operand at `argument`. Operands have one shape, or none."""
 
-    def __init__(self, name: str, slopes: Slopes | None, results: int, argument: int) -> None:
+    def __init__(self, name: str, slopes: Slopes, results: int, argument: int) -> None:
         super().__init__(f"called_{name}")
         self.ufunc, self.slopes, self.results, self.argument = name, slopes, results, argument
 
@@ -43,7 +44,7 @@ class Called(Foreign):
         **attrs: Any,
     ) -> Sequence[Tangent]:
         others, terms = list(tangents), [None] * len(outs)
-        if self.slopes and (tangent := others.pop(self.argument)) is not None:
+        if (tangent := others.pop(self.argument)) is not None:
             slopes = self.slopes(*operands, *outs)
             terms = [scale(tangent, x) for x in (slopes if self.results > 1 else [slopes])]  # type: ignore[misc]
         why = reason(f"no derivative of scipy.special.{self.ufunc} is known in this argument")
@@ -56,13 +57,19 @@ class Called(Foreign):
 CALLED: dict[str, Called] = {}
 
 
-def _declare(name: str, slopes: Slopes | None, results: int = 1, argument: int = -1) -> Called:
+def _declare(name: str, slopes: Slopes, results: int = 1, argument: int = -1) -> Called:
     CALLED[name] = Called(name, slopes, results, argument)
     return CALLED[name]
 
 
 def _like(n: Value, z: Value) -> Value:
     return convert(convert(n, dtype=z.dtype.type(0).real.dtype), dtype=z.dtype)
+
+
+def _trigamma(z: Value) -> Value:
+    is_left, sine = real(z) < 0, sin(math.pi * z)
+    size = hurwitz_zeta(2, where(is_left, 1 - z, z), lambda base: 1 / (base * base))
+    return where(is_left, math.pi**2 / sine / sine - size, size)
 
 
 def _cylindrical(name: str, below: float, above: float, own: complex = 0) -> None:
@@ -101,7 +108,7 @@ _declare("erfi", lambda z, out: ERF_SLOPE * exp(z * z))
 _declare("erfcx", lambda z, out: 2 * z * out - ERF_SLOPE)
 _declare("dawsn", lambda z, out: 1 - 2 * z * out)
 wofz = _declare("wofz", lambda z, out: 1j * ERF_SLOPE - 2 * z * out)
-psi = _declare("psi", None)
+psi = _declare("psi", lambda z, out: _trigamma(z))
 _declare("gamma", lambda z, out: out * psi(z))
 _declare("loggamma", lambda z, out: psi(z))
 _declare("exp1", lambda z, out: -exp(-z) / z)

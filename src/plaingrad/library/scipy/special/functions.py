@@ -110,8 +110,7 @@ def lambertw(z: Any, k: Any = 0) -> Any:
 
 def _spherical(name: str, /, n: Any, z: Any, derivative: bool = False) -> Any:
     op, dtype = CALLED[name], np.promote_types(result_type(z), FLOAT64)
-    slope: Any = op.slopes
-    kernel = (lambda n, z: slope(n, z, None)) if derivative else op
+    kernel = (lambda n, z: op.slopes(n, z, None)) if derivative else op
     return elementwise(kernel, [n, z], [INT64, dtype])
 
 
