@@ -148,6 +148,13 @@ def cells(x):
     return weigh(sum(members) * key[0] for key, members in grid.items())
 
 
+def item_changed_after_a_merge(x):
+    groups = {}
+    for k in range(len(x)):
+        groups.setdefault(int(x[k] * 2), []).append(k)
+    return sum(x[members].sum() ** 2 for members in groups.values())
+
+
 def distribution(x):
     chances = {0: 1.0}
     for v in positives(x):
@@ -221,6 +228,7 @@ def copies(x):
         *(table_of_lists, ragged_arrays, records, objects_that_change, events_in_order),
         *(sorting_and_bisecting, delay_line, cells, distribution, keys_added_on_some_paths),
         *(counting, sets_in_pythons_order, subclass_of_dict, arrays_that_change_shape, copies),
+        item_changed_after_a_merge,
     ],
 )
 def test_agrees_with_python(function):

@@ -186,7 +186,7 @@ def call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
             if not replacement:
                 raise
     long, model = args and growing(args[0]), MODELS.get((list, function))
-    if long and model and (function is np.column_stack or not isinstance(long.shelf.form, View)):
+    if long and model and (function is np.dstack or not isinstance(long.shelf.form, View)):
         Replacement(name_of(function), model).require_supported(args, kwargs)
         return call(model, args, kwargs)
     if replacement:

@@ -21,7 +21,7 @@ from plaingrad.stage.merging import form_of, join, opened
 from plaingrad.stage.references import LongList, growing
 
 MOST_PASSES = 12
-MOST_COUNTED = 32  # The library would go through a list of known length item by item.
+MOST_COUNTED = 32  # `tuple` and `*` would take a longer list of known length item by item.
 
 
 class Unsettled(CannotCompileError):

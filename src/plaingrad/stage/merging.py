@@ -54,6 +54,7 @@ class Group(Form):
     names: tuple[Any, ...]
     items: tuple[Form, ...]
     made_at: Sites = frozenset()
+    is_frozen: bool = False  # whether it may itself be a copy that stands in
 
     @property
     def description(self) -> str:
@@ -76,7 +77,9 @@ class Group(Form):
         mine, theirs = (_by_name(x.names, x.items, names, Fixed(UNBOUND)) for x in (self, other))
         inner = replace(merge, collapses=False)
         items = _each(lambda pair: join(pair[0], pair[1], inner), zip(mine, theirs, strict=True))
-        return Group(self.kind, names, items, self.sites | other.sites)
+        return Group(
+            self.kind, names, items, self.sites | other.sites, self.is_frozen or other.is_frozen
+        )
 
     def types(self) -> list[ir.Type]:
         return [type for item in self.items for type in item.types()]
@@ -94,7 +97,7 @@ class Group(Form):
         thing = put_together(self.kind, self.names, items)
         if not is_immutable(thing):
             heap().made_at(thing, self.sites)
-            if merge.is_entangled():
+            if self.is_frozen or merge.is_entangled():
                 heap().freeze(thing)
         return thing
 
@@ -273,7 +276,7 @@ def _group(value: Any, merge: Merge) -> Form:
     )
     if is_chain and not isinstance(value, list | dict):
         raise Clash("a chain of objects", "a longer one", sites, is_final=True)
-    return Group(type(value), names, forms, sites)
+    return Group(type(value), names, forms, sites, not merge.shelf and heap().is_frozen(value))
 
 
 def nested_forms(form: Form) -> Iterator[Form]:

@@ -96,7 +96,7 @@ class Shelf:
     ) -> None:
         self.site, self.home = site, ir.current().block
         self.table = Table(self.home)
-        self.is_scratch = is_scratch  # whether it is read once, before anything can change
+        self.is_scratch = is_scratch  # whether copies of the caller's objects will do
         self.merge = Merge(self.home, heap().now(), site, may_move=False, is_lenient=True)
         self.merge.shelf, self.merge.parks = self, True
         self._key = site, site in staging().lessons.by_reference
@@ -124,7 +124,10 @@ class Shelf:
             return None
         birth = heap().birth(value)
         if is_composite(value):
-            is_whole = isinstance(value, Scope) or (birth == 0 and not self.is_scratch)
+            is_changed = heap().sites(value) & staging().lessons.general
+            is_whole = isinstance(value, Scope) or (
+                birth == 0 and (not self.is_scratch or is_changed)
+            )
             if not is_whole or birth is None or birth > self.merge.start:
                 return None
         if birth is not None and birth > self.merge.start:
@@ -179,7 +182,7 @@ class Shelf:
             self._learn(wider)
         merge = replace(self.merge, opened=[])
         parts = self.form.take_apart(item, merge)
-        for thing in [] if self.is_scratch else merge.opened:
+        for thing in merge.opened:
             heap().freeze(thing)
         return parts
 

@@ -6,8 +6,16 @@ import itertools
 from collections.abc import Iterator
 from typing import Any
 
+import numpy as np
+
+from plaingrad.library import stand_ins
+from plaingrad.library.tracers import Array
+from plaingrad.stage.choices import force
+from plaingrad.stage.context import heap
 from plaingrad.stage.heap import END
-from plaingrad.stage.modelling import models
+from plaingrad.stage.modelling import Native, models
+
+SEQUENCES = (list, tuple, range, str, np.ndarray)
 
 
 def remaining(iterator: Any) -> Iterator[Any]:
@@ -76,9 +84,28 @@ def zipped(first: Any, others: Any, strict: bool) -> Iterator[Any]:
 
 @models(itertools.zip_longest)
 def zip_longest(*iterables: Any, fillvalue: Any = None) -> Iterator[Any]:
-    columns = [list(iterable) for iterable in iterables]
-    for k in range(max([0, *map(len, columns)])):
-        yield tuple([column[k] if k < len(column) else fillvalue for column in columns])
+    if all(isinstance(x, SEQUENCES) for x in iterables):
+        columns = [_unchanging(x) for x in iterables]
+        for k in range(max([0, *map(len, columns)])):
+            yield tuple([column[k] if k < len(column) else fillvalue for column in columns])
+        return
+    sources = [iter(x) for x in iterables]
+    while True:
+        items = [next(source, END) for source in sources]
+        if all(item is END for item in items):
+            return
+        yield tuple([fillvalue if item is END else item for item in items])
+
+
+@Native
+def _unchanging(sequence: Any) -> Any:
+    """We read it earlier or later than Python would, so a change to it must be refused."""
+    sequence = force(sequence)
+    if isinstance(sequence, Array):
+        stand_ins.note_source(stand_ins.UndecidedView(), sequence.region.buffer)
+    elif isinstance(sequence, list):
+        heap().freeze(sequence)
+    return sequence
 
 
 @models(itertools.product)
@@ -137,7 +164,13 @@ def _distinct(pool: Any, r: int, places: Any) -> Iterator[Any]:
 
 @models(itertools.cycle)
 def cycle(iterable: Any, /) -> Iterator[Any]:
-    pool = _pool(iterable)
+    if isinstance(iterable, SEQUENCES):
+        pool = _unchanging(iterable)
+    else:
+        pool = []
+        for item in iterable:
+            yield item
+            pool.append(item)
     for k in itertools.count() if len(pool) else ():
         yield pool[k % len(pool)]
 
@@ -164,13 +197,26 @@ def dropwhile(predicate: Any, iterable: Any, /) -> Iterator[Any]:
 
 @models(itertools.tee)
 def tee(iterable: Any, n: int = 2, /) -> tuple[Any, ...]:
-    pool = _pool(iterable)
-    return tuple([iter(pool) for _ in range(n)])
+    if isinstance(iterable, SEQUENCES):
+        return tuple([iter(_unchanging(iterable)) for _ in range(n)])
+    source = iter(iterable)
+    seen: list[Any] = []
+
+    def branch() -> Iterator[Any]:
+        for k in itertools.count():
+            if k == len(seen):
+                if (item := next(source, END)) is END:
+                    return
+                seen.append(item)
+            yield seen[k]
+
+    return tuple([branch() for _ in range(n)])
 
 
 @models(itertools.groupby)
 def groupby(iterable: Any, key: Any = None) -> Iterator[Any]:
-    items, start = list(iterable), 0
+    """It reads all of its input first."""
+    items, start = list(_unchanging(iterable)), 0
     keys = items if key is None else [key(item) for item in items]
     for k in range(1, len(items) + 1):
         if k == len(items) or keys[k] != keys[start]:

@@ -244,6 +244,11 @@ def as_columns(arrays: Any) -> Any:
     return concatenated([x[:, None] if x.ndim == 1 else x for x in arrays], 1)
 
 
+@models((list, np.dstack))
+def in_depth(arrays: Any) -> Any:
+    return concatenated([np.atleast_3d(array) for array in arrays], 2)
+
+
 @models((list, np.concatenate))
 def concatenated(arrays: Any, axis: int = 0) -> Any:
     """`np.concatenate`, for a run-time number of arrays of unlike lengths."""
