@@ -14,7 +14,7 @@ from plaingrad.library.creation import asarray
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose
-from plaingrad.library.values import as_array, axis_of, result_type, value_of
+from plaingrad.library.values import as_array, axis_of, require, result_type, value_of
 
 implements(scipy.integrate.trapezoid)(calculus.trapezoid)
 
@@ -90,3 +90,31 @@ def simpson(y: Any, x: Any = None, *, dx: Any = 1.0, axis: Any = -1) -> Any:
     line = calculus.trapezoids(y[..., :2], widths[..., :1], y.ndim - 1).sum(-1)
     rest = choose(count == 2, line, _last_interval(y, widths))
     return _parabolas(y, widths) + choose(count % 2 == 0, rest, 0)
+
+
+def _first_intervals(y: Any, widths: Any) -> Any:
+    """Under the parabola through each three samples, from the first of them to the second."""
+    a, b = widths[..., :-1], widths[..., 1:]
+    near, far = a / (a + b), a * a / ((a + b) * b)
+    return a / 6 * ((3 - near) * y[..., :-2] + (3 + near + far) * y[..., 1:-1] - far * y[..., 2:])
+
+
+@implements(scipy.integrate.cumulative_simpson)
+def cumulative_simpson(
+    y: Any, *, x: Any = None, dx: Any = 1.0, axis: Any = -1, initial: Any = None
+) -> Any:
+    y = asarray(y, result_type(y, 1.0))
+    axis = axis_of(axis, y.ndim)
+    points, y = _points(x, y, axis), views.moveaxis(y, axis, -1)
+    ops.give_up_unless(value_of(y.shape[-1] > 2), "cumulative_simpson has too few samples")
+    widths: Any
+    if points is None:
+        widths = views.broadcast_to(asarray(dx, ir.real_dtype(y.dtype)), y.shape[-1] - 1)
+    else:
+        widths = np.diff(views.moveaxis(points, axis if points.ndim > 1 else 0, -1))
+        require(widths > 0, ValueError, "Input x must be strictly increasing.")
+    parts = np.empty_like(y[..., 1:])
+    parts[..., 1:] = _first_intervals(y[..., ::-1], widths[..., ::-1])[..., ::-1]
+    parts[..., :-1:2] = _first_intervals(y, widths)[..., ::2]
+    totals = views.moveaxis(parts.cumsum(-1), -1, axis)
+    return totals if initial is None else calculus.with_first(totals, 0, axis) + initial

@@ -252,12 +252,21 @@ def lstsq(
     ops.check(same(a.region.shape[0], b.region.shape[0]), ValueError, "Shape mismatch")
     cond = float(np.finfo(inexact_type(a, b)).eps) if cond is None else cond
     x, residuals, rank, s = decompositions.lstsq(a, b, cond)
-    if b.ndim == 1:
+    is_tall = ops.less(*a.region.shape[::-1])
+    if b.ndim == 1 and is_tall is not ir.FALSE:
         # The residual of one vector is a number if there is one, and otherwise an empty array.
         cause = "scipy.linalg.lstsq met a system that is not tall and of full rank"
         ops.give_up_unless(ops.equal(residuals.region.shape[0], 1), cause, "Use np.linalg.lstsq.")
         residuals = residuals.sum()
     return *_in_any_layout(x), residuals, integer(value_of(rank, ir.INT64)), s
+
+
+@implements(scipy.linalg.null_space)
+def null_space(A: Any, rcond: Any = None) -> Any:
+    a = single(checked(A, True))
+    _, s, vh = decompositions.svd(a)
+    level = decompositions.rounding_level(a) if rcond is None else rcond
+    return result(value_of(vh[(s > s.max() * level).sum() :].conj().T), None)
 
 
 @implements(scipy.linalg.norm)

@@ -17,6 +17,7 @@ from plaingrad.library.delegation import delegates, implements_or_delegates
 from plaingrad.library.joining import concatenate
 from plaingrad.library.padding import pad
 from plaingrad.library.registry import implements, unsupported
+from plaingrad.library.scipy.linalg.functions import expm
 from plaingrad.library.searching import as_vector
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.values import (
@@ -240,6 +241,18 @@ def bilinear(b: Any, a: Any, fs: Any = 1.0) -> tuple[Any, Any]:
     is_kept = abs(top[0] / bottom[0]) > 1e-14
     ops.give_up_unless(value_of(is_kept), "SciPy drops the first coefficient of this filter")
     return top / bottom[0], bottom / bottom[0]
+
+
+@implements_or_delegates(scipy.signal.cont2discrete)
+def cont2discrete(system: Any, dt: Any, method: str = "zoh") -> tuple[Any, ...]:
+    if method != "zoh" or not isinstance(system, tuple | list) or len(system) != 4:
+        raise unsupported("cont2discrete of anything but a state space, by a zero-order hold")
+    a, b, c, d = map(as_array, system)
+    count = a.shape[0]
+    whole = zeros((count + b.shape[1],) * 2, result_type(a, b, 1.0))
+    whole[:count] = concatenate([a, b], 1)
+    step = expm(dt * whole)[:count]
+    return step[:, :count], step[:, count:], c, d, dt
 
 
 @implements_or_delegates(scipy.signal.butter)

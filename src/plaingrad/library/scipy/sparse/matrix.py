@@ -89,7 +89,9 @@ class Sparse(Proxy):
     def __getattr__(self, name: str) -> Any:
         if name in self._shown:
             return getattr(self._storage, name)
-        if name in (*LAYOUT, "coords"):
+        if name == "nnz" and self._shown and self.format != "dia":
+            return self._storage.data.size
+        if name in (*LAYOUT, "coords", "nnz"):
             raise unsupported(f"`{name}` of this sparse matrix, whose layout is not SciPy's")
         return super().__getattr__(name)
 

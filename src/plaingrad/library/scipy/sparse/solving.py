@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -13,7 +14,7 @@ from plaingrad.ir import DType, Value
 from plaingrad.library import creation, norms
 from plaingrad.library.broadcasting import value_as
 from plaingrad.library.matrix_class import plain
-from plaingrad.library.registry import Proxy, Replacement, implements, unsupported
+from plaingrad.library.registry import Proxy, Replacement, implements, stands_for, unsupported
 from plaingrad.library.scipy.linalg import functions, spectra
 from plaingrad.library.scipy.sparse.building import construct, from_dense
 from plaingrad.library.scipy.sparse.matrix import Sparse
@@ -90,6 +91,28 @@ class Factors(Proxy):
         right = _columns(b, self.shape[0], data.dtype)
         found = new_array(sparse_solve(right, data, rows, columns, ordering=self._ordering), None)
         return found[:, 0] if b.ndim == 1 else found
+
+
+class Triangles(Proxy):
+    """Factors that were made outside."""
+
+    python_type = linalg.SuperLU
+
+    def __init__(self, L: Any, U: Any, perm_r: Any, perm_c: Any) -> None:
+        self.L, self.U, self.perm_r, self.perm_c, self.shape = L, U, perm_r, perm_c, L.shape
+
+    def solve(self, rhs: Any) -> Any:
+        given = as_array(rhs)
+        ordered = np.empty_like(given)
+        ordered[self.perm_r] = given
+        return Factors(self.U, "NATURAL").solve(Factors(self.L, "NATURAL").solve(ordered))[
+            self.perm_c
+        ]
+
+
+@stands_for(linalg.SuperLU)
+def _factors_from_outside(_: Any, part: Callable[[str], Any]) -> Triangles:
+    return Triangles(*map(part, ["L", "U", "perm_r", "perm_c"]))
 
 
 implements(linalg.splu)(Factors)

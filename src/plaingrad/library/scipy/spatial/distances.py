@@ -16,10 +16,10 @@ from plaingrad.library.broadcasting import same
 from plaingrad.library.creation import asarray, tri, zeros
 from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.joining import nonzero
-from plaingrad.library.registry import implements, unsupported
+from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose, deliver
-from plaingrad.library.values import as_array, cast, dims_of, integer, scalar, value_of
+from plaingrad.library.values import as_array, cast, dims_of, integer, known_index, scalar, value_of
 
 
 def _weighted_sum(terms: Any, w: Any) -> Any:
@@ -153,3 +153,34 @@ for _metric in METRICS:
 @implements(spatial.distance_matrix)
 def distance_matrix(x: Any, y: Any, p: Any = 2) -> Any:
     return cdist(x, y, "minkowski", p=p)
+
+
+class Tree(Proxy):
+    """A k-d tree that measures every distance."""
+
+    def __init__(self, kind: type, /, data: Any, *, boxsize: Any = None) -> None:
+        self.python_type, self.data, self.boxsize = kind, _points(data, "data"), boxsize
+
+    def query(self, x: Any, k: Any = 1) -> tuple[Any, Any]:
+        count = known_index(k, "a number of neighbours")
+        ops.give_up_unless(value_of(count <= self.data.shape[0]), "a tree has too few points")
+        gaps = asarray(x, FLOAT64)[..., None, :] - self.data
+        if self.boxsize is not None:
+            gaps = gaps - self.boxsize * np.rint(gaps / self.boxsize)
+        squares = (gaps * gaps).sum(-1)
+        nearest = np.argsort(squares)[..., :count]
+        lengths = np.linalg.norm(np.take_along_axis(gaps, nearest[..., None], -2), axis=-1)
+        if count > 1:
+            return lengths, nearest.copy()
+        if lengths.ndim > 1:
+            return lengths[..., 0], nearest[..., 0].copy()
+        return scalar(value_of(lengths[0]), weak=True), integer(value_of(nearest[0]))
+
+
+def _tree_from_outside(thing: Any, part: Callable[[str], Any]) -> Tree:
+    return Tree(type(thing), part("data"), boxsize=part("boxsize"))
+
+
+for _kind in spatial.KDTree, spatial.cKDTree:
+    implements(_kind)(partial(Tree, _kind))
+    stands_for(_kind)(_tree_from_outside)
