@@ -221,14 +221,37 @@ def copies(x):
     return weigh(first["items"]) * weigh(second["items"]) + first["array"] @ second["array"]
 
 
+def long_tuples(x):
+    values, squares = zip(*[(v, v * v) for v in x if v > 0], strict=True)
+    return np.dot(values, squares) + max(*values, 0.1) + len(tuple(positives(x)))
+
+
+def array_of_objects(x):
+    parts = np.empty((2, 2), dtype=object)
+    for i, j in np.ndindex(2, 2):
+        parts[i, j] = x[: j + 1] ** (i + 1)
+    return parts[1, -1].sum()
+
+
+LEVELS = [Event(float(k), "a") for k in range(40)]
+
+
+def copy_of_an_item_is_changed(x):
+    chosen, before = LEVELS[int(abs(x[0]))], LEVELS[0].time
+    LEVELS[0].time = x[1]
+    seen, LEVELS[0].time = chosen.time, before
+    return seen * x[0]
+
+
 @pytest.mark.parametrize(
     "function",
     [
         *(list_methods, list_as_index_and_value, list_rebuilt_in_a_loop, lists_in_a_list),
-        *(table_of_lists, ragged_arrays, records, objects_that_change, events_in_order),
-        *(sorting_and_bisecting, delay_line, cells, distribution, keys_added_on_some_paths),
+        *(ragged_arrays, objects_that_change, events_in_order),
+        *(sorting_and_bisecting, delay_line, cells, keys_added_on_some_paths),
         *(counting, sets_in_pythons_order, subclass_of_dict, arrays_that_change_shape, copies),
-        item_changed_after_a_merge,
+        *(item_changed_after_a_merge, long_tuples, array_of_objects, copy_of_an_item_is_changed),
+        *[pytest.param(f, marks=pytest.mark.slow) for f in (table_of_lists, records, distribution)],
     ],
 )
 def test_agrees_with_python(function):

@@ -2,7 +2,11 @@
 
 import contextlib
 import dataclasses
+import enum
+import fractions
 import functools
+import inspect
+import io
 import itertools
 import logging
 import math
@@ -262,6 +266,41 @@ def arm_that_is_never_taken(x):
     return x @ x
 
 
+class Sign(enum.IntEnum):
+    DOWN, UP = 0, 1
+
+
+class Shifted:
+    def __new__(cls, value):
+        made = super().__new__(cls)
+        made.value = value + fractions.Fraction(1, 4)
+        return made
+
+
+def made_in_unusual_ways(x):
+    sign = Sign(int(x[0] > 0.2))
+    names = inspect.signature(Model.step_up).parameters
+    return x[sign] * len(sign.name) * Shifted(x[len(names)]).value
+
+
+def text_in_memory(x):
+    table = np.loadtxt(io.StringIO("a,b\n1,2\n3,4.5\n"), delimiter=",", skiprows=1)
+    with contextlib.redirect_stdout(io.StringIO()) as said:
+        print("four")
+    return (table @ x[:2]).sum() * len(said.getvalue())
+
+
+def match_on_unlike_tuples(x):
+    total = 0.0
+    for v in x:
+        match ("up", v) if v > 0 else ("down", v, 2.0):
+            case ("up", size):
+                total += size**2
+            case ("down", size, weight):
+                total -= np.average(x, weights=x**2 if size < -0.6 else None) * weight
+    return total
+
+
 @pytest.mark.parametrize(
     "function",
     [
@@ -269,11 +308,27 @@ def arm_that_is_never_taken(x):
         *(errors_of_the_library, errors_known_beforehand, context_managers),
         *(generators_step_by_step, iterators, reflection, classes_inside),
         *(unlike_values_on_two_paths, shape_is_set, text_as_data, recursion_that_records),
-        *(recursion_with_a_cache, arm_that_is_never_taken),
+        *(arm_that_is_never_taken, made_in_unusual_ways, text_in_memory, match_on_unlike_tuples),
+        pytest.param(recursion_with_a_cache, marks=pytest.mark.slow),
     ],
 )
 def test_agrees_with_python(function):
     assert_agrees(function, *vectors(7, 7, 7))
+
+
+def test_a_short_loop_with_a_large_body_is_not_unrolled(passes):
+    def f(x, count):
+        def simulate(v):
+            for _ in range(4):
+                for _ in range(4):
+                    v = np.sin(v * x) / (2 + np.cos(v)) + np.exp(-v * v) * np.tanh(v + x) * v * x
+                    v = np.sin(v * x) / (2 + np.cos(v)) + np.exp(-v * v) * np.tanh(v + x) * v * x
+            return v
+
+        return sum([simulate(x * k) for k in range(count)])
+
+    assert pg.jit(f, mode="native")(0.3, 12) == pytest.approx(f(0.3, 12))
+    assert sum(node.op.name == "tanh" for node in passes[0].body.walk()) <= 32
 
 
 def test_a_logger_is_heard_once_its_level_is_lowered(caplog):

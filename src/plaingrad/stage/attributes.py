@@ -25,6 +25,7 @@ from plaingrad.stage.choices import Optional, Unusable, force, narrowed
 from plaingrad.stage.constants import Opaque, Stream
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.frames import Closure, Variable
+from plaingrad.stage.functions import OutsideFunction
 from plaingrad.stage.heap import (
     DEAD,
     UNBOUND,
@@ -189,6 +190,8 @@ def _from_function(function: Closure, name: str) -> Any:
     found = Variable(function.attributes, name).get()
     if found is UNBOUND and name in ("__name__", "__qualname__"):
         return getattr(function, name)
+    if found is UNBOUND and name == "__code__" and isinstance(function, OutsideFunction):
+        return function.function.__code__
     if found is UNBOUND and (hasattr(FunctionType, name) or isinstance(function, Cached)):
         raise unsupported(f"the attribute `{name}` of a function")
     return usable(found, missing)

@@ -113,6 +113,11 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     given = [*args, *kwargs.values()]
     if is_staged and any(type(x) in (Optional, Choice) for x in given):
         return with_known(*given)
+    unsure = [name for name, x in kwargs.items() if type(x) is Optional and x.absent is None]
+    if unsure:
+        return flow.cases(
+            kwargs[unsure[0]], lambda x: call(function, args, kwargs | {unsure[0]: x})
+        )
     return flow.spread(given, with_known)
 
 
@@ -174,6 +179,9 @@ def _call_known(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
 def call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
     if isinstance(function, type) and issubclass(function, BaseException):
         return messages.pending_error(function, *args, **kwargs)
+    dtype = kwargs.get("dtype", args[1] if len(args) > 1 else None)
+    if dtype is object and len(args) + len(kwargs) == 2 and (object, function) in MODELS:
+        return call(MODELS[object, function], args[:1], {})
     replacement = replacement_for(function)
     if (
         is_plain((args, kwargs))

@@ -41,7 +41,7 @@ OURS = (Error, Abort, AssertionError, NotImplementedError, RecursionError, Memor
 STAND_INS = re.compile(
     r"'(Optional|Choice|Scalar|Array|Record|Range|Cursor|Generator|Text|PendingError|Opaque|Stream"
     r"|GrowingList|PooledList|Nested|OutsideFunction|Native|Deque|Mapped|Members|Tallies|Viewed"
-    r"|LongTuple|Namespace|Managed|Buffer)'"
+    r"|LongTuple|Cells|Chain|Namespace|Managed|Buffer)'"
 )
 
 

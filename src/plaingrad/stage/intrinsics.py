@@ -34,7 +34,7 @@ from plaingrad.stage.forms import Number
 from plaingrad.stage.frames import Generator, OneShot
 from plaingrad.stage.heap import DICTS
 from plaingrad.stage.modelling import Native, invoke, natively
-from plaingrad.stage.models import contexts, counters, mappings, queues, sets  # noqa: F401
+from plaingrad.stage.models import contexts, counters, data, mappings, queues, sets  # noqa: F401
 from plaingrad.stage.models import lists as list_models
 from plaingrad.stage.natives import call_native, is_plain
 from plaingrad.stage.pools import new_list

@@ -56,6 +56,12 @@ def give_up_unless(holds: Any, cause: str) -> None:
     ops.give_up_unless(value_of(holds, ir.BOOL), cause)
 
 
+@Native
+def is_made_by(model: type, thing: Any) -> bool:
+    """`isinstance` would see the class that the model stands for."""
+    return type(thing) is model
+
+
 def single(key: Any, make: Callable[[], Any]) -> Any:
     """One thing for the whole call, which is made as if at its start."""
     state, builder = staging(), ir.current()

@@ -5,10 +5,11 @@ from __future__ import annotations
 import ast
 import copy
 import dataclasses
+import inspect
 import os
 from collections import defaultdict
 from functools import lru_cache, partial
-from types import FunctionType, GeneratorType
+from types import FunctionType, GeneratorType, MethodType
 from typing import Any
 
 from plaingrad.interface import MISSING, constant
@@ -32,6 +33,7 @@ from plaingrad.stage.constants import Opaque
 from plaingrad.stage.containers import taken_in
 from plaingrad.stage.context import staging
 from plaingrad.stage.frames import Closure, Generator, Nested, OneShot, Scope, Variable
+from plaingrad.stage.functions import OutsideFunction
 from plaingrad.stage.heap import END, UNBOUND, Contents, Marker, stored_attributes
 from plaingrad.stage.instances import Model, is_derived_container, is_plain_instance
 from plaingrad.stage.merging import nested_forms
@@ -117,6 +119,18 @@ def _has(thing: Any, name: Any) -> Any:
         return as_bool(negated(objects.identical(_get(thing, name, END), END)))
 
     return flow.cases(thing, lambda x: flow.among(name, partial(one, x)))
+
+
+def _signature(function: Any, /) -> Any:
+    """Only the parameters."""
+    skipped = isinstance(function, MethodType)
+    function = function.__func__ if skipped else force(function)
+    while isinstance(function, Closure) and _has(function, "__wrapped__") is True:
+        function = get_attribute(function, "__wrapped__")
+    if not isinstance(function, Closure) or not isinstance(function, Nested | OutsideFunction):
+        raise unsupported("the signature of anything but a function")
+    parameters = list(function.signature.parameters.values())[skipped:]
+    return invoke(function_models.Signature, tuple((x.name, x.default, x.kind) for x in parameters))
 
 
 def _environment(name: str, default: Any = None) -> Any:
@@ -255,6 +269,7 @@ natively(
         delattr: lambda *place: flow.spread(place, delete_attribute),
         super: _super,
         os.getenv: _environment,
+        inspect.signature: _signature,
         locals: partial(_variables, False),
         globals: partial(_variables, True),
         eval: lambda *args: flow.spread(args, _evaluate),

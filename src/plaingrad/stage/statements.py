@@ -221,8 +221,9 @@ class Statements(Expressions):
         flow.choose(holds, partial(arm, node.body), partial(arm, [*node.orelse, *rest]))
 
     def on_Match(self, node: ast.Match) -> None:
-        subject = self.evaluate(node.subject)
+        flow.cases(self.evaluate_lazily(node.subject), partial(self._match, node))
 
+    def _match(self, node: ast.Match, subject: Any) -> None:
         def bind(name: str, value: Any) -> None:
             heap().set(self.frame.variable(name), value)
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import logging
 import sys
 import time
@@ -15,7 +16,7 @@ import numpy as np
 from plaingrad import ir
 from plaingrad.interface import constant
 from plaingrad.library.registry import unsupported
-from plaingrad.stage.attributes import MEMBERS, special
+from plaingrad.stage.attributes import MEMBERS, get_attribute, special
 from plaingrad.stage.constants import Stream
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.heap import Attribute
@@ -28,6 +29,8 @@ LEVELS = {"debug": 10, "info": 20, "warning": 30, "warn": 30, "error": 40, "crit
 
 
 def _print(*things: Any, file: Any = None, **options: Any) -> None:
+    if file is None or (isinstance(file, Stream) and file.name == "stdout"):
+        file = _settings("stdout").get()
     if special(file, "write"):
         line = text(_line, *things, **options)
         invoke(special(file, "write"), line)
@@ -46,6 +49,8 @@ def _stream_member(stream: Stream, name: str) -> Any:
 
     if name not in ("write", "flush"):
         raise unsupported(f"the attribute `{name}` of a stream")
+    if stream.name == "stdout" and (other := _settings("stdout").get()) is not None:
+        return get_attribute(other, name)
     return Native(write if name == "write" else partial(say, lambda it: it.flush(), stream))
 
 
@@ -100,46 +105,57 @@ def _logger_member(logger: logging.Logger, name: str) -> Any:
     return logger.name
 
 
-class _Filters:
-    """Inside `warnings.catch_warnings`: the categories that the function has said to ignore."""
+class _Settings:
+    """What the `with` statements under way have changed."""
 
     def __init__(self) -> None:
-        self.ignored: tuple[Any, ...] | None = None
+        self.ignored: tuple[Any, ...] | None = None  # categories, inside `catch_warnings`
+        self.stdout: Any = None
 
 
-def _filters() -> Attribute:
-    return Attribute(single(_Filters, lambda: heap().adopt(_Filters())), "ignored")
+def _settings(name: str) -> Attribute:
+    return Attribute(single(_Settings, lambda: heap().adopt(_Settings())), name)
 
 
 @Native
-def _set_ignored(categories: Any) -> Any:
-    before = _filters().get()
-    heap().set(_filters(), (before or ()) if categories is ... else categories)
+def _exchange(name: str, value: Any) -> Any:
+    before = _settings(name).get()
+    heap().set(_settings(name), value)
     return before
 
 
-def _catching() -> Iterator[None]:
-    before = _set_ignored(...)
+def _while_set(name: str, value: Any, given: Any) -> Iterator[Any]:
+    before = _exchange(name, value)
     try:
-        yield
+        yield given
     finally:
-        _set_ignored(before)
+        _exchange(name, before)
+
+
+def _setting(name: str, value: Any, given: Any = None) -> Any:
+    return invoke(Managed, staging().outside.library_function(_while_set)(name, value, given))
 
 
 def _catch_warnings() -> Any:
-    return invoke(Managed, staging().outside.library_function(_catching)())
+    return _setting("ignored", _settings("ignored").get() or ())
+
+
+def _redirect(target: Any) -> Any:
+    if not special(target, "write"):
+        raise unsupported("sending the standard output to anything but a StringIO")
+    return _setting("stdout", target, target)
 
 
 def _filter(
     function: Callable[..., None], action: str, message: str = "", category: Any = Warning
 ) -> None:
-    ignored = _filters().get()
+    ignored = _settings("ignored").get()
     if action == "error" or (ignored is not None and (action != "ignore" or message)):
         raise unsupported(f"a filter of warnings that does more than ignore ({action})")
     if ignored is None:
         say(function, action, category=category, **({"message": message} if message else {}))
     else:
-        heap().set(_filters(), (*ignored, category))
+        heap().set(_settings("ignored"), (*ignored, category))
 
 
 def _warn(message: Any, category: Any = None, stacklevel: int = 1) -> None:
@@ -154,7 +170,7 @@ def _warn(message: Any, category: Any = None, stacklevel: int = 1) -> None:
 
     is_instance = isinstance(message, Text) and message.python_type is not str
     kind = message.python_type if is_instance else category or UserWarning
-    if not issubclass(kind, _filters().get() or ()):
+    if not issubclass(kind, _settings("ignored").get() or ()):
         say(issue, message)
 
 
@@ -186,6 +202,7 @@ natively(
             warnings.simplefilter, action, "", category
         ),
         np.seterr: _set_errors,
+        contextlib.redirect_stdout: _redirect,
         **{x: partial(_clock_text, x) for x in (time.strftime, time.ctime, time.asctime)},
         logging.getLogger: logging.getLogger,
         logging.log: _strictly(partial(_log, None), "logging.log"),

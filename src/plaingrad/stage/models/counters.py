@@ -1,4 +1,4 @@
-"""`collections.Counter`."""
+"""`collections.Counter` and `ChainMap`."""
 
 from __future__ import annotations
 
@@ -6,7 +6,7 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
-from plaingrad.stage.modelling import models
+from plaingrad.stage.modelling import models, refuse
 from plaingrad.stage.models.mappings import Mapping
 
 
@@ -122,3 +122,43 @@ def around(counts: Any) -> Any:
     tallies = Tallies()
     tallies._counts = counts
     return tallies
+
+
+@models(collections.ChainMap)
+class Chain(Mapping):
+    python_type = collections.ChainMap
+
+    def __init__(self, *maps: Any) -> None:
+        self.maps = list(maps) or [{}]
+
+    def __getitem__(self, key: Any) -> Any:
+        for mapping in self.maps:
+            if key in mapping:
+                return mapping[key]
+        raise KeyError(key)
+
+    def __setitem__(self, key: Any, value: Any) -> None:
+        self.maps[0][key] = value
+
+    def __delitem__(self, key: Any) -> None:
+        del self.maps[0][key]
+
+    def __contains__(self, key: Any) -> bool:
+        return any(key in mapping for mapping in self.maps)
+
+    def __iter__(self) -> Any:
+        return iter({key: None for mapping in reversed(self.maps) for key in mapping})
+
+    def __len__(self) -> int:
+        return len(list(self))
+
+    def copy(self) -> Any:
+        return Chain(self.maps[0].copy(), *self.maps[1:])
+
+    def new_child(self, m: Any = None) -> Any:
+        return Chain({} if m is None else m, *self.maps)
+
+    def _unusual(self, *args: Any) -> Any:
+        return refuse("taking items out of a ChainMap")
+
+    pop = clear = _unusual

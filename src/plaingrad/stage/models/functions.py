@@ -5,7 +5,7 @@ from __future__ import annotations
 import copy
 import dataclasses
 import functools
-import io
+import inspect
 import math
 import operator
 import statistics
@@ -87,21 +87,18 @@ models(dataclasses.asdict)(lambda obj: _converted(obj, dict))
 models(dataclasses.astuple)(lambda obj: _converted(obj, lambda x: tuple([v for _, v in x])))
 
 
-@models(io.StringIO)
-class Buffer(Model):
-    """For writing only."""
+class Parameter(Model):
+    python_type, empty = inspect.Parameter, inspect.Parameter.empty
 
-    python_type = io.StringIO
+    def __init__(self, name: str, default: Any, kind: Any) -> None:
+        self.name, self.default, self.kind = name, default, kind
 
-    def __init__(self) -> None:
-        self._parts: list[str] = []
 
-    def write(self, part: str, /) -> int:
-        self._parts.append(part)
-        return len(part)
+class Signature(Model):
+    python_type = inspect.Signature
 
-    def getvalue(self) -> str:
-        return "".join(self._parts)
+    def __init__(self, parameters: Any) -> None:
+        self.parameters = {each[0]: Parameter(*each) for each in parameters}
 
 
 def by_less_than(name: str, one: Any, other: Any) -> Any:

@@ -11,7 +11,7 @@ from plaingrad.stage.choices import Choice
 from plaingrad.stage.hashing import hash_of, list_of, skip_a_row
 from plaingrad.stage.heap import END
 from plaingrad.stage.instances import Model
-from plaingrad.stage.modelling import models
+from plaingrad.stage.modelling import is_made_by, models
 
 
 class Viewed(Model):
@@ -99,7 +99,7 @@ def pairs_of(source: Any) -> Any:
 
 
 def entries_of(mapping: Any) -> Iterator[Any]:
-    if hasattr(mapping, "_entries"):
+    if is_made_by(Mapped, mapping):
         yield from mapping._entries()
     else:
         for key in mapping if isinstance(mapping, dict) else mapping.keys():

@@ -11,6 +11,7 @@ from typing import Any
 
 from plaingrad.stage.hashing import ADDED, POPPED, REMOVED, SHUFFLED, list_of, order_in_set
 from plaingrad.stage.instances import Model
+from plaingrad.stage.modelling import is_made_by
 from plaingrad.stage.models.mappings import Mapped
 
 
@@ -121,13 +122,10 @@ class Members(Model):
         for place in order_in_set(self._table._keys, self._log, len(self), False):
             yield self._table._keys[place]
 
-    def _unordered(self) -> Any:
-        return self._table
-
     def _recipe(self) -> tuple[Any, ...]:
         return set, list(self._table)
 
 
 def unordered(items: Any) -> Any:
     """For a use to which the order makes no difference."""
-    return items._unordered() if hasattr(items, "_unordered") else items
+    return items._table if is_made_by(Members, items) else items
