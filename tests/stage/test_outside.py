@@ -268,3 +268,26 @@ def test_keys_that_are_equal_but_of_another_class():
     compiled = pg.jit(lambda table: [*table], mode="native")
     for key in 1, True, 1.0, (1,), (True,):
         assert repr(compiled({key: 0})) == repr([key])
+
+
+def test_attributes_of_functions_and_classes_are_written_back():
+    class Common:
+        total = 0.0
+
+    def add(x):
+        add.calls += 1
+        Common.total += x * add.scale
+        return Common.total
+
+    add.calls, add.scale = 0, 2.0
+    compiled = pg.jit(add, mode="native")
+    assert [compiled(1.0), compiled(2.0)] == [2, 6]
+    add.scale = 3.0
+    assert pg.grad(add, mode="native")(1.0) == 3
+    assert (add.calls, Common.total) == (2, 6)
+
+
+def test_attributes_keep_their_order():
+    compiled = pg.jit(lambda box: [box.b, *vars(box).values()], mode="native")
+    assert compiled(types.SimpleNamespace(a=1, b=2)) == [2, 1, 2]
+    assert compiled(types.SimpleNamespace(b=2, a=1)) == [2, 2, 1]

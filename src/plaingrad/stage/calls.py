@@ -95,30 +95,32 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if isinstance(function, enum.EnumMeta) and len(args) == 1 and not is_plain(args):
         return member_of(function, *args)
     if _only_holds_its_arguments(function):
-        is_tuple = is_named_tuple(function) if isinstance(function, type) else False
-        held = args if is_tuple or function is functools.partial else list(map(force, args))
-        if getattr(function, "__name__", None) == "_make":
-            held[1] = to_list(held[1], len(held[0]._fields))
-        return adopt(function(*held, **kwargs))
+        return _call_holder(function, args, kwargs)
+    return _call_case_by_case(function, args, kwargs)
 
-    def with_known(*given: Any) -> Any:
+
+def _call_holder(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    is_tuple = isinstance(function, type) and is_named_tuple(function)
+    held = args if is_tuple or function is functools.partial else list(map(force, args))
+    if function.__name__ == "_make":
+        held[1] = to_list(held[1], len(held[0]._fields))
+    return adopt(function(*held, **kwargs))
+
+
+def _call_case_by_case(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
+    """Only what is staged can take an argument that is undecided until run time."""
+
+    def with_these(*given: Any) -> Any:
         named = dict(zip(kwargs, given[len(args) :], strict=True))
         return _call_known(function, list(given[: len(args)]), named)
 
-    is_staged = getattr(
-        function if isinstance(function, Replacement) else replacement_for(function),
-        "staged",
-        False,
-    )
-    given = [*args, *kwargs.values()]
-    if is_staged and any(type(x) in (Optional, Choice) for x in given):
-        return with_known(*given)
+    replacement = function if isinstance(function, Replacement) else replacement_for(function)
+    if replacement and replacement.staged:
+        return with_these(*args, *kwargs.values())
     unsure = [name for name, x in kwargs.items() if type(x) is Optional and x.absent is None]
-    if unsure:
-        return flow.cases(
-            kwargs[unsure[0]], lambda x: call(function, args, kwargs | {unsure[0]: x})
-        )
-    return flow.spread(given, with_known)
+    if not unsure:
+        return flow.spread([*args, *kwargs.values()], with_these)
+    return flow.cases(kwargs[unsure[0]], lambda x: call(function, args, kwargs | {unsure[0]: x}))
 
 
 def _is_users_class(function: Any) -> bool:
@@ -158,9 +160,8 @@ def _listed_now(function: Any, args: Any, kwargs: dict[str, Any]) -> list[Any] |
 def _call_model(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if (found := _listed_now(function, args, kwargs)) is not None:
         return Cursor(items_of(found))
-    if (function.__name__.startswith("bisect") or function.__module__ == "statistics") and is_plain(
-        (args, kwargs)
-    ):
+    is_pure_too = function.__name__.startswith("bisect") or function.__module__ == "statistics"
+    if is_pure_too and is_plain((args, kwargs)):
         return call_native(function, args, kwargs)
     model = MODELS[function]
     if is_model_function(model):

@@ -47,7 +47,6 @@ class Staging:
     collapse: Callable[[Any], Any]  # makes one object of the options of a choice
     lessons: Lessons
     frames: list[Frame] = field(default_factory=list)
-    lists: list[Any] = field(default_factory=list)  # those of run-time length
     recursions: list[Any] = field(default_factory=list)  # those being staged
     stored_by_black_boxes: set[Any] = field(default_factory=set)  # names and keys
     catches_at: Position | None = None  # a `try` statement, if there is one

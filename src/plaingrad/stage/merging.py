@@ -289,16 +289,12 @@ def nested_forms(form: Form) -> Iterator[Form]:
 def _wide(form: Form, merge: Merge) -> Form:
     if not isinstance(form, Fixed):
         return form
-    is_left_whole = staging().lessons.pools.keys() & heap().sites(form.value) and is_plain_instance(
-        form.value
-    )
-    if (
-        is_kept_whole(form)
-        and type(form.value) is not Choice
-        and (is_left_whole or (callable(form.value) and not is_plain_instance(form.value)))
-    ):
-        return form
-    return opened(form.value, merge)
+    # An object that stayed out of its class's pool is the caller's, and is known to be changed.
+    if is_plain_instance(form.value):
+        stays_whole = bool(staging().lessons.pools.keys() & heap().sites(form.value))
+    else:
+        stays_whole = callable(form.value)
+    return form if stays_whole and is_kept_whole(form) else opened(form.value, merge)
 
 
 def join(a: Form, b: Form, merge: Merge) -> Form:

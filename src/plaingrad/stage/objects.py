@@ -133,7 +133,8 @@ def operate(function: Any, *operands: Any) -> Any:
             return found
     if name in ("add", "mod") and isinstance(first, str | Text):
         return text(function, *operands)
-    if name == "mul" and any(isinstance(x, str | Text) for x in operands):
+    texts = [x for x in operands if isinstance(x, str | Text)]
+    if name == "mul" and texts and (len(texts) == 2 or any(map(values.is_integer, operands))):
         return text(function, *operands)
     if (
         name in REFLECTIONS

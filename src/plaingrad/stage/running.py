@@ -21,6 +21,7 @@ from plaingrad.stage.recursion import call_recursively
 from plaingrad.stage.retries import restage_if_stale
 from plaingrad.stage.texts import PendingError, Text
 
+NUMERICAL_ERRORS = (ArithmeticError, np.linalg.LinAlgError)
 DEEPEST_INLINED, DEEPEST_UNROLLED = 12, 30
 MOST_INLINED = 600  # calls within one outermost call of a recursive function
 
@@ -107,11 +108,10 @@ class CatchingBuilder(ir.Builder):
     def _is_caught(self, failure: ops.Failure, holds: Value, *details: Value) -> bool:
         if failure.gives_up or isinstance(failure, Final):
             return False
-        kind = type(failure.make(*[0] * len(details)))
-        catches = catches_of(kind)
-        is_likely = issubclass(kind, ArithmeticError | np.linalg.LinAlgError) or "domain" in str(
-            failure.make(*[0] * len(details))
-        )
+        sample = failure.make(*[0] * len(details))
+        kind, catches = type(sample), catches_of(type(sample))
+        # Branching on every index and shape as well would make the usual path slow.
+        is_likely = isinstance(sample, NUMERICAL_ERRORS) or "domain" in str(sample)
         handlers = [catch for catch in catches if not catch.only_cleans_up]
         is_named = any(
             issubclass(kind, x) and x not in (Exception, BaseException)
