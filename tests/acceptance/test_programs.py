@@ -14,7 +14,13 @@ from acceptance.checks import check_draw, check_jit, check_value_and_grad
 
 # A program's tests fail as soon as it compiles: then take it off this list.
 NOT_YET_COMPILED: list[str] = []
-NO_DERIVATIVE_YET = ["research_economics.bootstrapped_yield_curve"]
+NO_DERIVATIVE_YET: list[str] = []
+# Of the research programs, only those in these files run without `-m slow`, and not all of them.
+QUICK_FIELDS = ("chemistry", "earth", "economics", "fluids", "numerics", "particles", "statistics")
+NOT_QUICK = (
+    *("bootstrapped_yield_curve", "saving_over_a_lifetime"),
+    *("planets_as_objects", "image_registration"),
+)
 
 for file in sorted(Path(__file__).with_name("programs").glob("*.py")):
     importlib.import_module(f"acceptance.programs.{file.stem}")
@@ -39,7 +45,14 @@ def expected_outcome(case):
     return pytest.raises(pg.CannotCompileError, match=rf"{re.escape(file)}:\d+")
 
 
-@pytest.mark.parametrize("case", RESEARCH, ids=lambda case: case.name)
+def marks_of(case):
+    field, name = case.name.removeprefix("research_").split(".")
+    return [] if field in QUICK_FIELDS and name not in NOT_QUICK else [pytest.mark.slow]
+
+
+@pytest.mark.parametrize(
+    "case", [pytest.param(case, marks=marks_of(case)) for case in RESEARCH], ids=lambda x: x.name
+)
 def test_one_draw_of_a_research_program(case):
     """These are long, so the other tests of them run only under `pytest -m slow`."""
     with expected_outcome(case):
