@@ -2,13 +2,18 @@ PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLES := relax_chain layered_earth bouncing_ball set_model struct_model
 
-.PHONY: demo test lint bench
+MINUTES ?= 10
+
+.PHONY: demo test fuzz lint bench
 
 demo: .venv/installed
 	@set -e; for example in $(EXAMPLES); do $(BIN)/python examples/$$example.py; echo; done
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2
+
+fuzz: .venv/installed-dev
+	FUZZ_MINUTES=$(MINUTES) $(BIN)/pytest -s tests/fuzz -k fresh
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .
