@@ -1,10 +1,12 @@
 """Printing, warnings and random draws happen once for each call, as in Python."""
 
+import random
 import time
 import warnings
 
 import numpy as np
 import pytest
+from agreement import differences
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plaingrad as pg
@@ -82,3 +84,21 @@ def test_the_clock_is_not_frozen_in():
     slope = pg.grad(lambda x: x * time.perf_counter(), mode="native")
     slope(1.0)
     assert time.perf_counter() <= slope(1.0) <= time.perf_counter()
+
+
+@pytest.mark.parametrize("mode", ["native", "eager"])
+def test_pythons_own_random_numbers(mode):
+    def f(x):
+        own, total = random.Random(3), 0.0
+        random.seed(1)
+        for _ in range(6):
+            total += own.gauss(x[0], x[1]) * random.uniform(0, x[own.randrange(2)])
+            total += random.expovariate(x[1]) * random.randint(1, 3) + own.random()
+        return total
+
+    x = np.array([0.3, 1.2])
+    value, gradient = pg.value_and_grad(f, mode=mode)(x)
+    after = random.random()
+    assert_allclose(value, f(x))
+    assert after == random.random()
+    assert_allclose(gradient, differences(f, (x,)), rtol=1e-6)

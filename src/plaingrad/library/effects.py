@@ -34,6 +34,8 @@ class Log:
         if self.is_kept and id(generator) not in self._rewinds:
             if bits := getattr(generator, "bit_generator", None):
                 self._rewinds[id(generator)] = partial(setattr, bits, "state", bits.state)
+            elif hasattr(generator, "getstate"):
+                self._rewinds[id(generator)] = partial(generator.setstate, generator.getstate())
             else:
                 self._rewinds[id(generator)] = partial(generator.set_state, generator.get_state())
 

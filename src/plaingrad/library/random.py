@@ -55,24 +55,29 @@ def _invoke(generator: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
     return getattr(generator, name)(*args, **kwargs)
 
 
-class RandomGenerator(Proxy):
+class Generator(Proxy):
     def __init__(self, kind: type, generator: Any) -> None:
         """`generator` is the real one, or a `Deferred` that finds it at run time."""
         self.python_type, self._generator = kind, generator
 
-    @staticmethod
-    def at_address(kind: type, address: Value) -> RandomGenerator:
-        return RandomGenerator(kind, Deferred(object_at, [integer(address)]))
-
-    def __getattr__(self, name: str) -> Any:
-        if hasattr(self.python_type, name) and name in CONTINUOUS | DISCRETE:
-            return Replacement(name, partial(self._draw, name))
-        return super().__getattr__(name)
+    @classmethod
+    def at_address(cls, kind: type, address: Value) -> Generator:
+        return cls(kind, Deferred(object_at, [integer(address)]))
 
     def _call(self, name: str, args: Any, kwargs: Any, dtype: Any = None, shape: Any = ()) -> Any:
         if dtype is not None:
             allocate(shape, dtype, ())  # for its checks of the shape
         return perform(Deferred(_invoke, [self._generator, name, *args], kwargs), dtype, shape)
+
+    def seed(self, seed: Any = None) -> None:
+        self._call("seed", [seed], {})
+
+
+class RandomGenerator(Generator):
+    def __getattr__(self, name: str) -> Any:
+        if hasattr(self.python_type, name) and name in CONTINUOUS | DISCRETE:
+            return Replacement(name, partial(self._draw, name))
+        return super().__getattr__(name)
 
     def _draw(self, name: str, /, *args: Any, **kwargs: Any) -> Any:
         names = (CONTINUOUS | DISCRETE)[name].split()
@@ -133,9 +138,6 @@ class RandomGenerator(Proxy):
         (value,) = self._call("choice", [a, size, replace, p], {}, INT64, shape)
         return scalar(value, weak=True) if size is None else new_array(value)
 
-    def seed(self, seed: Any = None) -> None:
-        self._call("seed", [seed], {})
-
 
 def _double(x: Any) -> Any:
     value = value_of(operand(x), FLOAT64)
@@ -147,23 +149,29 @@ def _scale(x: Any) -> Any:
     return _double(x)
 
 
-def _create(make: Callable[..., Any], kind: type, seed: Any = None) -> RandomGenerator:
+def create(
+    proxy: type[Generator], make: Callable[..., Any], kind: type, seed: Any = None
+) -> Generator:
     """No branch or loop can choose among generators, so one at a time comes from each call."""
-    if isinstance(seed, RandomGenerator) and seed.python_type is kind:
+    if isinstance(seed, proxy) and seed.python_type is kind:
         return seed
     latest = threading.local()
 
-    def create(seed: Any) -> int:
+    def new(seed: Any) -> int:
         latest.generator = make(seed)
         return id(latest.generator)
 
-    return RandomGenerator.at_address(kind, *perform(Deferred(create, [seed]), INT64))
+    return proxy.at_address(kind, *perform(Deferred(new, [seed]), INT64))
 
 
-implements(np.random.default_rng)(partial(_create, np.random.default_rng, np.random.Generator))
-implements(np.random.RandomState)(partial(_create, np.random.RandomState, np.random.RandomState))
+implements(np.random.default_rng)(
+    partial(create, RandomGenerator, np.random.default_rng, np.random.Generator)
+)
+implements(np.random.RandomState)(
+    partial(create, RandomGenerator, np.random.RandomState, np.random.RandomState)
+)
 
 _GLOBAL = RandomGenerator(np.random.RandomState, np.random)
-for _name in [*CONTINUOUS, *DISCRETE, *vars(RandomGenerator)]:
+for _name in [*CONTINUOUS, *DISCRETE, *vars(RandomGenerator), "seed"]:
     if _name[0] != "_" and hasattr(np.random, _name):
         implements(getattr(np.random, _name))(getattr(_GLOBAL, _name))
