@@ -9,9 +9,11 @@ import textwrap
 from pathlib import Path
 
 import numpy as np
+from scipy import stats
 
 from plaingrad.library import registry
 from plaingrad.library import scipy as extensions
+from plaingrad.library.scipy.stats import families
 
 # No derivative could pass through these, as they neither take numbers nor give any that vary.
 BY_NATURE = {
@@ -32,17 +34,23 @@ BY_NATURE = {
 }
 REASONS = {name: reason for reason, names in BY_NATURE.items() for name in names.split()}
 # Classes and objects that are used as functions are.
-LIKE_FUNCTIONS = """broadcast c_ index_exp mgrid ndarray ndenumerate ndindex nditer ogrid poly1d r_
-    s_ vectorize"""
+LIKE_FUNCTIONS = """broadcast c_ index_exp matrix mgrid ndarray ndenumerate ndindex nditer ogrid
+    poly1d r_ s_ vectorize"""
 INTRODUCTION = """\
 A compiled function is also differentiated, wherever it has a derivative. An argument that it does
 not support is refused by name. A function of NumPy that is not compiled can still be called on
 values that are known while compiling, unless it reads or changes the world outside.
 
+Of SciPy, only what has a derivative here is listed. Its other pure functions and distributions are
+called back from compiled code, on any arrays. A derivative through one of those is a
+`pg.NotDifferentiableError`.
+
 `python docs/coverage.py` writes this page, here for NumPy {version}."""
 
 
 def is_compiled(thing):
+    if isinstance(thing, stats.rv_continuous | stats.rv_discrete):
+        return type(thing) in registry.PROXIES and thing.name not in families.DELEGATED
     return registry.replacement_for(thing) is not None or type(thing) in registry.PROXIES
 
 
@@ -103,8 +111,15 @@ def partly_covered():
     """The modules of which only the compiled names are listed."""
     names = [f"scipy.{module.name}" for module in pkgutil.iter_modules(extensions.__path__)]
     names = [name for name in names if importlib.util.find_spec(name)]
-    names += ["scipy.sparse.linalg", "scipy.spatial.distance"]
-    names = ["numpy.lib.stride_tricks", "numpy.polynomial.polynomial", *sorted(set(names))]
+    names += ["scipy.sparse.linalg", "scipy.spatial.distance", "scipy.spatial.transform"]
+    names += ["scipy.signal.windows"]
+    names = [
+        "numpy.lib.scimath",
+        "numpy.lib.stride_tricks",
+        "numpy.polynomial",
+        "numpy.polynomial.polynomial",
+        *sorted(set(names)),
+    ]
     modules = [importlib.import_module(name) for name in names]
     registry.load_extensions()
     return modules

@@ -35,7 +35,7 @@ test_rows = table(
         row(lambda a: (la.eig(a), la.eigvals(a)), normal(5, 5)),
         row(lambda a: la.eig(a), complex_normal(2, 4, 4)),
         row(thin, normal(-3, 4), name="wide and then tall"),
-        row(thin, complex_normal(3, 6, 4), name="tall complex"),
+        row(thin, complex_normal(2, 11, 10), name="tall complex"),
         row(lambda a: la.svd(a, False), complex_normal(10, 20), name="wide complex"),
         row(thin, normal(4, 4, dtype="f"), name="single"),
         row(lambda a: la.svd(a), normal(10, 11)),

@@ -62,3 +62,11 @@ def test_subscripts_that_do_not_fit_are_an_error(subscripts):
     for einsum in np.einsum, pg.jit(lambda *args: np.einsum(*args), mode="native"):
         with pytest.raises(ValueError):
             einsum(subscripts, a, a)
+
+
+def along_a_path(a, b):
+    path, _ = np.einsum_path("ij,jk,kl", a, b, a)
+    return path[1:], np.einsum("ij,jk,kl", a, b, a, optimize=path)
+
+
+test_path = table([row(along_a_path, normal(4, 5), normal(5, 4))])

@@ -1,4 +1,5 @@
 import numpy as np
+import pytest
 from numpy.polynomial import Chebyshev, Legendre, Polynomial, polynomial
 from scipy import special
 from table import normal, row, table
@@ -20,4 +21,6 @@ def series(c, x):
     return values, fitted.convert().coef, polynomial.polymul(c, c), p.degree()
 
 
-test_rows = table([row(old_style, normal(3), normal(10)), row(series, normal(3), normal(10))])
+test_poly1d = table([row(old_style, normal(3), normal(10))])
+
+test_series = pytest.mark.slow(table([row(series, normal(3), normal(10))]))

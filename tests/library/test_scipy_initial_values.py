@@ -53,7 +53,7 @@ def eighth_order(start, times):
 test_dense_output = pytest.mark.slow(table([row(eighth_order, normal(2), uniform(0, 2, 10))]))
 
 
-@pytest.mark.parametrize("mode", ["native", "eager"])
+@pytest.mark.parametrize("mode", [pytest.param("native", marks=pytest.mark.slow), "eager"])
 def test_an_event_moves_with_the_parameters(mode):
     def flight(speed):
         def lands(t, y):

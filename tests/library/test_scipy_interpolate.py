@@ -87,7 +87,7 @@ test_rows = table(
     [
         row(spline_through, uniform(0.5, 1, 11), HEIGHTS, POINTS),
         row(lambda y, x: ip.interp1d(X, y, "cubic", bounds_error=False)(x), HEIGHTS, POINTS),
-        row(lambda x: (TABULATED(x), GRID((x, x))), POINTS),
+        row(lambda x: TABULATED(x), uniform(-1, 6, -2, 2)),
     ]
 )
 

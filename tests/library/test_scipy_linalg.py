@@ -108,7 +108,7 @@ def regulators(a, b):
     )
 
 
-def structures(x):
+def banded_and_circulant(x):
     bands = np.array([x + 3, x / 9, x / 7])
     solutions = sl.solve_toeplitz(x, x * x), sl.solve_circulant(x, x * x)
     banded = sl.solveh_banded(bands[::-1], x), sl.solveh_banded(bands, x, lower=True)
@@ -130,7 +130,7 @@ test_more_rows = pytest.mark.slow(
         [
             row(functions, normal(4, 4)),
             row(regulators, normal(4, 4), normal(4, 2)),
-            row(structures, uniform(0.2, 3, 10)),
+            row(banded_and_circulant, uniform(0.2, 3, 10)),
             row(generalised, normal(4, 4)),
             row(lambda a: (sl.companion(a[0]), sl.khatri_rao(a, a)), normal(3, 4)),
         ]

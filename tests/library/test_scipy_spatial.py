@@ -19,8 +19,8 @@ test_rows = table(
 
 
 def test_an_unknown_metric_is_refused_by_name():
-    with pytest.raises(pg.CannotCompileError, match="'hamming'"):
-        pg.jit(lambda a: pdist(a, "hamming"), mode="native")(np.eye(3))
+    with pytest.raises(pg.NotDifferentiableError, match="'hamming'"):
+        pg.grad(lambda a: pdist(a, "hamming").sum(), mode="native")(np.eye(3))
 
 
 TILT = Rotation.from_rotvec([0.1, 0.2, 0.3])

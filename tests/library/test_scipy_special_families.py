@@ -47,7 +47,6 @@ test_rows = table(
         row(integrals, POSITIVE),
         row(spherical, POSITIVE),
         row(polynomials, normal(10), 0.3),
-        row(harmonics, uniform(-1, 1, 10)),
     ]
 )
 
@@ -62,4 +61,6 @@ def in_their_shapes(a, x):
     return gammas, sp.betainc(a, a[::-1], x / 3), sp.stdtr(3 * a, x - 1.5)
 
 
-test_incomplete = pytest.mark.slow(table([row(in_their_shapes, POSITIVE, POSITIVE)]))
+test_more_rows = pytest.mark.slow(
+    table([row(in_their_shapes, POSITIVE, POSITIVE), row(harmonics, uniform(-1, 1, 10))])
+)

@@ -15,7 +15,7 @@ from plaingrad.library import views
 from plaingrad.library.broadcasting import broadcast_shapes, joint_ranks, same, value_as
 from plaingrad.library.indexing import element
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.tracers import Array, Ranks
+from plaingrad.library.tracers import Array, Ranks, Tracer
 from plaingrad.library.ufuncs import deliver
 from plaingrad.library.values import as_array, cast, known_index, product, result_type, supported
 
@@ -209,3 +209,17 @@ def einsum(
     if order.upper() not in layouts:
         raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
     return deliver(contract(arrays, inputs, output, dtype), out, layouts[order.upper()])
+
+
+@implements(np.einsum_path)
+def einsum_path(*operands: Any, optimize: Any = "greedy") -> Any:
+    """It depends on the shapes alone."""
+
+    def blank(x: Any) -> Any:
+        if not isinstance(x, Tracer):
+            return x
+        return np.broadcast_to(
+            0.0, [known_index(dim, "a length in einsum_path") for dim in x.shape]
+        )
+
+    return np.einsum_path(*map(blank, operands), optimize=optimize)

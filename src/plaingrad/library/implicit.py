@@ -82,7 +82,7 @@ def slope_of(x: Any) -> Any:
 @interpreted
 def follow(residual: Any, x: Any, divide: Any, miss: Any, is_found: Any, slack: Any) -> Any:
     """`divide` applies the inverse of the Jacobian at x, where the residual is `miss`."""
-    is_root = is_found & np.all(abs(divide(miss)) <= slack + LONGEST_STEP * (1 + np.max(abs(x))))
+    is_root = is_found & np.all(abs(divide(miss)) <= slack + 1e-12 + LONGEST_STEP * np.max(abs(x)))
     for _ in range(depth()):
         miss = residual(x)
         x = trusted_if(

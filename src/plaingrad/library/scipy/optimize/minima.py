@@ -112,7 +112,8 @@ def _minimum(own: Any, bracket: Any, bounds: Any, tolerance: Any, most: Any) -> 
     if bounds is not None and min(x - a, b - x) <= 3 * least:
         x = x + slope_of(1.0 * bounds[0] if x - a < b - x else 1.0 * bounds[1])
     elif depth():
-        x = root_of(lambda x: value_and_jacobian(height, x)[1], x, is_found, 10 * least)
+        # A minimum is flat, so rounding hides half of its digits.
+        x = root_of(lambda x: value_and_jacobian(height, x)[1], x, is_found, 10 * least + 1e-6)
     return x, height(x), is_found, steps
 
 

@@ -11,11 +11,11 @@ import numpy as np
 from scipy import sparse
 
 from plaingrad import ops
-from plaingrad.ir import INT64, DType
 from plaingrad.library import creation, views
 from plaingrad.library.matrix_class import Matrix, plain
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.scipy.sparse import editing
+from plaingrad.library.scipy.sparse.products import add_at, dense_factor, times_dense
 from plaingrad.library.scipy.sparse.storage import Coordinates, Storage, joined
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.ufuncs import choose
@@ -53,14 +53,6 @@ def _as_in_scipy(function: Callable[..., Any], *operands: Any) -> Any:
 
 def _dense_like(sample: Any, dense: Array) -> Any:
     return Matrix(dense) if isinstance(sample, np.matrix) else dense
-
-
-def _add_at(array: Array, index: tuple[Any, ...], term: Any) -> None:
-    region = array.region
-    for k in index:
-        region = region.row(value_of(k, INT64))
-    total = value_of(term, array.dtype)
-    ops.accumulate(region, total if index else ops.sum_over(total, range(len(total.shape))))
 
 
 class Sparse(Proxy):
@@ -209,7 +201,7 @@ class Sparse(Proxy):
     def toarray(self, order: str | None = None) -> Array:
         order = order or ("F" if self.format == "csc" else "C")
         dense: Array = creation.zeros(self.shape, self.dtype, order)
-        self._storage.visit_all(lambda i, j, value: _add_at(dense, (i, j), value))
+        self._storage.visit_all(lambda i, j, value: add_at(dense, (i, j), value))
         return dense
 
     def todense(self, order: str | None = None) -> Any:
@@ -224,7 +216,7 @@ class Sparse(Proxy):
         found: Array = creation.zeros(length + 1, self.dtype)  # the last is for all the rest
 
         def add(i: Any, j: Any, value: Any) -> None:
-            _add_at(found, (choose(j - i == k, np.minimum(i, j), length),), value)
+            add_at(found, (choose(j - i == k, np.minimum(i, j), length),), value)
 
         self._storage.visit_all(add)
         return creation.copy(found[:length])
@@ -238,7 +230,7 @@ class Sparse(Proxy):
         kept = [] if summed is None else [1 - summed]
         total = creation.zeros([self.shape[a] for a in kept], supported(sample.dtype))
         self._storage.visit_all(
-            lambda *entry: _add_at(total, tuple(entry[a] for a in kept), entry[2])
+            lambda *entry: add_at(total, tuple(entry[a] for a in kept), entry[2])
         )
         if isinstance(sample, np.matrix):
             return Matrix(total[:, None] if summed else total[None])
@@ -317,14 +309,14 @@ class Sparse(Proxy):
             require(self.shape[1] == other.shape[0], ValueError, "matmul: dimension mismatch")
             product = self.entries().times(other.entries())
             return self._like(_as_in_scipy(operator.matmul, self, other), product)
-        found = _times_dense(self._storage.visit_all, self.shape, self.dtype, _factor(other))
+        found = times_dense(self._storage.visit_all, self.shape, self.dtype, dense_factor(other))
         return _dense_like(_as_in_scipy(operator.matmul, self, other), found)
 
     def __rmatmul__(self, other: Any) -> Any:
         def flipped(visit: Any) -> None:
             self._storage.visit_all(lambda i, j, value: visit(j, i, value))
 
-        found = _times_dense(flipped, self.shape[::-1], self.dtype, _factor(other).T).T
+        found = times_dense(flipped, self.shape[::-1], self.dtype, dense_factor(other).T).T
         return _dense_like(_as_in_scipy(operator.matmul, other, self), found)
 
     def _combined(self, function: Any, other: Any, is_reflected: bool = False) -> Any:
@@ -361,21 +353,3 @@ class Sparse(Proxy):
 
 def _is_number(x: Any) -> bool:
     return not isinstance(x, Sparse | Matrix) and not shape_of(operand(x))
-
-
-def _factor(other: Any) -> Array:
-    dense = as_array(plain(other))
-    if not dense.ndim:
-        raise ValueError("Scalar operands are not allowed, use '*' instead")
-    if dense.ndim > 2:
-        raise unsupported("the product of a sparse matrix and an array of more than two axes")
-    return dense
-
-
-def _times_dense(entries: Any, shape: tuple[Any, Any], dtype: DType, x: Array) -> Array:
-    require(shape[1] == x.shape[0], ValueError, "matmul: dimension mismatch")
-    out: Array = creation.zeros((shape[0], *x.shape[1:]), np.result_type(dtype, x.dtype))
-    entries(
-        lambda i, j, value: _add_at(out, (i,), (value * x[j].T).T if x.ndim > 1 else value * x[j])
-    )
-    return out

@@ -256,6 +256,9 @@ def family(original: Any, support: Formula, log_density: Formula | None, **formu
         return Distribution(declared)
 
 
+DELEGATED: set[str] = set()
+
+
 def delegate_the_rest() -> None:
     """The distributions that have no formulas here still serve where no derivative is needed."""
     for thing in vars(stats).values():
@@ -264,6 +267,7 @@ def delegate_the_rest() -> None:
             and type(thing) not in PROXIES
         ):
             family(thing, whole_line, None)
+            DELEGATED.add(thing.name)
 
 
 FROZEN_TYPES = type(stats.norm()), type(stats.poisson(1))
