@@ -22,7 +22,7 @@ def tried(run: Callable[[], None]) -> None:
 def _undone_on_error() -> Iterator[None]:
     builder = ir.current()
     block, position = builder.block, builder.position
-    nodes, known = len(block.nodes), len(block.known)
+    nodes, known, must_unroll = len(block.nodes), len(block.known), set(staging().must_unroll)
     try:
         with heap().trial(keep=True):
             yield
@@ -34,6 +34,7 @@ def _undone_on_error() -> Iterator[None]:
                 dropped.add(node)
         block.nodes[nodes:] = [node for node in block.nodes[nodes:] if node not in dropped]
         staging().remembered.clear()
+        staging().must_unroll = must_unroll
         for key in list(block.known)[known:]:
             del block.known[key]
         builder.position = position
