@@ -6,6 +6,7 @@ import dataclasses
 import functools
 import heapq
 import math
+import os
 import struct
 import subprocess
 import sys
@@ -30,10 +31,8 @@ def eager(function, *args, **options):
 
 def test_auto_warns_once_and_names_the_line():
     def f(x):
-        try:
-            return math.log(x)
-        except ValueError:
-            return x * x
+        os.getpid()
+        return math.log(x) if x > 0 else x * x
 
     slope = pg.grad(f)
     with pytest.warns(
