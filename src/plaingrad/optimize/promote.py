@@ -98,7 +98,8 @@ class _Promoter(Rewriter):
             cells = [
                 (x, at) for x in written if node.block.sees(x) for at, _ in self.places.get(x, [])
             ]
-            self.threaded[node] = {cell: self.state[cell] for cell in cells}
+            # A call of a recursion counts as writing even the buffers that are yet to be made.
+            self.threaded[node] = {cell: self.state[cell] for cell in cells if cell in self.state}
         super().visit(node)
         if node.op is ops.ALLOC:
             self.state |= {cell: ops.zeros(at.type) for cell, at in self._regions(node.result)}
