@@ -18,6 +18,7 @@ import scipy.ndimage
 import scipy.sparse
 from agreement import differences, vectors
 from numpy.testing import assert_allclose, assert_array_equal
+from scipy import stats
 
 import plaingrad as pg
 
@@ -206,3 +207,11 @@ def test_a_library_object_whose_memory_became_active(use):
         return use(matrix)
 
     assert_array_equal(eager(f, np.array([1.0, 2.0])), [2, 4])
+
+
+def test_a_result_tuple_keeps_its_further_attributes():
+    def f(y):
+        return sum(stats.linregress(np.arange(5.0), k * y).intercept_stderr for k in range(1, 60))
+
+    y = np.array([1.0, 3, 2, 5, 4])
+    assert_allclose(pg.grad(f, mode="eager")(y), differences(f, (y,)), rtol=1e-6)

@@ -19,7 +19,12 @@ def nested(change: Callable[[Any], Any], thing: Any) -> Any:
     items = [nested(change, item) for item in thing]
     if not any(map(operator.is_not, items, thing)):
         return thing
-    return tuple.__new__(type(thing), items) if isinstance(thing, tuple) else items
+    if not isinstance(thing, tuple):
+        return items
+    twin = tuple.__new__(type(thing), items)
+    # Some of SciPy's result tuples have further attributes.
+    getattr(twin, "__dict__", {}).update(nested(change, getattr(thing, "__dict__", {})))
+    return twin
 
 
 def leaves(thing: Any) -> Iterator[Any]:

@@ -124,7 +124,7 @@ class _Staging:
             return partial(_number, self._yield(thing.value), thing.weak)
         if type(thing) is Array:
             return self._plan_array(thing)
-        if isinstance(thing, tuple | list):
+        if isinstance(thing, tuple | list) and not getattr(thing, "__dict__", None):
             return partial(_sequence, type(thing), [self.plan(item) for item in thing])
         # A constant that is made of two arrays may say whether they share memory.
         if not isinstance(thing, IMMUTABLE) or (thing is not None and len(self.arrays) > 1):
