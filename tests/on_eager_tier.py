@@ -27,7 +27,7 @@ def is_inexact(x):
     )
 
 
-def in_session(function):
+def in_execution(function):
     return eager.run(function, (), {}, lambda found, _: found)
 
 
@@ -39,15 +39,15 @@ class EagerCall:
         places = [k for k, x in enumerate(args) if is_inexact(x)]
 
         def body(inputs):
-            session, given = DIFFERENTIATOR.get(), list(args)
+            execution, given = DIFFERENTIATOR.get(), list(args)
             for k, value in zip(places, inputs, strict=True):
                 if isinstance(args[k], np.ndarray):
                     ops.write(as_array(args[k]).region, value)
                 else:
                     given[k] = scalar(value, is_weak(args[k]))
-            found = session.invoke(function, given, {})
-            real = nested(session.hooks.real, found)
-            look(real, nested(session.hooks.real, given))
+            found = execution.invoke(function, given, {})
+            real = nested(execution.hooks.real, found)
+            look(real, nested(execution.hooks.real, given))
             pairs = zip(leaves(found), leaves(real), strict=True)
             return [value_of(x) for x, plain in pairs if is_inexact(plain)]
 
@@ -56,7 +56,7 @@ class EagerCall:
             return DIFFERENTIATOR.get().linearise(body, self.inputs)
 
         with on_route(route):
-            self.results, self.linear = in_session(linearise)
+            self.results, self.linear = in_execution(linearise)
 
     def push(self, tangents):
         return _swept(self.linear.push, tangents, self.inputs)
@@ -67,4 +67,4 @@ class EagerCall:
 
 def _swept(sweep, seeds, values):
     pairs = zip(seeds, values, strict=True)
-    return [x.data for x in in_session(lambda: sweep([value_of(s, x.dtype) for s, x in pairs]))]
+    return [x.data for x in in_execution(lambda: sweep([value_of(s, x.dtype) for s, x in pairs]))]

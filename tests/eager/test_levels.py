@@ -22,17 +22,17 @@ def route(request):
         yield
 
 
-def in_session(function, *args):
+def in_execution(function, *args):
     return eager.run(function, args, {}, lambda found, plain: [plain(x) for x in found])
 
 
 def linearised(f, x):
-    session = DIFFERENTIATOR.get()
+    execution = DIFFERENTIATOR.get()
 
     def body(inputs):
-        return [value_of(session.invoke(f, [result(inputs[0])], {}))]
+        return [value_of(execution.invoke(f, [result(inputs[0])], {}))]
 
-    (out,), linear = session.linearise(body, [value_of(x)])
+    (out,), linear = execution.linearise(body, [value_of(x)])
     return result(out), linear
 
 
@@ -58,14 +58,14 @@ def test_second_derivatives_through_writes(inner):
         forward = pushed(lambda x: inner(cubes_in_place, x), x, np.ones(3))
         return forward, slope(lambda x: np.sum(inner(cubes_in_place, x)), x)
 
-    assert_allclose(in_session(both, X), [6 * X, 6 * X])
+    assert_allclose(in_execution(both, X), [6 * X, 6 * X])
 
 
 def test_levels_are_not_confused_and_may_be_skipped():
     def outer(x):
         return x * slope(lambda y: y * slope(lambda z: x * x * z + y, 1.0), 1.0)  # x ** 3
 
-    assert in_session(lambda: [slope(outer, 2.0), pushed(outer, 2.0, 1.0)]) == [12, 12]
+    assert in_execution(lambda: [slope(outer, 2.0), pushed(outer, 2.0, 1.0)]) == [12, 12]
 
 
 @pytest.mark.parametrize("is_viewed", [False, True])
@@ -91,20 +91,20 @@ def test_an_inner_body_leaves_older_memory_and_its_tangents(is_viewed, fails):
             inner_slope = -(x[2] ** 3)
         return squares @ ones + first + inner_slope + len(log)
 
-    assert_allclose(in_session(lambda: [slope(outer, X)]), [[2, -3, 4 - 12]])
+    assert_allclose(in_execution(lambda: [slope(outer, X)]), [[2, -3, 4 - 12]])
 
 
-def test_a_derivative_outlives_its_session_and_later_writes():
+def test_a_derivative_outlives_its_execution_and_later_writes():
     x = X.copy()
-    _, linear = in_session(lambda x: linearised(lambda x: x[::-1] * x, x), x)
+    _, linear = in_execution(lambda x: linearised(lambda x: x[::-1] * x, x), x)
     x[:] = 0
 
     def pull(u):
         return result(*linear.pull([value_of(u)]))
 
     for _ in range(2):
-        assert_array_equal(in_session(lambda: [pull(np.ones(3))]), [2 * X[::-1]])
-    assert_array_equal(in_session(lambda: [slope(lambda u: pull(u)[0], X)]), [[2, 0, 2]])
+        assert_array_equal(in_execution(lambda: [pull(np.ones(3))]), [2 * X[::-1]])
+    assert_array_equal(in_execution(lambda: [slope(lambda u: pull(u)[0], X)]), [[2, 0, 2]])
 
 
 @pytest.mark.parametrize("keep", [lambda x: x, lambda x: x[0], lambda x: x[1:]])
@@ -120,20 +120,20 @@ def test_an_active_value_cannot_outlive_its_level(keep, use):
             self.held = held
 
     with pytest.raises(pg.NotDifferentiableError, match="after that derivative ended"):
-        in_session(leak)
+        in_execution(leak)
 
 
 def with_rule(function, derivative, x):
-    session = DIFFERENTIATOR.get()
+    execution = DIFFERENTIATOR.get()
 
     def call(part, values):
-        return [value_of(session.invoke_opaque(part, list(map(result, values)), "boxed"))]
+        return [value_of(execution.invoke_opaque(part, list(map(result, values)), "boxed"))]
 
     def pull(residuals, cotangents):
         return [ops.scale(*cotangents, *call(derivative, residuals))]
 
     rule = Rule("boxed", lambda inputs: (call(function, inputs), inputs), None, pull)
-    return result(*session.apply_rule(rule, [value_of(x)]))
+    return result(*execution.apply_rule(rule, [value_of(x)]))
 
 
 def test_a_rule_runs_a_black_box_and_older_levels_see_through_its_parts():
@@ -143,7 +143,7 @@ def test_a_rule_runs_a_black_box_and_older_levels_see_through_its_parts():
     def clear(x):
         return with_rule(math.sin, math.exp, x)
 
-    found = in_session(lambda: [slope(boxed, 3.0), slope(lambda x: slope(clear, x), 1.0)])
+    found = in_execution(lambda: [slope(boxed, 3.0), slope(lambda x: slope(clear, x), 1.0)])
     assert found == [6, math.e]
 
 
@@ -164,7 +164,7 @@ def overwrite(x):
 )
 def test_a_rule_never_drops_a_dependence(mistake, text):
     with pytest.raises(pg.NotDifferentiableError, match=text):
-        in_session(mistake)
+        in_execution(mistake)
 
 
 @pytest.mark.parametrize("is_viewed", [False, True])

@@ -105,7 +105,7 @@ class Callees:
         return self.once(function, lambda: self._rewrite(function))  # type: ignore[no-any-return]
 
     def _rewrite(self, function: FunctionType) -> Function:
-        # One that an earlier session made needs only this session's hooks.
+        # One that an earlier execution made needs only this execution's hooks.
         names, is_ready = function.__globals__, HOOKS in function.__code__.co_freevars
         code = function.__code__ if is_ready else rewritten(function.__code__, names)
         if code is None:

@@ -28,19 +28,19 @@ Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
 def run(
     function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], rebuilt: Rebuilt
 ) -> Any:
-    """Call a function of our own in a new session, and give its result as plain values.
+    """Call a function of our own in a new execution, and give its result as plain values.
 
     `rebuilt(nest, change)` gives a nest like that one, with `change` of each leaf.
     """
-    session = Session()
-    load = session.hooks.load
-    with ir.using(session.recorder), _Offering(session.hooks, session):
+    execution = Execution()
+    load = execution.hooks.load
+    with ir.using(execution.recorder), _Offering(execution.hooks, execution):
         try:
             found = function(*map(load, args), **{name: load(x) for name, x in kwargs.items()})
             return rebuilt(found, plain_copy)
         finally:
-            session.hooks.forget()
-            session.hooks.repeat_refusal()
+            execution.hooks.forget()
+            execution.hooks.repeat_refusal()
 
 
 class _Offering:
@@ -55,7 +55,7 @@ class _Offering:
         DIFFERENTIATOR.reset(self.tokens[1])
 
 
-class Session:
+class Execution:
     """The eager tier's `Differentiator`."""
 
     def __init__(self) -> None:
