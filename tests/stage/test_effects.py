@@ -102,3 +102,19 @@ def test_pythons_own_random_numbers(mode):
     assert_allclose(value, f(x))
     assert after == random.random()
     assert_allclose(gradient, differences(f, (x,)), rtol=1e-6)
+
+
+@pytest.mark.filterwarnings("ignore::plaingrad.FallbackWarning")
+def test_effects_happen_once_when_eigenvalues_turn_out_complex(capsys):
+    def f(a, rng, calls):
+        draw = rng.normal()
+        calls[0] += 1
+        print("once")
+        return np.abs(np.linalg.eigvals(a)).sum() * draw
+
+    turn, calls = np.array([[0.0, 1], [-1, 0]]), np.zeros(1)
+    expected = 2 * np.random.default_rng(0).normal()
+    assert_allclose(pg.jit(f)(turn, np.random.default_rng(0), calls), expected)
+    value = pg.value_and_grad(f, mode="native")(turn, np.random.default_rng(0), calls)[0]
+    assert_allclose(value, expected)
+    assert (calls[0], capsys.readouterr().out) == (1, "once\n" * 2)

@@ -17,7 +17,7 @@ from plaingrad.derive.keeping import Plan, trips_of
 from plaingrad.ir import IF, LOOP, RECUR, RECURSION, Block, Dim, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 
-OVER_BUDGET = ops.Failure(MemoryError, "over_budget")
+OVER_BUDGET = ops.Restart(MemoryError, "over_budget")
 
 
 @dataclass

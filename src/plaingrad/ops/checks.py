@@ -30,6 +30,10 @@ class Failure:
         self.gives_up = gives_up  # Python would have carried on
 
 
+class Restart(Failure):
+    """Not the program's error: the call is compiled in another way, and starts again."""
+
+
 class Failed(Exception):
     """How the interpreter and machine code say which check failed."""
 

@@ -166,7 +166,7 @@ class Stager:
             return black_boxes.Surprise()
 
         if not answers:
-            ops.check_that(holds, ops.Failure(learn, name, gives_up=True))
+            ops.check_that(holds, ops.Restart(learn, name, gives_up=True))
         return not answers
 
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:

@@ -124,7 +124,7 @@ class Versions:
 
         def on_failure(failed: ops.Failed) -> Callee:
             error = failed.failure.make(*failed.details)
-            if failed.failure in (FOUND_NAN, OVER_BUDGET) or isinstance(error, Surprise):
+            if isinstance(failed.failure, ops.Restart) or isinstance(error, Surprise):
                 return self._start_again(failed.failure)
             if failed.failure is INTERRUPTED or not isinstance(error, Exception):
                 raise with_user_frames(error, failed.position)

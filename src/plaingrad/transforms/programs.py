@@ -36,6 +36,10 @@ def _failures(function: Function) -> list[ops.Failure]:
     return [node.attrs["failure"] for node in function.body.walk() if node.op is ops.CHECK]
 
 
+def _may_restart(function: Function) -> bool:
+    return any(isinstance(failure, ops.Restart) for failure in _failures(function))
+
+
 @dataclass
 class Program:
     """A transformed function for one kind of call. It has the parameters of `staged.function`."""
@@ -59,7 +63,7 @@ class Program:
         will_fail = any(node.attrs["run"].is_sure_to_fail for node in staged.black_boxes)
         if staged.black_boxes and (will_fail or staged.has_effects or not writes):
             return True
-        return staged.has_effects and OVER_BUDGET in _failures(self.function)
+        return staged.has_effects and _may_restart(self.function)
 
 
 @dataclass(frozen=True, eq=False)
@@ -89,14 +93,15 @@ class Transform:
             or bool(staged.catches_at)
             or any(failure.gives_up for failure in _failures(staged.function))
         )
-        may_start_again = bool(staged.black_boxes) or has_nested(staged.function)
+        must_learn = _may_restart(staged.function) or any(map(is_learning, staged.black_boxes))
+        may_start_again = must_learn or bool(staged.black_boxes) or has_nested(staged.function)
         if may_start_again and staged.has_effects and self.writes and _writes_to_caller(staged):
             # Its writes must stand if it raises, so there can be no second try.
-            if any(map(is_learning, staged.black_boxes)):
+            if must_learn:
                 raise CannotCompileError(
-                    "cannot compile a function that calls a black box, writes to the caller's "
-                    "arrays, and prints or draws random numbers",
-                    position=staged.black_boxes[0].position,
+                    "cannot compile a function that writes to the caller's arrays, prints or draws "
+                    "random numbers, and has a result whose type only a run can show",
+                    position=staged.returned_at,
                 )
             allowance = Allowance(None)
         # Where another try may follow, the caller sees no write until this one has ended well.

@@ -12,7 +12,7 @@ from plaingrad.ir import Function, Node, Value
 from plaingrad.library.tracers import Array
 from plaingrad.stage.packing import contents
 
-FOUND_NAN = ops.Failure(FloatingPointError, "found_nan")
+FOUND_NAN = ops.Restart(FloatingPointError, "found_nan")
 
 
 def watch_for_nan(function: Function, result: Result) -> bool:
