@@ -108,6 +108,7 @@ RULES = {
 }
 LEAVES = {"scalar": 7, "vector": 2, "test": 3}
 DEEPEST_EXPRESSION, DEEPEST_BLOCK = 3, 3
+MOST_STEPS = 3000  # of a program with long vectors, since the eager tier runs each one
 
 
 @dataclass
@@ -167,11 +168,24 @@ def _compound(draw, depth, is_in_loop, uses_single, is_while):
     return [*lines, "else:", *nested(is_in_loop)] if draw(st.integers(0, 3)) == 3 else lines
 
 
+def _most_steps(body, length):
+    """No loop makes more trips than the largest `count`, or than the longest vector has items."""
+    trips, total = [1], 0
+    for line in body:
+        del trips[(len(line) - len(line.lstrip())) // 4 + 1 :]
+        total += trips[-1] * (length + 2 if re.search(r"relax|first_above", line) else 1)
+        is_loop = line.lstrip().startswith(("for", "while"))
+        trips.append(trips[-1] * (max(length + 2, 9) if is_loop else 1))
+    return total
+
+
 @st.composite
 def programs(draw):
+    body = _block(draw, 0, False, uses_single=draw(st.integers(0, 5)) == 5)
+    lengths = [n for n in (3, 1, 2, 5, 12, 70) if n <= 3 or _most_steps(body, n) <= MOST_STEPS]
     return Program(
-        _block(draw, 0, False, uses_single=draw(st.integers(0, 5)) == 5),
-        draw(st.sampled_from([3, 1, 2, 5, 12, 70])),
+        body,
+        draw(st.sampled_from(lengths)),
         draw(st.sampled_from(["dense", "fortran", "strided"])),
         draw(st.sampled_from([None, None, 0, 1])),
         draw(st.integers(0, 999)),
