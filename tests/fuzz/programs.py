@@ -136,36 +136,36 @@ class Program:
         )
 
 
-def _expanded(draw, name, depth=0):
+def _expanded(choose, name, depth=0):
     choices = RULES[name][: LEAVES.get(name) if depth >= DEEPEST_EXPRESSION else None]
-    template = draw(st.sampled_from(choices))
-    return re.sub(r"<(\w+)>", lambda found: _expanded(draw, found[1], depth + 1), template)
+    template = choose(choices)
+    return re.sub(r"<(\w+)>", lambda found: _expanded(choose, found[1], depth + 1), template)
 
 
-def _block(draw, depth, is_in_loop, uses_single):
+def _block(choose, depth, is_in_loop, uses_single):
     lines = []
-    for _ in range(draw(st.integers(1, 3 if depth else 6))):
-        kind = draw(st.integers(0, 11))
+    for _ in range(choose(range(1, 4 if depth else 7))):
+        kind = choose(range(12))
         if kind < 7 or depth == DEEPEST_BLOCK:
-            lines.append(_expanded(draw, "single" if uses_single and kind == 6 else "statement"))
+            lines.append(_expanded(choose, "single" if uses_single and kind == 6 else "statement"))
         elif kind == 7 and is_in_loop:
-            lines += [f"if {_expanded(draw, 'test')}:", f"    {_expanded(draw, 'jump')}"]
+            lines += [f"if {_expanded(choose, 'test')}:", f"    {_expanded(choose, 'jump')}"]
         else:
-            lines += _compound(draw, depth, is_in_loop, uses_single, is_while=kind == 8)
+            lines += _compound(choose, depth, is_in_loop, uses_single, is_while=kind == 8)
     return lines
 
 
-def _compound(draw, depth, is_in_loop, uses_single, is_while):
+def _compound(choose, depth, is_in_loop, uses_single, is_while):
     def nested(is_in_loop):
-        return [f"    {line}" for line in _block(draw, depth + 1, is_in_loop, uses_single)]
+        return [f"    {line}" for line in _block(choose, depth + 1, is_in_loop, uses_single)]
 
     if is_while:
-        left, test = f"left{depth}", _expanded(draw, "test")
+        left, test = f"left{depth}", _expanded(choose, "test")
         header = [f"{left} = 6", f"while {left} > 3 or ({left} and {test}):", f"    {left} -= 1"]
         return [*header, *nested(True)]
-    header = _expanded(draw, "header")
+    header = _expanded(choose, "header")
     lines = [header, *nested(is_in_loop or header.startswith("for"))]
-    return [*lines, "else:", *nested(is_in_loop)] if draw(st.integers(0, 3)) == 3 else lines
+    return [*lines, "else:", *nested(is_in_loop)] if choose(range(4)) == 3 else lines
 
 
 def _most_steps(body, length):
@@ -179,14 +179,19 @@ def _most_steps(body, length):
     return total
 
 
-@st.composite
-def programs(draw):
-    body = _block(draw, 0, False, uses_single=draw(st.integers(0, 5)) == 5)
+def program_from(choose):
+    """`choose(options)` makes each choice."""
+    body = _block(choose, 0, False, uses_single=choose(range(6)) == 5)
     lengths = [n for n in (3, 1, 2, 5, 12, 70) if n <= 3 or _most_steps(body, n) <= MOST_STEPS]
     return Program(
         body,
-        draw(st.sampled_from(lengths)),
-        draw(st.sampled_from(["dense", "fortran", "strided"])),
-        draw(st.sampled_from([None, None, 0, 1])),
-        draw(st.integers(0, 999)),
+        choose(lengths),
+        choose(["dense", "fortran", "strided"]),
+        choose([None, None, 0, 1]),
+        choose(range(1000)),
     )
+
+
+@st.composite
+def programs(draw):
+    return program_from(lambda options: draw(st.sampled_from(options)))

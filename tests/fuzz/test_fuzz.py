@@ -1,12 +1,14 @@
 """Random programs. By default a few seeded ones; `make fuzz MINUTES=30` draws fresh ones."""
 
+import itertools
 import os
+import random
 import time
 from collections import Counter
 
 import pytest
 from fuzz.checks import CHECKS, check
-from fuzz.programs import programs
+from fuzz.programs import program_from, programs
 from hypothesis import HealthCheck, given, settings
 from hypothesis import strategies as st
 
@@ -16,14 +18,11 @@ PATIENT = settings(deadline=None, database=None, suppress_health_check=list(Heal
 
 @pytest.mark.parametrize("name", CHECKS)
 def test_seeded_programs(name):
-    compiled = []
-
-    @settings(PATIENT, derandomize=True, max_examples=4)
-    @given(programs())
-    def agrees(program):
-        compiled.append(check(program, name))
-
-    agrees()
+    """Not through Hypothesis, whose draws change with its version and with the project's code."""
+    choose = random.Random(name).choice
+    drawn = (program_from(choose) for _ in itertools.count())
+    short = itertools.islice((x for x in drawn if 4 <= len(x.body) <= 12), 3)
+    compiled = [check(program, name) for program in short]
     assert any(compiled)
 
 
