@@ -86,10 +86,6 @@ def to_datum(value: Any) -> Datum:
     return value.data if type(value) is Const else value
 
 
-def data_of(datum: Datum) -> Any:
-    return datum.data if type(datum) is Dual else datum
-
-
 def zeros(type: Any) -> Datum:
     return np.zeros(type.shape, type.dtype)[()]
 

@@ -7,11 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad import ir, ops
-from plaingrad.ir import FLOAT64
+from plaingrad import ops
 from plaingrad.library import reductions, views
 from plaingrad.library.broadcasting import joint_ranks, same
-from plaingrad.library.creation import array, asarray, full
+from plaingrad.library.creation import array, as_inexact, full
 from plaingrad.library.joining import along, concatenate
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array
@@ -92,7 +91,7 @@ def _slopes_evenly(f: Array, step: Any, edge_order: int) -> tuple[Any, Any, Any]
 
 def _slopes_unevenly(f: Array, x: Array, edge_order: int) -> tuple[Any, Any, Any]:
     """Those of the parabola through each three neighbours."""
-    steps = reductions.diff(x if ir.is_inexact(x.dtype) else asarray(x, FLOAT64))
+    steps = reductions.diff(as_inexact(x))
 
     def parabola(a: Any, b: Any, t: Any, values: Any) -> Any:
         """Its slope at t, where the three values lie at -a, 0 and b."""
@@ -135,7 +134,7 @@ def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> An
     f = as_array(f)
     if f.dtype.kind == "b":
         raise TypeError("numpy boolean subtract, the `-` operator, is not supported")
-    f = f if ir.is_inexact(f.dtype) else asarray(f, FLOAT64)
+    f = as_inexact(f)
     axes, given = axes_of(axis, f.ndim), [operand(each) for each in varargs or [1.0]]
     if len(given) == 1 and not shape_of(given[0]):
         given *= len(axes)

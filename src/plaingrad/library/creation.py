@@ -136,6 +136,11 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None =
     return array(a, dtype, copy=copy, order=order)
 
 
+def as_inexact(x: Any) -> Array:
+    found = as_array(x)
+    return found if ir.is_inexact(found.dtype) else asarray(found, FLOAT64)
+
+
 @implements(np.ascontiguousarray)
 def ascontiguousarray(a: Any, dtype: Any = None) -> Array:
     return array(a, dtype, copy=None, order="C", ndmin=1)

@@ -12,10 +12,10 @@ import numpy as np
 from numpy import polynomial
 
 from plaingrad import ir, ops
-from plaingrad.ir import FLOAT64, Value
+from plaingrad.ir import Value
 from plaingrad.library import views
 from plaingrad.library.broadcasting import broadcast_shapes, same, value_as
-from plaingrad.library.creation import arange, array, asarray, empty, zeros
+from plaingrad.library.creation import arange, array, as_inexact, empty, zeros
 from plaingrad.library.polynomials import order_of
 from plaingrad.library.registry import FUNCTIONS, implements, unsupported
 from plaingrad.library.tracers import Array
@@ -101,8 +101,7 @@ LAGUERRE = Basis(
 
 
 def _inexact(c: Any) -> Array:
-    coefficients = array(c, ndmin=1)
-    return coefficients if ir.is_inexact(coefficients.dtype) else asarray(coefficients, FLOAT64)
+    return as_inexact(array(c, ndmin=1))
 
 
 def evaluate(basis: Basis, /, x: Any, c: Any, tensor: bool = True) -> Any:

@@ -19,7 +19,14 @@ from plaingrad.ops.nested import LINEARISE, PULL, PUSH, WITH_RULE
 from plaingrad.stage.packing import types_of
 from plaingrad.transforms import pipeline
 from plaingrad.transforms.passes import derivation
-from plaingrad.transforms.passes.closures import Closer, Frozen, as_arguments, free_buffers, whole
+from plaingrad.transforms.passes.closures import (
+    Closer,
+    Frozen,
+    all_within,
+    as_arguments,
+    free_buffers,
+    whole,
+)
 from plaingrad.transforms.passes.derivation import Derivative, Question
 from plaingrad.transforms.passes.keeping import Allowance, linearise
 
@@ -227,4 +234,4 @@ def _span(node: Node, sweeps: Collection[Node]) -> Iterator[Node]:
         if not remaining:
             return
         yield later
-        remaining -= {later, *[x for block in later.blocks for x in block.walk()]}
+        remaining -= set(all_within([later]))

@@ -10,24 +10,17 @@ from typing import Any
 import numpy as np
 from scipy import interpolate
 
-from plaingrad import ir
 from plaingrad.ir import FLOAT64
 from plaingrad.library import views
-from plaingrad.library.creation import array, asarray
+from plaingrad.library.creation import array, as_inexact, asarray
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.scipy.interpolate.curves import BSplines, beside, in_place_of_axis
 from plaingrad.library.scipy.interpolate.fitpack import through
-from plaingrad.library.tracers import Array
 from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_array, axis_of, require
 
 DEGREES = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}
 STEPS = "nearest", "nearest-up", "previous", "next"
-
-
-def _inexact(x: Any) -> Array:
-    found = as_array(x)
-    return found if ir.is_inexact(found.dtype) else asarray(found, FLOAT64)
 
 
 class Lookup(Proxy):
@@ -59,7 +52,7 @@ class Lookup(Proxy):
         return rows[np.searchsorted(middles, points, "left" if self._how == "nearest" else "right")]
 
     def __call__(self, x: Any) -> Any:
-        points, fill = _inexact(x), self.fill_value
+        points, fill = as_inexact(x), self.fill_value
         flat = points.reshape(-1)
         rows = self._rows_at(flat)
         below, above = flat < self.x[0], flat > self.x[-1]
@@ -90,7 +83,7 @@ def interp1d(
     fill_value: Any = np.nan,
     assume_sorted: bool = False,
 ) -> Lookup:
-    x, y = as_array(x), _inexact(y)
+    x, y = as_array(x), as_inexact(y)
     if x.ndim != 1 or not y.ndim:
         raise ValueError("x must have exactly one dimension, and y at least one.")
     axis = axis_of(axis, y.ndim)
@@ -123,7 +116,7 @@ class Grid(Proxy):
         fill_value: Any = np.nan,
     ) -> None:
         self._lines = tuple(asarray(line, FLOAT64) for line in points)
-        self._values, self.method = _inexact(values), method
+        self._values, self.method = as_inexact(values), method
         self.bounds_error, self.fill_value = bounds_error, fill_value
         require(len(self._lines) <= self._values.ndim, ValueError, "values has too few dimensions")
         for line, length in zip(self._lines, self._values.shape, strict=False):

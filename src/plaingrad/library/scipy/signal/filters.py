@@ -12,7 +12,7 @@ from plaingrad.ir import FLOAT64, Value
 from plaingrad.library import polynomials, views
 from plaingrad.library.broadcasting import same
 from plaingrad.library.convolution import convolve
-from plaingrad.library.creation import arange, array, asarray, empty, zeros
+from plaingrad.library.creation import arange, array, as_inexact, asarray, empty, zeros
 from plaingrad.library.delegation import delegates, implements_or_delegates
 from plaingrad.library.joining import concatenate
 from plaingrad.library.padding import pad
@@ -42,11 +42,6 @@ def constant(x: Any, what: str) -> Any:
     ):
         raise unsupported(f"{what} that is known only at run time")
     return x
-
-
-def inexact(x: Any) -> Array:
-    found = as_array(x)
-    return found if ir.is_inexact(found.dtype) else asarray(found, FLOAT64)
 
 
 def moved_back(x: Any, source: int, axis: int) -> Array:
@@ -88,7 +83,7 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
 @implements(scipy.signal.lfilter_zi)
 def lfilter_zi(b: Any, a: Any) -> Any:
     """The delays at rest under a constant input of 1."""
-    b, a = (as_vector(inexact(array(p, ndmin=1))) for p in (b, a))
+    b, a = (as_vector(as_inexact(array(p, ndmin=1))) for p in (b, a))
     ops.give_up_unless(value_of(a[0] != 0), "the first coefficient of a filter is zero")
     flows = polynomials.polysub(b[::-1], b.sum() / a.sum() * a[::-1]) / a[0]
     return flows.cumsum()[-2::-1].copy()
@@ -121,7 +116,7 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
 
 @implements(scipy.signal.sosfilt_zi)
 def sosfilt_zi(sos: Any) -> Any:
-    b, a = np.split(inexact(_sections(sos)), 2, axis=1)
+    b, a = np.split(as_inexact(_sections(sos)), 2, axis=1)
     gains = b.sum(1) / a.sum(1)
     flows = b - gains[:, None] * a
     before = concatenate([np.ones_like(gains[:1]), gains[:-1].cumprod()])
@@ -171,7 +166,7 @@ def sosfiltfilt(sos: Any, x: Any, axis: Any = -1, padtype: Any = "odd", padlen: 
 
 @implements_or_delegates(scipy.signal.decimate)
 def decimate(x: Any, q: Any, n: Any = None, *, axis: Any = -1, zero_phase: bool = True) -> Any:
-    x, order = inexact(x), 8 if n is None else known_index(n, "an order")
+    x, order = as_inexact(x), 8 if n is None else known_index(n, "an order")
     factor = known_index(q, "a factor of decimation")
     sos = asarray(scipy.signal.cheby1(order, 0.05, 0.8 / factor, output="sos"), x.dtype)
     y = (sosfiltfilt if zero_phase else sosfilt)(sos, x, axis)
@@ -189,7 +184,7 @@ def savgol_filter(
     mode: str = "interp",
 ) -> Any:
     width, degree, order = constant((window_length, polyorder, deriv), "a size of savgol_filter")
-    samples, half = views.moveaxis(inexact(x), axis, -1), width // 2
+    samples, half = views.moveaxis(as_inexact(x), axis, -1), width // 2
     if width % 2 == 0 or mode not in ("interp", *PADDINGS) or samples.dtype.kind == "c":
         raise unsupported("savgol_filter of an even width, in this mode or of complex numbers")
     # Row k is what each sample of one window adds to the result at its place k.
@@ -219,7 +214,7 @@ def medfilt(volume: Any, kernel_size: Any = None) -> Any:
 def detrend(data: Any, axis: Any = -1, type: str = "linear") -> Any:
     if type not in ("linear", "l", "constant", "c"):
         raise ValueError("Trend type must be 'linear' or 'constant'.")
-    x = views.moveaxis(inexact(data), axis, -1)
+    x = views.moveaxis(as_inexact(data), axis, -1)
     level = x - x.mean(-1, keepdims=True)
     if type[0] == "l":
         ramp = asarray(arange(x.shape[-1]) - (x.shape[-1] - 1) / 2, ir.real_dtype(x.dtype))
@@ -229,7 +224,7 @@ def detrend(data: Any, axis: Any = -1, type: str = "linear") -> Any:
 
 @implements_or_delegates(scipy.signal.bilinear)
 def bilinear(b: Any, a: Any, fs: Any = 1.0) -> tuple[Any, Any]:
-    b, a = (as_vector(inexact(array(p, ndmin=1))) for p in (b, a))
+    b, a = (as_vector(as_inexact(array(p, ndmin=1))) for p in (b, a))
     order = known_index(a.size, "the order of a filter") - 1
     if known_index(b.size, "the order of a filter") > a.size:
         raise unsupported("bilinear of a filter with more zeros than poles")

@@ -10,12 +10,12 @@ from scipy import signal
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
 from plaingrad.library import views
-from plaingrad.library.creation import arange, array, asarray, zeros
+from plaingrad.library.creation import arange, array, as_inexact, asarray, zeros
 from plaingrad.library.delegation import delegate, implements_or_delegates
 from plaingrad.library.polynomials import polyval
 from plaingrad.library.registry import FUNCTIONS, unsupported
 from plaingrad.library.scipy.signal import filters
-from plaingrad.library.scipy.signal.filters import inexact, moved_back
+from plaingrad.library.scipy.signal.filters import moved_back
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_array, axis_of, is_integer, require, shape_of, value_of
@@ -39,7 +39,7 @@ def hilbert(x: Any, N: Any = None, axis: Any = -1) -> Any:
 
 @implements_or_delegates(signal.resample)
 def resample(x: Any, num: Any, *, axis: Any = 0) -> Any:
-    samples = views.moveaxis(inexact(x), axis, -1)
+    samples = views.moveaxis(as_inexact(x), axis, -1)
     if samples.dtype.kind == "c":
         raise unsupported("resample of complex numbers")
     count, spectrum = samples.shape[-1], np.fft.rfft(samples)
@@ -104,7 +104,7 @@ def csd(
     scaling: str = "density",
     axis: Any = -1,
 ) -> tuple[Any, Any]:
-    lines = [views.moveaxis(inexact(z), axis, -1) for z in ([x] if y is x else [x, y])]
+    lines = [views.moveaxis(as_inexact(z), axis, -1) for z in ([x] if y is x else [x, y])]
     count, is_half = lines[0].shape[-1], return_onesided and all(z.dtype.kind == "f" for z in lines)
     ops.give_up_unless(value_of(lines[-1].shape[-1] == count), "two signals differ in length")
     window = _window(window, nperseg, 256, count)
@@ -163,7 +163,7 @@ def spectrogram(
 ) -> tuple[Any, Any, Any]:
     if mode not in ("psd", "complex", "magnitude"):
         raise unsupported(f"a spectrogram with mode={mode!r}")
-    x = inexact(x)
+    x = as_inexact(x)
     window = _window(window, nperseg, 256, x.shape[-1])
     overlap, nfft = window.size // 8 if noverlap is None else noverlap, nfft or window.size
     is_half = return_onesided and x.dtype.kind == "f"
@@ -191,7 +191,7 @@ def stft(
 ) -> tuple[Any, Any, Any]:
     if boundary not in ("zeros", None):
         raise unsupported(f"stft with boundary={boundary!r}")
-    x = inexact(x)
+    x = as_inexact(x)
     count, window = x.shape[-1], _window(window, nperseg, 256, x.shape[-1])
     overlap, margin = (
         window.size // 2 if noverlap is None else noverlap,
