@@ -37,24 +37,34 @@ class Lanes:
 
 
 def plan_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
+    found = lanes_or_obstacle(loop, buffers, vector_bytes)
+    return found if isinstance(found, Lanes) else None
+
+
+def lanes_or_obstacle(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | str:
+    """An obstacle is in the words that the user is shown."""
     (body,) = loop.blocks
     nodes = list(body.walk())
     most = ops.bounds(loop.operands[0])[1]
     if loop.attrs.get("sweeps") and (lanes := _plan_sweeps(loop, buffers, vector_bytes)):
         return lanes
-    if not ir.is_counted(loop) or most < 4 or not all(map(_has_vector_form, nodes)):
-        return None
+    if not ir.is_counted(loop):
+        return "its trips are not counted beforehand"
+    if most < 4:
+        return "it has too few trips"
+    if not all(map(_has_vector_form, nodes)):
+        return "its body makes arrays or calls out"
     combiners = [_combiner(carry, body) for carry in ir.carries(loop)]
     lanes = Lanes(0, {body.params[0]: 1}, set(body.params[1:]), [c for c in combiners if c])
     if None in combiners:
-        return None
+        return "each trip needs a result of the one before"
     _spread(body, lanes)
-    if not all(_is_regular(node, lanes) for node in nodes) or not _are_independent(
-        loop, lanes, buffers
-    ):
-        return None
+    if not all(_is_regular(node, lanes) for node in nodes):
+        return "its trips take different paths"
+    if not _are_independent(loop, lanes, buffers):
+        return "the order of its writes may matter"
     if any(node.op is LOOP and plan_lanes(node, buffers, vector_bytes) for node in nodes):
-        return None
+        return "a loop inside it has the lanes"
     floats = [x.dtype.itemsize for node in nodes for x in node.results if x.dtype.kind == "f"]
     size = sum(
         CALL_SIZE if node.op is CALL else 1 for node in nodes if not _is_addressing(node, lanes)
@@ -63,7 +73,7 @@ def plan_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
     lanes.count = registers * vector_bytes // max(floats, default=8)
     while lanes.count > (most if most * 8 <= vector_bytes * 3 else most // 2):
         lanes.count //= 2
-    return lanes if lanes.count > 1 else None
+    return lanes if lanes.count > 1 else "it has too few trips"
 
 
 def _plan_sweeps(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:

@@ -55,15 +55,15 @@ class _Tapes:
         self.spills: dict[Value, tuple[Value, Value]] = {}  # the list, and the offset in it
         self.starts: dict[Node, Value] = {}  # where on its tapes a run of a loop, or a call, is
         self.own_slots: dict[Node, Value] = {}  # the same, as the body of a recursion sees it
-        self.lists: list[Value] = []
+        self.lists: dict[Value, Value] = {}  # the buffers that grow, and what each holds
         self._buffers: list[Value] = []
         self._lay_out(top)
         self.residuals = [*self._buffers, *self.saved[top]]
         self.residuals.sort(key=lambda value: bool(value.shape))
 
-    def _buffer(self, grows: bool) -> Value:
+    def _buffer(self, kept: Value, grows: bool) -> Value:
         self._buffers.append(Value(ir.BufferType(grows), self.top))
-        self.lists += self._buffers[-1:] if grows else []
+        self.lists |= {self._buffers[-1]: kept} if grows else {}
         return self._buffers[-1]
 
     def _lay_out(self, block: Block) -> None:
@@ -71,7 +71,7 @@ class _Tapes:
         for value in self.plan.kept[block]:
             fits_tape = block.trip_limit is not None and ir.static_shape(value.shape) is not None
             if value.shape and block.parent and not fits_tape:
-                self.spills[value] = self._buffer(grows=True), Value(ir.INDEX, block)
+                self.spills[value] = self._buffer(value, grows=True), Value(ir.INDEX, block)
                 value = self.spills[value][1]
             saved.append(value)
         for node in block.nodes:
@@ -84,7 +84,7 @@ class _Tapes:
                     saved += self.saved[inner]
                 elif self.saved[inner]:
                     is_regular = self.is_regular(node)
-                    self.tapes |= {x: self._buffer(not is_regular) for x in self.saved[inner]}
+                    self.tapes |= {x: self._buffer(x, not is_regular) for x in self.saved[inner]}
                     if node.op is RECURSION:
                         self.own_slots[node] = Value(ir.INDEX, inner)
                     elif not is_regular:
@@ -100,6 +100,15 @@ class _Tapes:
 
 def _bytes(value: Value) -> int:
     return (ir.static_size(value.shape) or 0) * value.dtype.itemsize
+
+
+def _new_tape(kept: Value, size: Dim, grows: bool = False) -> Value:
+    """It belongs to the line that makes the value, which for a carried one is in the last trip."""
+    node = kept.node or (kept.block and kept.block.owner)
+    if node and not kept.node and node.op is LOOP:
+        node = next((x.next.node for x in ir.carries(node) if x.param is kept), None) or node
+    with ir.placed(node.position if node else None, "tape"):
+        return ops.alloc(size, grows=grows)
 
 
 class _Part(Rewriter):
@@ -159,7 +168,7 @@ class _Primal(_Part):
     def start(self, old: Block, new: Block) -> None:
         params = [param for param in old.params if self.is_mine(param)]
         self.bind(params, ir.copy_params(params, new))
-        self.new |= {each: ops.alloc(0, grows=True) for each in self.tapes.lists}
+        self.new |= {each: _new_tape(x, 0, grows=True) for each, x in self.tapes.lists.items()}
         self.spent = ops.store(ir.as_value(0))
 
     def finish(self, old: Block) -> Sequence[Value]:
@@ -240,7 +249,9 @@ class _Primal(_Part):
         trips = _checked_product(outer_trips, ops.maximum(self[loop.operands[0]], 0))
         self._spend_on(loop, trips)
         for value in self.tapes.saved.get(body, ()):
-            self.new[self.tapes.tapes[value]] = ops.alloc(_checked_product(trips, _bytes(value)))
+            self.new[self.tapes.tapes[value]] = _new_tape(
+                value, _checked_product(trips, _bytes(value))
+            )
         for node in body.nodes:
             self._allocate(node, trips)
 

@@ -29,7 +29,17 @@ def transpose(function: Function, fixed: int) -> Function:
             transposer.new[old] = param(old)
         transposer.sweep(body, body.yields, [param(result) for result in body.yields])
         backwards.body.yields = tuple(transposer.take(x) for x in inputs if not x.is_buffer)
+    _mark_as_way_back(backwards)
     return backwards
+
+
+def _mark_as_way_back(function: Function) -> None:
+    old = new = None
+    for node in function.body.walk():
+        if node.position and node.position.role == "value":
+            if node.position is not old:
+                old, new = node.position, node.position._replace(role="way back")
+            node.position = new
 
 
 class _Transposer(Rewriter):

@@ -26,13 +26,17 @@ Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
 
 
 def run(
-    function: Callable[..., Any], args: Sequence[Any], kwargs: dict[str, Any], rebuilt: Rebuilt
+    function: Callable[..., Any],
+    args: Sequence[Any],
+    kwargs: dict[str, Any],
+    rebuilt: Rebuilt,
+    recorder: Recorder | None = None,
 ) -> Any:
     """Call a function of our own in a new execution, and give its result as plain values.
 
     `rebuilt(nest, change)` gives a nest like that one, with `change` of each leaf.
     """
-    execution = Execution()
+    execution = Execution(recorder or Recorder())
     load = execution.hooks.load
     with ir.using(execution.recorder), _Offering(execution.hooks, execution):
         try:
@@ -58,8 +62,8 @@ class _Offering:
 class Execution:
     """The eager tier's `Differentiator`."""
 
-    def __init__(self) -> None:
-        self.recorder = Recorder()
+    def __init__(self, recorder: Recorder) -> None:
+        self.recorder = recorder
         self.hooks = Hooks(self.recorder)
         self._rule_began: int | None = None  # while a rule's `forward` runs
 

@@ -57,6 +57,7 @@ def as_variable(level: Level, value: Value) -> Value:
 
 class Recorder(ir.Builder):
     is_eager = True
+    takes_shortcuts = True  # if not, every primitive comes through `emit`
 
     def __init__(self) -> None:
         self.block = Block()

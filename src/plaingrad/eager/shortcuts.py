@@ -55,7 +55,7 @@ class Shortcuts:
         return self.call(replacement, args, kwargs)
 
     def get(self, array: Any, key: Any) -> Any:
-        if type(array) is Array:
+        if type(array) is Array and self._recorder.takes_shortcuts:
             if (view := subscripts.selected(array, key)) is not None:
                 return view if view.region.shape else subscripts.element(view)
             key = self._with_index_arrays(array, key)
@@ -85,7 +85,7 @@ class Shortcuts:
         parts: list[Any] = [name]
         operands: list[Any] = []
         given, varying = (*args, *kwargs.values()) if kwargs else args, _varying(name, args)
-        if not self._describe(given, varying, parts, operands):
+        if not (self._recorder.takes_shortcuts and self._describe(given, varying, parts, operands)):
             return replacement(*args, **kwargs)
         signature = (*parts, *kwargs)
         recipe = _recipes.get(signature)

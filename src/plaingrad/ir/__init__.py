@@ -7,6 +7,7 @@ from plaingrad.ir.builder import (
     current,
     current_position,
     extending,
+    placed,
     rewrite,
     using,
 )
@@ -140,6 +141,7 @@ __all__ = [
     "loop",
     "new_arm",
     "new_body",
+    "placed",
     "real_dtype",
     "recur",
     "recurs",

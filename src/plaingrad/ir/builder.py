@@ -9,7 +9,7 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.ir.nodes import Block, Const, Function, Node, Op, Position, Value, const
+from plaingrad.ir.nodes import Block, Const, Function, Node, Op, Position, Role, Value, const
 from plaingrad.ir.types import ArrayType, Type, static_size
 
 LARGEST_FOLDED = 64
@@ -123,6 +123,20 @@ current: Callable[[], Builder] = _builder.get
 def current_position() -> Position | None:
     builder = _builder.get(None)
     return builder.position if builder else None
+
+
+@contextmanager
+def placed(position: Position | None, role: Role | None = None) -> Iterator[None]:
+    """What is emitted belongs to that line. Without a `role`, it keeps the one that it has now."""
+    builder = current()
+    outer = builder.position
+    if place := position or outer:
+        role = role or (outer or place).role
+        builder.position = place if place.role == role else place._replace(role=role)
+    try:
+        yield
+    finally:
+        builder.position = outer
 
 
 @contextmanager

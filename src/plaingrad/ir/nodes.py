@@ -6,11 +6,14 @@ import itertools
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
-from typing import Any, ClassVar, NamedTuple, TypeAlias
+from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
 
 import numpy as np
 
 from plaingrad.ir.types import INT64, ArrayType, Dim, DType, Shape, Type
+
+# What a node does for its line: compute it, make room for what its derivative keeps, or run back.
+Role = Literal["value", "tape", "way back"]
 
 
 class Position(NamedTuple):
@@ -21,6 +24,7 @@ class Position(NamedTuple):
     line: int
     columns: tuple[int, int] | None = None
     caller: Position | None = None
+    role: Role = "value"
 
 
 Operand: TypeAlias = "Value | complex | np.generic"

@@ -44,6 +44,7 @@ class Lazy:
         self.region: Region | None = None
         self.wants_memory = False  # too dear to compute once for each of its uses
         self.rearranges = False
+        self.position = ir.current().position
 
     @staticmethod
     def view(region: Region) -> Lazy:
@@ -100,12 +101,12 @@ class Lazy:
 def elementwise(
     op: ops.Elementwise, operands: Sequence[Lazy | Value], dtype: DType, attrs: Any = ()
 ) -> Lazy:
-    arrays = [x for x in operands if isinstance(x, Lazy)]
+    arrays, position = [x for x in operands if isinstance(x, Lazy)], ir.current().position
 
     def compute(index: Index, done: Done) -> Value:
-        return op(
-            *[x.at(index, done) if isinstance(x, Lazy) else x for x in operands], **dict(attrs)
-        )
+        elements = [x.at(index, done) if isinstance(x, Lazy) else x for x in operands]
+        with ir.placed(position):
+            return op(*elements, **dict(attrs))
 
     weight = 4 if arrays[0].dtype.kind == "c" else 1
     return Lazy(arrays[0].shape, dtype, compute, arrays, weight * op.cost)

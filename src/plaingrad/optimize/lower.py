@@ -169,8 +169,9 @@ class _Lowerer(Rewriter):
 
     def _copy(self, lazy: Lazy) -> Region:
         self._settle(lazy, itself=False)
-        region = ops.fresh_region(ir.ArrayType(lazy.dtype, lazy.shape))
-        nests.store(ops.WRITE, region, lazy)
+        with ir.placed(lazy.position):
+            region = ops.fresh_region(ir.ArrayType(lazy.dtype, lazy.shape))
+            nests.store(ops.WRITE, region, lazy)
         return region
 
     def _protect(self, olds: Iterable[Value], is_spoiled: Callable[[Region], bool]) -> None:

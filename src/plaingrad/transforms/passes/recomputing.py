@@ -176,7 +176,8 @@ class _Snapshots:
         self._stores = []
         for whole in state:
             stride = (whole.size + 15) // 16 * 16
-            self._stores.append((whole, ops.alloc(self.slots * stride), stride))
+            with ir.placed(None, "tape"):
+                self._stores.append((whole, ops.alloc(self.slots * stride), stride))
 
     def _pairs(self, slot: Value) -> list[tuple[Region, Region]]:
         return [
