@@ -16,6 +16,7 @@ from types import CodeType
 from typing import Any
 
 from plaingrad.errors import CannotCompileError
+from plaingrad.limits import STACK
 from plaingrad.stage.expressions import OPERATORS
 from plaingrad.stage.source import definition_of
 
@@ -28,8 +29,9 @@ def rewritten(code: CodeType, module_globals: dict[str, Any]) -> CodeType | None
     """Code with `HOOKS` among its free variables, or None if there is no source for it."""
     if id(code) not in _known:
         try:
-            twin = _compile(definition_of(code, module_globals), code)
-        except CannotCompileError:
+            with STACK.deepened():
+                twin = _compile(definition_of(code, module_globals), code)
+        except (CannotCompileError, RecursionError):
             return None
         if len(_known) >= MOST_KNOWN:
             _known.clear()

@@ -199,6 +199,7 @@ class Node:
         used = list(self.operands)
         for block in self.blocks:
             block.list_uses(used)
+        used = list(dict.fromkeys(used))
         used += [dim for x in (*used, *self.results) for dim in x.shape if isinstance(dim, Value)]
         depth = self.block.depth
         return [x for x in dict.fromkeys(used) if x.block and x.block.depth <= depth]
@@ -228,10 +229,20 @@ class Block:
 
     def walk(self) -> Iterator[Node]:
         """Every node, at any depth, each before the nodes inside it."""
-        for node in self.nodes:
-            yield node
-            for inner in node.blocks:
-                yield from inner.walk()
+        # Nested generators would hand each node up through all the blocks around it.
+        pending = [iter(self.nodes)]
+        while pending:
+            for node in pending[-1]:
+                yield node
+                if node.blocks:
+                    pending += [iter(inner.nodes) for inner in reversed(node.blocks)]
+                    break
+            else:
+                pending.pop()
+
+    def size(self) -> int:
+        """The number of nodes, at any depth."""
+        return len(self.nodes) + sum([inner.size() for x in self.nodes for inner in x.blocks])
 
     def list_uses(self, used: list[Value]) -> None:
         """Add the yields and operands at any depth. A result's lengths follow from its operands."""

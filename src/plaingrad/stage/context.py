@@ -8,6 +8,7 @@ from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
 from plaingrad.ir import Position
+from plaingrad.limits import Budget
 from plaingrad.stage.heap import Heap
 
 if TYPE_CHECKING:
@@ -46,11 +47,13 @@ class Staging:
     run: Callable[[Frame], Any]  # interprets the body of a frame
     collapse: Callable[[Any], Any]  # makes one object of the options of a choice
     lessons: Lessons
+    budget: Budget
     frames: list[Frame] = field(default_factory=list)
     recursions: list[Any] = field(default_factory=list)  # those being staged
     stored_by_black_boxes: set[Any] = field(default_factory=set)  # names and keys
     catches_at: Position | None = None  # a `try` statement, if there is one
     returned_at: Position | None = None
+    deepest: Position | None = None  # where the stack ran out, if it did
     unrolled_trips: int = 1  # the product over the enclosing loops that are being unrolled
     must_unroll: set[Hashable] = field(default_factory=set)
     effort: int = 0  # how many statements have been staged

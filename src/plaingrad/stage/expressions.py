@@ -16,7 +16,7 @@ from plaingrad.stage import attributes, flow, objects, subscripts
 from plaingrad.stage.calls import call
 from plaingrad.stage.choices import Choice, force, present
 from plaingrad.stage.containers import make_dict, make_set, taken_in
-from plaingrad.stage.context import heap
+from plaingrad.stage.context import heap, staging
 from plaingrad.stage.frames import Frame, Nested, birth_site
 from plaingrad.stage.functions import builtin
 from plaingrad.stage.heap import UNBOUND
@@ -77,20 +77,20 @@ def _joined(*parts: str) -> str:
 class Expressions:
     def __init__(self, frame: Frame) -> None:
         self.frame = frame
-        self.builder = ir.current()
+        self.builder, self.budget = ir.current(), staging().budget
 
     def locate(self, node: ast.stmt | ast.expr) -> None:
         """What is emitted next comes from `node`. The library's lines are not the user's."""
-        function = self.frame.function
-        if function.is_library:
-            self.builder.position = self.frame.caller
-            return
-        is_span = node.end_lineno == node.lineno and node.end_col_offset is not None
-        columns = (node.col_offset, node.end_col_offset or 0) if is_span else None
-        name = self.frame.body.name
-        self.builder.position = Position(
-            function.file, name, node.lineno, columns, self.frame.caller
-        )
+        frame = self.frame
+        if frame.function.is_library:
+            self.builder.position = frame.caller
+        else:
+            is_span = node.end_lineno == node.lineno and node.end_col_offset is not None
+            columns = (node.col_offset, node.end_col_offset or 0) if is_span else None
+            self.builder.position = Position(
+                frame.function.file, frame.body.name, node.lineno, columns, frame.caller
+            )
+        self.budget.spend()
 
     def evaluate(self, node: ast.expr) -> Any:
         return force(self.evaluate_lazily(node))
@@ -202,10 +202,19 @@ class Expressions:
         return known_mapping(self.evaluate(node))
 
     def on_BinOp(self, node: ast.BinOp) -> Any:
-        operands = self.each([node.left, node.right])
-        if isinstance(node.op, ast.Mod) and isinstance(operands[0], str):
-            return text(operator.mod, *operands)
-        return flow.spread(operands, partial(objects.operate, operator_for(node.op)))
+        """A sum of thousands of terms is as deep a tree, so its left side is a loop here."""
+        chain = [node]
+        while isinstance(left := chain[-1].left, ast.BinOp):
+            chain.append(left)
+        value = self.evaluate_lazily(left)
+        for link in reversed(chain):
+            self.locate(link)
+            operands = value, self.evaluate_lazily(link.right)
+            if isinstance(link.op, ast.Mod) and isinstance(value, str):
+                value = text(operator.mod, *operands)
+            else:
+                value = flow.spread(operands, partial(objects.operate, operator_for(link.op)))
+        return value
 
     def on_UnaryOp(self, node: ast.UnaryOp) -> Any:
         if isinstance(node.op, ast.Not):

@@ -15,7 +15,7 @@ from contextlib import ExitStack
 from functools import partial
 from typing import Any
 
-from plaingrad import ir, ops
+from plaingrad import ir, limits, ops
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Block, Const, Value
 from plaingrad.stage.choices import Choice, Optional, Unusable, present
@@ -76,6 +76,7 @@ class Path:
     """An arm or a loop body. It is being staged from when it is made until it is finished."""
 
     def __init__(self, block: Block) -> None:
+        limits.require_shallow_blocks(block.depth)
         self.block, self.position, self._exits = block, ir.current().position, ExitStack()
         self._exits.enter_context(ir.current().inside(block))
         self.changes: Changes = self._exits.enter_context(heap().trial())

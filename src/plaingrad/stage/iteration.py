@@ -114,7 +114,12 @@ def _iterate(thing: Any, loop: Loop) -> None:
         frame.unrolls = loop.unrolls
         staging().run(frame)
         return
-    items, state = tabulated(thing) or items_of(thing), staging()
+    with staging().budget.on("this loop, with each trip that is unrolled,", ir.current().position):
+        _iterate_items(tabulated(thing) or items_of(thing), loop)
+
+
+def _iterate_items(items: Items, loop: Loop) -> None:
+    state = staging()
     count, site = items.count, ir.current().position
     if not isinstance(count, int):
         _compile_for(items, loop, 0)
@@ -220,7 +225,7 @@ def _unroll_for(items: Items, loop: Loop, may_roll: bool = False) -> None:
 
 
 def _size(node: ir.Node) -> int:
-    return 1 + sum(1 for block in node.blocks for _ in block.walk())
+    return 1 + sum(block.size() for block in node.blocks)
 
 
 def _compile_for(items: Items, loop: Loop, peeled: int) -> None:

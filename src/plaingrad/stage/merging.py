@@ -222,6 +222,7 @@ def _require_few(variants: list[Form]) -> None:
 
 
 def form_of(value: Any, merge: Merge) -> Form:
+    staging().budget.spend()
     if merge.shelf and value is not DEAD:
         return opened(value, merge)
     if is_visible(value, merge):

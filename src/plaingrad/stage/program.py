@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Callable, Collection
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any
 
-from plaingrad import ir
+from plaingrad import ir, limits
 from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.interface import AddressInput, Interface, Source
@@ -67,16 +67,19 @@ Finish = Callable[[Staged], tuple[list[Value], Any]]
 def stage(request: Call, history: History, finish: Finish) -> Staged:
     """`finish` gives the values to yield, and whatever else its transform wants to keep."""
     load_extensions()
-    return with_retries(lambda lessons: _stage_until_settled(request, history, finish, lessons))
+    with limits.STACK.deepened():
+        return with_retries(
+            partial(_stage_until_settled, request, history, finish, limits.Budget())
+        )
 
 
 def _stage_until_settled(
-    request: Call, history: History, finish: Finish, lessons: Lessons
+    request: Call, history: History, finish: Finish, budget: limits.Budget, lessons: Lessons
 ) -> Staged:
     sharing = Sharing()
     while True:
         try:
-            staged = _stage_once(request, history, finish, lessons, sharing)
+            staged = _stage_once(request, history, finish, budget, lessons, sharing)
         except Restage:
             continue
         buffers = Buffers(staged.function)
@@ -92,13 +95,18 @@ def _stage_until_settled(
 
 
 def _stage_once(
-    request: Call, history: History, finish: Finish, lessons: Lessons, sharing: Sharing
+    request: Call,
+    history: History,
+    finish: Finish,
+    budget: limits.Budget,
+    lessons: Lessons,
+    sharing: Sharing,
 ) -> Staged:
     interface, heap = Interface(len(request.args), tuple(request.kwargs)), Heap()
     with ir.building(getattr(request.function, "__name__", "function")) as function:
         ir.current().position = _definition(request.function)
         outside = Outside(interface, heap, history, sharing)
-        state = Staging(heap, outside, running.run, flow.collapse, lessons)
+        state = Staging(heap, outside, running.run, flow.collapse, lessons, budget)
         token = STAGING.set(state)
         tier = DIFFERENTIATOR.set(Stager(is_differentiated=bool(request.variables)))
         try:
@@ -122,7 +130,7 @@ def _stage_once(
             yields, staged.plan = finish(staged)
             function.body.yields = tuple(yields)
         except RecursionError:
-            raise CannotCompileError("cannot compile calls that are nested this deeply") from None
+            raise limits.too_deep(state.deepest or _definition(request.function)) from None
         finally:
             STAGING.reset(token)
             DIFFERENTIATOR.reset(tier)

@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-import sys
 from collections import defaultdict
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
 from plaingrad.errors import CannotCompileError
+from plaingrad.limits import OverLimit
 from plaingrad.stage.context import Lessons, Restage, staging
 from plaingrad.stage.heap import Remediable
 from plaingrad.stage.parking import resolve_addresses
@@ -18,34 +18,22 @@ if TYPE_CHECKING:
     from plaingrad.stage.program import Staged
 
 MOST_LESSONS = 100
-DEEPEST_STACK = 4000
 
 
 def with_retries(attempt: Callable[[Lessons], Staged]) -> Staged:
     """Loops stay loops if they can. If what they leave cannot be used, they are unrolled. Last,
     an arm that cannot be compiled is left to Python, for the calls that come to it."""
     lessons = Lessons()
-    with _deep_stack():
-        try:
-            return _learning(attempt, lessons)
-        except CannotCompileError:
-            others = [Lessons(prefers_unrolling=True)] if lessons.has_compromised else []
-            for other in [*others, replace(lessons, skips_hard_paths=True)]:
-                with suppress(CannotCompileError):
-                    return _learning(attempt, other)
-            raise
-
-
-@contextmanager
-def _deep_stack() -> Iterator[None]:
-    """Each call, branch and loop of the staged code takes a dozen of our own frames, or more."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, DEEPEST_STACK))
     try:
-        yield
-    finally:
-        if limit < DEEPEST_STACK == sys.getrecursionlimit():
-            sys.setrecursionlimit(limit)
+        return _learning(attempt, lessons)
+    except OverLimit:
+        raise
+    except CannotCompileError:
+        others = [Lessons(prefers_unrolling=True)] if lessons.has_compromised else []
+        for other in [*others, replace(lessons, skips_hard_paths=True)]:
+            with suppress(CannotCompileError):
+                return _learning(attempt, other)
+        raise
 
 
 def _learning(attempt: Callable[[Lessons], Staged], lessons: Lessons) -> Staged:

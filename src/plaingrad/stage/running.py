@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad import ir, ops
+from plaingrad import ir, limits, ops
 from plaingrad.ir import Value
 from plaingrad.library.effects import EFFECT
 from plaingrad.library.registry import unsupported
@@ -52,19 +52,21 @@ def run(frame: Frame) -> Any:
 
 
 def _interpret(frame: Frame) -> Any:
-    frames, interpreter = staging().frames, Interpreter(frame)
-    frames.append(frame)
+    state, interpreter = staging(), Interpreter(frame)
+    limits.require_shallow_calls(len(state.frames))
+    state.frames.append(frame)
     try:
-        interpreter.block(frame.body.statements)
-        interpreter.if_running(partial(interpreter.leave, None))
+        with state.budget.on("this call, with all that it calls,", frame.caller):
+            interpreter.block(frame.body.statements)
+            interpreter.if_running(partial(interpreter.leave, None))
     finally:
-        frames.pop()
+        state.frames.pop()
     interpreter.builder.position = frame.caller
     return frame.result.get()
 
 
 def _run_outermost(frame: Frame) -> Any:
-    state, builder = staging(), CatchingBuilder()
+    state, builder = staging(), CatchingBuilder(staging().budget)
     builder.block, builder.position = ir.current().block, ir.current().position
     try:
         with ir.using(builder):
@@ -73,6 +75,9 @@ def _run_outermost(frame: Frame) -> Any:
         _conclude(state)
         if state.skipped:
             raise state.skipped from None
+        raise
+    except RecursionError:
+        state.deepest = builder.position
         raise
     _conclude(state)
     return found
@@ -96,6 +101,14 @@ def _conclude(state: Staging) -> None:
 
 class CatchingBuilder(ir.Builder):
     """Turns a check that fails into an exception for the handler, where there is one."""
+
+    def __init__(self, budget: limits.Budget) -> None:
+        super().__init__()
+        self.budget = budget
+
+    def emit(self, op: ir.Op, operands: Any, attrs: dict[str, Any]) -> tuple[Value, ...]:
+        self.budget.spend()
+        return ir.Builder.emit(self, op, operands, attrs)
 
     def append(self, op: Any, operands: Any, attrs: Any, types: Any, blocks: Any = ()) -> ir.Node:
         catches = staging().catches

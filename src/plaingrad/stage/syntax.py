@@ -20,13 +20,14 @@ CONSUMERS = {
 
 def own_nodes(roots: Iterable[ast.AST], skip: tuple[type, ...] = ()) -> Iterator[ast.AST]:
     """The nodes of this scope. Those of a type in `skip` are given, but not entered."""
-    for node in roots:
-        yield node
+    pending = list(roots)[::-1]
+    while pending:
+        yield (node := pending.pop())
         if isinstance(node, COMPREHENSIONS):
             walruses = (inner for inner in ast.walk(node) if isinstance(inner, ast.NamedExpr))
             yield from (walrus.target for walrus in walruses)
         elif not isinstance(node, (*FUNCTIONS, ast.ClassDef, *skip)):
-            yield from own_nodes(ast.iter_child_nodes(node), skip)
+            pending += list(ast.iter_child_nodes(node))[::-1]
 
 
 def bound_names(roots: Iterable[ast.AST]) -> Names:
@@ -117,6 +118,7 @@ class Liveness:
         self.during: dict[ast.stmt, Names] = {}
         self.between_trips: dict[ast.stmt, Names] = {}
         self.in_handlers: dict[ast.stmt, Names] = {}
+        self._exposed: dict[ast.stmt, Names] = {}  # what a trip of each loop reads before it writes
         self._block(statements, NOTHING, NOTHING)
 
     def _block(self, statements: Sequence[ast.stmt], live: Names, on_jump: Names) -> Names:
@@ -164,7 +166,9 @@ class Liveness:
         return self._block([*node.body, *node.orelse], live, on_jump) | self.in_handlers[node]
 
     def _loop(self, node: ast.For | ast.While, live: Names) -> Names:
-        exposed = self._block(node.body, NOTHING, NOTHING)
+        if node not in self._exposed:
+            self._exposed[node] = self._block(node.body, NOTHING, NOTHING)
+        exposed = self._exposed[node]
         if isinstance(node, ast.For):
             live |= (exposed - bound_names([node.target])) | used_names(node.target)
         else:

@@ -85,7 +85,7 @@ class Versions:
             if tries > MOST_TRIES + len(history.answers):
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
             newest = self.entry
-            with self._lock, pipeline.rare_collections():
+            with self._lock, pipeline.compiling():
                 if self.entry is not newest:
                     # Another thread has compiled meanwhile, perhaps just what this one needs.
                     self._tries.count -= 1

@@ -7,8 +7,9 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from functools import partial
 
-from plaingrad import ops, optimize
+from plaingrad import limits, ops, optimize
 from plaingrad.codegen.expand import expand
+from plaingrad.errors import user_position
 from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Rewriter
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.optimize import Pass
@@ -28,6 +29,8 @@ def run(function: Function, *passes: Pass) -> Function:
         if each not in done:
             before, function = function, each(function)
             done = {each, *done} if function is before else {each}
+            if function is not before:
+                limits.require_small(function)
             if function is not before or each is optimize.remove_dead_code:
                 for observe in OBSERVERS:
                     observe(each, function)
@@ -35,7 +38,17 @@ def run(function: Function, *passes: Pass) -> Function:
 
 
 @contextmanager
-def rare_collections() -> Iterator[None]:
+def compiling() -> Iterator[None]:
+    """Gives the compiler room on the stack, and refuses a program that needs still more."""
+    try:
+        with limits.STACK.deepened(), _rare_collections():
+            yield
+    except RecursionError:
+        raise limits.too_deep(user_position()) from None
+
+
+@contextmanager
+def _rare_collections() -> Iterator[None]:
     """Compiling makes objects by the million, and the collector would go over each many times."""
     usual = gc.get_threshold()
     if not 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS:

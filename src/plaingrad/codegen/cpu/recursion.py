@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-import sys
 from dataclasses import dataclass
 
-from plaingrad import ops
+from plaingrad import limits, ops
 from plaingrad.codegen.text import Code
 
 TOO_DEEP = ops.Failure(lambda: RecursionError("maximum recursion depth exceeded"), "recursion")
@@ -13,7 +12,7 @@ TOO_DEEP = ops.Failure(lambda: RecursionError("maximum recursion depth exceeded"
 
 def deepest() -> int:
     """Python's own limit, as far as a thread's stack is sure to bear it."""
-    return min(sys.getrecursionlimit(), 2000)
+    return min(limits.STACK.usual_limit(), 2000)
 
 
 @dataclass

@@ -1,0 +1,186 @@
+"""Past a limit comes a refusal that names the line, or a fallback. Below it, work is linear."""
+
+import runpy
+import sys
+import threading
+from pathlib import Path
+from types import SimpleNamespace
+
+import numpy as np
+import pytest
+from agreement import assert_agrees, differences
+from numpy.testing import assert_allclose
+
+import plaingrad as pg
+from plaingrad import limits
+from plaingrad.transforms import pipeline
+
+long = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/long_programs.py"))
+function, load = long.function, long.load
+X = np.array([0.6, 0.9, 1.3])
+
+
+def doubling(depth):
+    helpers = [function(f"h{k + 1}(x)", [f"return h{k}(h{k}(x))"]) for k in range(depth)]
+    model = function("model(x)", [f"return h{depth}(x[0])"])
+    return "".join([function("h0(x)", ["return np.sin(x)"]), *helpers, model])
+
+
+def call_chain(depth):
+    helpers = [function(f"h{k + 1}(x)", [f"return h{k}(x) * 1.001"]) for k in range(depth)]
+    model = function("model(x)", [f"return h{depth}(x[0])"])
+    return "".join([function("h0(x)", ["return np.sin(x)"]), *helpers, model])
+
+
+def elif_chain(length):
+    arms = [f"elif x[0] < {k / length}: y = {k} * x[1] * x[2]" for k in range(length)]
+    return function("model(x)", ["if x[0] < 0: y = x[1]", *arms, "else: y = x[2]", "return y"])
+
+
+def nested(heads, body):
+    for head in reversed(heads):
+        body = [head, *long.indented(body)]
+    return body
+
+
+def unlike_things(x):
+    total = 0.0
+    for item in [1.0, "a", None, 2] * 1000:
+        if isinstance(item, float):
+            total += np.sin(item * x[0] + total)
+    return total
+
+
+def product_of_loops(x):
+    y, steps = x[0], (np.sin, np.cos, np.tanh, abs) * 3
+    for f in steps:
+        for g in steps:
+            for h in steps:
+                y = f(g(h(y))) + x[1]
+    return y
+
+
+def smooth(x):
+    return np.exp(np.sin(x)) / (1 + x * x)
+
+
+def assert_refused(model, limit, line):
+    """It is refused, and `auto` is right after one warning. Both name the line and the limit."""
+    with pytest.raises(pg.CannotCompileError, match=f"limit of {limit}") as refusal:
+        pg.grad(model, mode="native")(X)
+    assert line in str(refusal.value)
+    assert refusal.value.advice
+    with pytest.warns(pg.FallbackWarning, match=f"limit of {limit}") as warned:
+        value, gradient = pg.value_and_grad(model)(X)
+    assert len(warned) == 1
+    assert line in str(warned[0].message)
+    assert_allclose(value, model(X), rtol=1e-12)
+    assert_allclose(gradient, differences(model, (X,)), rtol=1e-5, atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    ("model", "line"),
+    [
+        (load(doubling(10)), "return h"),
+        (unlike_things, "for item in"),
+        (product_of_loops, "for f in steps"),
+    ],
+)
+def test_too_many_steps_name_the_call_or_loop_that_took_them(model, line, monkeypatch):
+    monkeypatch.setattr(limits, "MOST_STEPS", 5000)
+    assert_refused(model, "5,000 steps", line)
+
+
+@pytest.mark.slow
+def test_a_billion_inlined_calls_are_refused():
+    with pytest.raises(pg.CannotCompileError, match="this call, with all that it calls, takes"):
+        pg.grad(load(doubling(30)), mode="native")(X)
+
+
+def test_the_steps_of_all_tries_count_together(monkeypatch):
+    def model(x):
+        for k in range(1000):
+            x = x * float(str(k)[0])  # It compiles only on a second try, unrolled.
+        return x[0] * len(repr(model))
+
+    budgets, make = [], limits.Budget
+    monkeypatch.setattr(limits, "MOST_STEPS", 2000)
+    monkeypatch.setattr(limits, "Budget", lambda: budgets.append(make()) or budgets[-1])
+    with pytest.raises(pg.CannotCompileError):
+        pg.grad(model, mode="native")(X)
+    assert 2000 < sum(budget.spent for budget in budgets) < 2020
+
+
+def test_a_program_that_grows_in_the_passes_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_NODES", 300)
+    fourth = pg.grad(pg.grad(pg.grad(pg.grad(smooth))))
+    with pytest.raises(pg.CannotCompileError, match="limit of 300 operations") as refusal:
+        pg.grad(fourth, mode="native")(0.0)
+    assert "return np.exp(np.sin(x))" in str(refusal.value)
+    with pytest.warns(pg.FallbackWarning, match="limit of 300 operations"):
+        # exp(sin(x)) is 1 + x + x**2 / 2 - x**4 / 8 - x**5 / 15 + ...
+        assert_allclose(pg.grad(fourth)(0.0), 120 * (1 - 1 / 15))
+
+
+def test_too_long_a_chain_of_elif_is_refused():
+    assert_refused(load(elif_chain(limits.DEEPEST_BLOCKS + 1)), "300 branches", "y = 299 * x[1]")
+
+
+def test_too_long_a_chain_of_calls_is_refused():
+    assert_refused(load(call_chain(limits.DEEPEST_CALLS + 1)), "300 calls", "return h1(x)")
+
+
+def test_a_program_that_exhausts_the_stack_is_refused(monkeypatch):
+    monkeypatch.setattr(limits, "DEEPEST_STACK", 1100)
+    assert_refused(load(call_chain(150)), "1,100 frames", "* 1.001")
+
+
+def test_a_pass_that_exhausts_the_stack_is_refused():
+    def endless(*_):
+        endless()
+
+    pipeline.OBSERVERS.append(endless)
+    try:
+        with pytest.raises(pg.CannotCompileError, match="nested too deeply"):
+            pg.grad(lambda x: x * x, mode="native")(1.0)
+    finally:
+        pipeline.OBSERVERS.remove(endless)
+
+
+def test_the_recursion_limit_comes_back_after_the_last_thread():
+    usual, has_begun, may_end = sys.getrecursionlimit(), threading.Event(), threading.Event()
+
+    def compile_slowly():
+        with pipeline.compiling():
+            has_begun.set()
+            may_end.wait(60)
+
+    other = threading.Thread(target=compile_slowly)
+    with pipeline.compiling():
+        other.start()
+        has_begun.wait(60)
+    meanwhile = sys.getrecursionlimit()
+    may_end.set()
+    other.join()
+    assert (meanwhile, sys.getrecursionlimit()) == (limits.DEEPEST_STACK, usual)
+
+
+LOOPS = nested([f"for i{k} in range(len(x) // 2 + (x[0] > 9)):" for k in range(12)], ["y *= x[1]"])
+BRANCHES = nested([f"if x[{k % 3}] > {k / 99}:" for k in range(40)], ["y *= x[1]"])
+ENDLESS = ["if x[0] > 9:", "    s = []", "    while True: s = [s]"]
+FIBONACCI = function("fib(n)", ["return n if n < 2 else fib(n - 1) + fib(n - 2)"])
+BELOW_THE_LIMITS = {
+    "nested loops": function("model(x)", ["y = x[0]", *LOOPS, "return y"]),
+    "nested branches": function("model(x)", ["y = x[0]", *BRANCHES, "return y"]),
+    "elif": elif_chain(121),
+    "calls": call_chain(250),
+    "terms": function("model(x)", ["return " + " + ".join(["x[0] * x[1]", "x[2]"] * 600)]),
+    "recursion": FIBONACCI + function("model(x)", ["return x[0] * fib(22)"]),
+    "while": function("model(x)", ["k = 0", "while k < 10**5: k += 1", "return x[0] * k"]),
+    "endless": function("model(x)", [*ENDLESS, "return x[0]"]),
+}
+
+
+@pytest.mark.parametrize("name", BELOW_THE_LIMITS)
+def test_deep_and_long_programs_compile(name):
+    assert_agrees(load(BELOW_THE_LIMITS[name]), X)
