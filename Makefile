@@ -4,7 +4,7 @@ EXAMPLES := relax_chain layered_earth bouncing_ball set_model struct_model
 
 MINUTES ?= 10
 
-.PHONY: demo test fuzz lint bench
+.PHONY: demo test fuzz fuzz-proof lint bench
 
 demo: .venv/installed
 	@set -e; for example in $(EXAMPLES); do $(BIN)/python examples/$$example.py; echo; done
@@ -13,7 +13,10 @@ test: .venv/installed-dev
 	$(BIN)/pytest -n 2
 
 fuzz: .venv/installed-dev
-	FUZZ_MINUTES=$(MINUTES) $(BIN)/pytest -s tests/fuzz -k fresh
+	PYTHONPATH=tests $(BIN)/python -m fuzz.run --minutes $(MINUTES) $(if $(PROGRAMS),--programs $(PROGRAMS))
+
+fuzz-proof: .venv/installed-dev
+	PYTHONPATH=tests $(BIN)/python -m fuzz.planted
 
 lint: .venv/installed-dev
 	$(BIN)/ruff check .

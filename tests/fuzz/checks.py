@@ -3,15 +3,22 @@
 import itertools
 import linecache
 import os
+import warnings
 from unittest import mock
 
 import numpy as np
+import pytest
+from fuzz.interpreting import compilations, run_program
 from numpy.testing import assert_allclose
 
 import plaingrad as pg
 
 _numbers = itertools.count()
 WRT = (0, 1, 2)
+# How often each of the compiled transforms is drawn.
+CHECKS = {"reverse": 20, "jit": 8, "forward": 5, "other_sizes": 4, "one_input": 2, "sweeps": 2}
+CHECKS |= {"pullback": 2, "little_memory": 2, "second": 2, "second_in_reverse": 1}
+COMPILED, RAISED, REFUSED, UNSTABLE = "compiled", "raised", "refused", "unstable"
 
 
 def function_of(program):
@@ -21,23 +28,12 @@ def function_of(program):
     return names["f"]
 
 
-def arguments(program, way=None, by=0.0, growth=0):
-    """Fresh ones, since a program writes to them."""
-    rng, n = np.random.default_rng(program.seed), program.length + growth
-    step = -2 if program.layout == "strided" else 1
-    x, m = rng.normal(size=2 * n)[::step][:n], rng.normal(size=(2 * n, 2))[::step][:n]
-    m = np.asfortranarray(m) if program.layout == "fortran" else m
-    s, store, start = rng.normal(), rng.normal(size=2 * n + 1), program.overlap
-    if way is not None:
-        x += by * way[0]
-        m += by * way[1]
-        s += by * float(way[2])
-    other = store[n + 1 :] if start is None else store[start : start + n]
-    return x, m, s, store[:n], other, 5 + program.seed % 3 + growth
-
-
 def inner(ones, others):
     return sum(np.vdot(one, other) for one, other in zip(ones, others, strict=True))
+
+
+def size_of(parts):
+    return 1 + np.sqrt(inner(parts, parts))
 
 
 class Trial:
@@ -45,83 +41,128 @@ class Trial:
 
     def __init__(self, program):
         self.program, self.f = program, function_of(program)
-        self.tolerance = 1e-3 if program.has_single else 1e-8
+        self.tolerance = 1e-4 if program.has_single else 1e-9
         rng = np.random.default_rng(program.seed + 1)
-        self.way = tuple(rng.normal(size=np.shape(x))[()] for x in self.args()[:3])
-        self.value = self.f(*self.args())
-        found, self.gradient = pg.value_and_grad(self.f, WRT, mode="eager")(*self.args())
-        self.scale = 1 + abs(self.value) + np.sqrt(inner(self.gradient, self.gradient))
-        self.assert_near([found], [self.value])
+        ways = [rng.normal(size=np.shape(x)) for x in program.arguments()[:3]]
+        self.way = ways[0].astype(program.real), ways[1].astype(program.real), float(ways[2])
+        self.tangents = (*self.way, None, None, None)
 
     def args(self, by=0.0, growth=0):
-        return arguments(self.program, self.way if by else None, by, growth)
+        args = self.program.arguments(growth)
+        for k, way in enumerate(self.way if by else ()):
+            args[k] += by * way
+        return args
 
     def assert_near(self, found, expected, scale=None):
         for one, other in zip(found, expected, strict=True):
+            assert np.shape(one) == np.shape(other)
             assert_allclose(one, other, rtol=0, atol=self.tolerance * (scale or self.scale))
 
-    def differences(self):
-        """Where two steps disagree there is a kink, or too much curvature to tell."""
+    def eagerly(self):
+        """The eager tier against NumPy, and its two modes against each other and differences."""
+        self.value = self.f(*self.args())
+        found, self.gradient = pg.value_and_grad(self.f, WRT, mode="eager")(*self.args())
+        self.scale = abs(self.value) + size_of(self.gradient)
+        self.slope = inner(self.gradient, self.way)
+        ahead = pg.jvp(self.f, self.args(), self.tangents, mode="eager")
+        self.assert_near([found, *ahead], [self.value, self.value, self.slope])
+        if not self.program.has_single:
+            self._differences()
+
+    def _differences(self):
+        """Where two steps or two sides disagree there is a kink, or too much curvature to tell."""
         wide, narrow = (
             (self.f(*self.args(h)) - self.f(*self.args(-h))) / (2 * h) for h in (1e-5, 1e-6)
         )
         ahead = (self.f(*self.args(1e-7)) - self.value) / 1e-7
-        is_smooth = (
-            abs(wide - narrow) < 1e-6 * self.scale and abs(ahead - narrow) < 1e-4 * self.scale
-        )
-        if is_smooth and not self.program.has_single:
-            assert_allclose(inner(self.gradient, self.way), narrow, atol=1e-5 * self.scale)
+        if abs(wide - narrow) < 1e-7 * self.scale and abs(ahead - narrow) < 1e-5 * self.scale:
+            assert_allclose(self.slope, narrow, rtol=0, atol=1e-5 * self.scale)
+
+    def is_unstable(self):
+        """Whether plain NumPy overflows, or turns an error of rounding into a visible one."""
+        step = 1e-6 if self.program.has_single else 1e-13
+        for growth in range(3):
+            found = []
+            for by in 0, step, -step:
+                args = self.program.arguments(growth)
+                for k in WRT:
+                    args[k] *= 1 + by
+                found.append(self.f(*args))
+            if not np.ptp(found) < 1e3 * step * (1 + abs(found[0])) < 1e6:
+                return True
+        return False
+
+    def errors(self, expected):
+        for mode, transform in (
+            ("eager", pg.grad),
+            ("native", (pg.grad, pg.jit)[self.program.seed % 2]),
+        ):
+            with pytest.raises((type(expected), pg.CannotCompileError)) as caught:
+                transform(self.f, mode=mode)(*self.args())
+            if caught.type is pg.CannotCompileError and mode == "native":
+                raise caught.value
+            assert str(caught.value) == str(expected)
+
+    def _both_ways(self, compiled, arguments):
+        """What machine code gives and leaves in its arguments, and then the interpreter."""
+        with compilations() as seen:
+            args = arguments()
+            yield compiled(*args), args
+        if seen:
+            args = arguments()
+            yield run_program(*seen[-1], args), args
 
     def jit(self):
         compiled = pg.jit(self.f, mode="native")
-        for growth in 0, 2:
-            ours, theirs = self.args(growth=growth), self.args(growth=growth)
-            self.assert_near([compiled(*ours), *ours], [self.f(*theirs), *theirs])
+        for growth in (0, 2)[: 1 + (self.program.seed % 3 == 0)]:
+            theirs = self.args(growth=growth)
+            expected = [self.f(*theirs), *theirs]
+            for value, ours in self._both_ways(compiled, lambda g=growth: self.args(growth=g)):
+                self.assert_near([value, *ours], expected, self.scale + size_of(expected))
 
     def reverse(self):
-        args = self.args()
-        value, gradient = pg.value_and_grad(self.f, WRT, mode="native")(*args)
-        self.assert_near([value, *gradient, *args], [self.value, *self.gradient, *self.args()])
+        compiled = pg.value_and_grad(self.f, WRT, mode="native")
+        for (value, gradient), args in self._both_ways(compiled, self.args):
+            self.assert_near([value, *gradient, *args], [self.value, *self.gradient, *self.args()])
 
     def other_sizes(self):
-        for growth in 1, 2:
-            native, eager = (
-                pg.grad(self.f, WRT, mode=mode)(*self.args(growth=growth))
-                for mode in ("native", "eager")
-            )
-            self.assert_near(native, eager, 1 + np.sqrt(inner(eager, eager)))
+        compiled = pg.grad(self.f, WRT, mode="native")
+        for growth in 1, 2, 3:
+            eager = pg.grad(self.f, WRT, mode="eager")(*self.args(growth=growth))
+            for found, _ in self._both_ways(compiled, lambda g=growth: self.args(growth=g)):
+                self.assert_near(found, eager, size_of(eager))
 
     def forward(self):
-        for mode in "native", "eager":
-            found = pg.jvp(self.f, self.args(), (*self.way, None, None, None), mode=mode)
-            self.assert_near(found, [self.value, inner(self.gradient, self.way)])
+        found = pg.jvp(self.f, self.args(), self.tangents, mode="native")
+        self.assert_near(found, [self.value, self.slope])
 
     def one_input(self):
         self.assert_near([pg.grad(self.f, 2, mode="native")(*self.args())], self.gradient[2:])
 
     def sweeps(self):
-        self.assert_near(
-            pg.jacobian(self.f, WRT, "forward", mode="native")(*self.args()), self.gradient
-        )
+        found = pg.jacobian(self.f, WRT, "forward", mode="native")(*self.args())
+        self.assert_near(found, self.gradient)
 
     def pullback(self):
         *variables, given, other, count = self.args()
         f = self.f
-        pullback = pg.vjp(lambda *own: f(*own, given, other, count), *variables, mode="native")[1]
+        value, pullback = pg.vjp(
+            lambda *own: f(*own, given, other, count), *variables, mode="native"
+        )
         given[:] = variables[0][:] = variables[1][:] = np.nan
         for _ in range(2):
-            self.assert_near(pullback(1.0), self.gradient)
+            self.assert_near(pullback(np.ones_like(value)[()]), self.gradient)
 
     def little_memory(self):
         with mock.patch.dict(os.environ, PLAINGRAD_MEMORY="200"):
             self.reverse()
 
+    def _curvature(self, mode):
+        return pg.jvp(pg.grad(self.f, WRT), self.args(), self.tangents, mode=mode)[1]
+
     def second(self):
-        gradient, tangents = pg.grad(self.f, WRT), (*self.way, None, None, None)
-        native, eager = (
-            pg.jvp(gradient, self.args(), tangents, mode=x)[1] for x in ("native", "eager")
-        )
-        self.assert_near(native, eager, self.scale + np.sqrt(inner(eager, eager)))
+        eager = self._curvature("eager")
+        self.assert_near(self._curvature("native"), eager, self.scale + size_of(eager))
 
     def second_in_reverse(self):
         gradient, way = pg.grad(self.f, WRT), self.way
@@ -130,23 +171,35 @@ class Trial:
             found = gradient(*args)
             return np.sum(found[0] * way[0]) + np.sum(found[1] * way[1]) + found[2] * way[2]
 
-        native = pg.grad(slope, WRT, mode="native")(*self.args())
-        eager = pg.jvp(gradient, self.args(), (*way, None, None, None), mode="eager")[1]
-        self.assert_near(native, eager, self.scale + np.sqrt(inner(eager, eager)))
-
-
-CHECKS = [
-    *("reverse", "jit", "forward", "other_sizes", "one_input", "sweeps", "pullback"),
-    *("little_memory", "second", "second_in_reverse"),
-]
+        native, eager = pg.grad(slope, WRT, mode="native")(*self.args()), self._curvature("eager")
+        self.assert_near(native, eager, self.scale + size_of(eager))
 
 
 def check(program, name):
-    """Says whether the program compiled."""
+    """Every program goes through NumPy, the eager tier in both modes, and the compiled transform
+    `name`. If NumPy raises, they must raise the same."""
     trial = Trial(program)
-    trial.differences()
+    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+        try:
+            try:
+                is_unstable = trial.is_unstable()
+            except (IndexError, ValueError, ZeroDivisionError, OverflowError):
+                return _check_failing(trial)
+            if is_unstable:
+                return UNSTABLE
+            trial.eagerly()
+            getattr(trial, name)()
+        except pg.CannotCompileError:
+            return REFUSED
+    return COMPILED
+
+
+def _check_failing(trial):
     try:
-        getattr(trial, name)()
-    except pg.CannotCompileError:
-        return False
-    return True
+        trial.f(*trial.args())
+    except Exception as error:
+        expected = error
+    else:
+        return UNSTABLE  # it raises only nearby, or at another size
+    trial.errors(expected)
+    return RAISED

@@ -1,171 +1,124 @@
-"""A Hypothesis strategy for well-formed NumPy programs, as source text.
+"""A Hypothesis strategy for well-formed NumPy programs, as source text."""
 
-Every variable exists from the start and keeps its kind, so any statement may stand anywhere, and
-shrinking can drop any. All vectors have one length. Rebinding them to each other and to views of
-the larger arrays is what makes chains of aliases.
-"""
-
+import functools
 import re
 from dataclasses import dataclass
 
+import numpy as np
+from fuzz.grammar import CASTS, HELPERS, INTEGERS, RULES, VARIABLES
 from hypothesis import strategies as st
 
-PROLOGUE = """\
-import numpy as np
-import plaingrad as pg
+DEEPEST_EXPRESSION, DEEPEST_BLOCK, MOST_STATEMENTS = 2, 3, 7
+MOST_STEPS = 400  # of a program with long vectors, since the eager tier runs each one
+LAYOUTS = ["dense", "fortran", "strided", "reversed", "unaligned"]
+PLACEHOLDER = re.compile(r"<(\w+)>")
 
-class Box:
-    def __init__(self, total, state):
-        self.total, self.state = total, state
 
-    def absorb(self, values):
-        self.total += np.sin(values.sum())
-        self.state *= 0.5
-        self.state += np.cos(values)
-
-def relax(values, rate):
-    for i in range(1, len(values)):
-        values[i] += 0.3 * np.tanh(rate * values[i - 1])
-    return values
-
-def first_above(values, limit):
-    for value in values:
-        if value > limit:
-            return value
-    return limit
-
-def stretch(values, scale):
-    values[0] *= 0.5
-    return np.sin(values * scale)
-
-def f(x, m, s, given, also_given, count):
-    n, i, j = len(x), 0, 1
-    a, b, c = s, 0.25, x[0]
-    u, v, w = x, x * s, np.zeros(n)
-    long, z, single = np.cos(np.arange(2 * n) * s), x + 0.5j, x.astype(np.float32)
-    order, kept, box = np.arange(n)[::-1] * 2 % n, [0.5], Box(0.0, np.ones(n))
-"""
-EPILOGUE = """\
-    sums = u @ np.cos(np.arange(n)) + np.sin(v).sum() + w @ w + np.tanh(long).sum() + (m * m).sum()
-    return a + b * c + sums + abs(z + 3).sum() + sum(kept) + box.total + box.state[0] + given.sum()
-"""
-
-# In a rule, `<name>` stands for any choice of that name. The first choices end the descent.
-RULES = {
-    "a": ["a", "b", "c"],
-    "v": ["u", "v", "w"],
-    "target": ["u", "v", "w", "given", "also_given", "box.state", "m[:, j % 2]", "z.imag"],
-    "i": ["i % n", "0", "-1", "(i + j) % n", "order[j % n]", "np.int8(j % n)", "count % n"],
-    "number": ["0.37", "-0.61", "1.13"],
-    "view": [
-        *("<target>", "<v>[::-1]", "m.T[1]", "long[::2]", "long[1 : n + 1]", "z.real"),
-        *("long.reshape(n, 2)[:, 1]", "z.view(np.float64)[1::2]", "<v>[None, :][0]"),
-    ],
-    "scalar": [
-        *("<a>", "<number>", "<view>[<i>]", "m[<i>, 1]", "box.total", "kept[-1]", "s"),
-        *("np.sin(<scalar> * <scalar>)", "(<scalar> - <scalar>)", "np.tanh(<vector> @ <vector>)"),
-        *("np.mean(<vector>)", "np.max(<vector>)", "<view>[1:1].sum()", "<view>[i % n :].sum()"),
-        *("(<scalar> if <test> else <scalar>)", "max(<scalar>, <number>)", "abs(z[<i>] + 3)"),
-        *("first_above(<view>, <number>)", "np.sqrt(1 + <scalar> ** 2)", "np.sum(<v>[<v> > 0.21])"),
-        "(<scalar> / (2 + np.cos(<scalar>)))",
-    ],
-    "vector": [
-        *("(<view> * 1.0)", "np.sin(<view>)", "np.full(n, <scalar>)", "<view>[order]"),
-        *("(<vector> + <vector>)", "np.tanh(<vector> * <scalar>)", "np.cos(<vector> * <view>)"),
-        *("np.where(<vector> > <number>, <vector>, <scalar>)", "np.maximum(<vector>, <number>)"),
-        *("np.sin(m @ m[<i>])", "np.sin(np.cumsum(<view>))", "np.roll(<view>, j)", "<view>.copy()"),
-        *("np.sin(<view>[:, None] * <view>[None, :1]).sum(axis=1)", "np.tanh(z * z.conj()).real"),
-        *("np.cos(<view>[:, None] - <view>).mean(axis=0)", "stretch(<view>, <a>)"),
-        "pg.checkpoint(stretch)(<view>, <a>)",
-    ],
-    "test": ["<scalar> > <number>", "(i + j) % 2 == 0", "count > 5", "(<test> and not <test>)"],
-    "statement": [
-        *("<a> = np.sin(<scalar>)", "<a> += np.sin(<scalar>)", "<v> = <vector>", "<v> = <view>"),
-        *("<view>[<i>] = <scalar>", "<view>[<i>] += np.sin(<scalar>)", "<view>[:] = <vector>"),
-        *("<v> *= np.cos(<vector>)", "<v> += np.sin(<scalar>)", "u, v = v, u", "u, v, w = v, w, u"),
-        *("<view>[1:] -= np.sin(<view>[:-1])", "u[1:] = u[:-1]", "<view>[order] = <vector>"),
-        *("np.add.at(<view>, order, np.sin(<vector>))", "<view>[<vector> > <number>] = <scalar>"),
-        *("np.sin(<vector>, out=<view>)", "m[...] = np.sin(m * <view>[:, None])", "j += 1"),
-        *("z[:] = np.exp(1j * <vector>) + 0.5 * z", "z[<i>] *= np.exp(1j * <scalar>)"),
-        *("kept.append(np.sin(<scalar>))", "box.absorb(<vector>)", "relax(<view>, <scalar>)"),
-        "<view>[:0] += <scalar>",
-    ],
-    "single": ["single[:] = <vector>", "<v> = np.sin(<vector> * single)", "single *= 0.5"],
-    "header": [
-        *(
-            "if <test>:",
-            "for i in range(count):",
-            "for i in range(5):",
-            "for i in range(j % 3, n):",
-        ),
-        *(
-            "for i in range(n - 1, -1, -2):",
-            "for c in <vector>:",
-            "for i, b in enumerate(<vector>):",
-        ),
-    ],
-    "jump": ["break", "continue", "return <scalar> + u.sum()"],
-}
-LEAVES = {"scalar": 7, "vector": 2, "test": 3}
-DEEPEST_EXPRESSION, DEEPEST_BLOCK = 3, 3
-MOST_STEPS = 3000  # of a program with long vectors, since the eager tier runs each one
+def variables_in(text):
+    return VARIABLES.keys() & re.findall(r"(?<![\w<.'])\w+", text)
 
 
 @dataclass
 class Program:
     body: list[str]
-    length: int
-    layout: str  # of the arguments: "dense", "fortran" or "strided"
-    overlap: int | None  # how far `also_given` lies after `given`, if they share memory
-    seed: int
+    shape: tuple[int, int] = (3, 2)
+    layout: str = "dense"  # of the arguments
+    overlap: int | None = None  # how far `also_given` lies after `given`, if they share memory
+    integer: str = "int64"
+    complex: str = "complex128"
+    real: str = "float64"  # of the array arguments
+    seed: int = 0
 
-    @property
+    @functools.cached_property
     def source(self):
-        return PROLOGUE + "".join(f"    {line}\n" for line in self.body) + EPILOGUE
+        used = {"a", "u"} | variables_in(" ".join(self.body))
+        starts, terms = zip(*[(x, VARIABLES[x][1]) for x in VARIABLES if x in used], strict=True)
+        made = [f"{x} = {VARIABLES[x][0]}".format(**vars(self)) for x in starts if VARIABLES[x][0]]
+        lines = [*made, *self.body, f"return {' + '.join(terms)}"]
+        return HELPERS + "".join(f"    {line}\n" for line in lines)
 
     @property
     def has_single(self):
-        return any("single" in line for line in self.body)
+        return self.real == "float32" or "32)" in self.source or "complex64" in self.source
 
-    def __repr__(self):
-        facts = f"length={self.length}, layout={self.layout!r}, overlap={self.overlap}"
-        return (
-            "Program([\n"
-            + "".join(f"    {x!r},\n" for x in self.body)
-            + f"], {facts}, seed={self.seed})"
+    def arguments(self, growth=0):
+        """Fresh ones, since a program writes to them."""
+        rng, (n, p) = np.random.default_rng(self.seed), self.shape
+        n += growth
+        x, m, store = (self._laid_out(rng.normal(size=size)) for size in (n, (n, p), 2 * n + 1))
+        start = n + 1 if self.overlap is None else self.overlap
+        return [x, m, rng.normal(), store[:n], store[start : start + n], 5 + self.seed % 3 + growth]
+
+    def _laid_out(self, values):
+        values = values.astype(self.real)
+        if self.layout == "unaligned":
+            return np.frombuffer(bytearray(b"." + values.tobytes()), self.real, offset=1).reshape(
+                values.shape
+            )
+        if self.layout == "strided":
+            return np.repeat(values, 2, axis=0)[::2]
+        return {"fortran": np.asfortranarray(values), "reversed": values[::-1]}.get(
+            self.layout, values
         )
 
 
-def _expanded(choose, name, depth=0):
-    choices = RULES[name][: LEAVES.get(name) if depth >= DEEPEST_EXPRESSION else None]
-    template = choose(choices)
-    return re.sub(r"<(\w+)>", lambda found: _expanded(choose, found[1], depth + 1), template)
+@functools.cache
+def _rules(cast):
+    """For each name, the choices that end a descent and all of them, given these variables."""
+    rules = {}
+    for name, text in RULES.items():
+        parts = [[" ".join(x.split()) for x in part.split(";")] for part in text.split(" |\n")]
+        parts = [[x.strip() for x in part] for part in parts]
+        rules[name] = [[x for x in part if variables_in(x) <= cast] for part in parts]
+    # The first choices of a name never lead back to it, so one without them has no end.
+    while empty := {name for name, parts in rules.items() if not parts[0]}:
+        rules = {
+            name: [[x for x in part if empty.isdisjoint(PLACEHOLDER.findall(x))] for part in parts]
+            for name, parts in rules.items()
+            if name not in empty
+        }
+    return {name: (parts[0], sum(parts, [])) for name, parts in rules.items()}  # noqa: RUF017
 
 
-def _block(choose, depth, is_in_loop, uses_single):
-    lines = []
-    for _ in range(choose(range(1, 4 if depth else 7))):
-        kind = choose(range(12))
-        if kind < 7 or depth == DEEPEST_BLOCK:
-            lines.append(_expanded(choose, "single" if uses_single and kind == 6 else "statement"))
-        elif kind == 7 and is_in_loop:
-            lines += [f"if {_expanded(choose, 'test')}:", f"    {_expanded(choose, 'jump')}"]
-        else:
-            lines += _compound(choose, depth, is_in_loop, uses_single, is_while=kind == 8)
-    return lines
+class _Writer:
+    def __init__(self, choose):
+        self.choose = choose
+        groups = [choose(CASTS) for _ in range(choose([1, 2, 3]))]
+        self.cast = frozenset(["a", "u", *" ".join(groups).split()])
+        self.rules, self.left = _rules(self.cast), MOST_STATEMENTS
 
+    def expanded(self, name, depth=0):
+        choices = self.rules[name][depth <= DEEPEST_EXPRESSION]
+        # Half the time, something that is special to this cast.
+        special = [x for x in choices if x not in _rules(frozenset("au")).get(name, [(), ()])[1]]
+        template = self.choose(special if special and self.choose([False, True]) else choices)
+        return PLACEHOLDER.sub(lambda found: self.expanded(found[1], depth + 1), template)
 
-def _compound(choose, depth, is_in_loop, uses_single, is_while):
-    def nested(is_in_loop):
-        return [f"    {line}" for line in _block(choose, depth + 1, is_in_loop, uses_single)]
+    def block(self, depth, is_in_loop):
+        lines = []
+        for _ in range(self.choose([1, 2, 3] if depth else [1, 2, 2, 3, 3, 4])):
+            kind, self.left = self.choose(range(12)), self.left - 1
+            if kind < 7 or depth == DEEPEST_BLOCK or self.left <= 0:
+                lines.append(self.expanded("statement"))
+            elif kind == 7 and is_in_loop:
+                lines += [f"if {self.expanded('test', 1)}:", f"    {self.expanded('jump', 1)}"]
+            else:
+                lines += self.compound(depth, is_in_loop, is_while=kind == 8)
+            if self.left <= 0:
+                break
+        return lines
 
-    if is_while:
-        left, test = f"left{depth}", _expanded(choose, "test")
-        header = [f"{left} = 6", f"while {left} > 3 or ({left} and {test}):", f"    {left} -= 1"]
-        return [*header, *nested(True)]
-    header = _expanded(choose, "header")
-    lines = [header, *nested(is_in_loop or header.startswith("for"))]
-    return [*lines, "else:", *nested(is_in_loop)] if choose(range(4)) == 3 else lines
+    def compound(self, depth, is_in_loop, is_while):
+        def nested(is_in_loop):
+            return [f"    {line}" for line in self.block(depth + 1, is_in_loop)]
+
+        if is_while:
+            left, test = f"left{depth}", self.expanded("test", 1)
+            header = f"while {left} > 3 or ({left} and {test}):"
+            return [f"{left} = 6", header, f"    {left} -= 1", *nested(True)]
+        header = self.expanded("header")
+        lines = [header, *nested(is_in_loop or header.startswith("for"))]
+        return [*lines, "else:", *nested(is_in_loop)] if self.choose(range(5)) == 4 else lines
 
 
 def _most_steps(body, length):
@@ -173,21 +126,27 @@ def _most_steps(body, length):
     trips, total = [1], 0
     for line in body:
         del trips[(len(line) - len(line.lstrip())) // 4 + 1 :]
-        total += trips[-1] * (length + 2 if re.search(r"relax|first_above", line) else 1)
+        is_quadratic = "pairs" in line or "[:, None] -" in line
+        total += trips[-1] * length ** (
+            is_quadratic + bool(re.search("relax|first_|settle|y in|pairs", line))
+        )
         is_loop = line.lstrip().startswith(("for", "while"))
-        trips.append(trips[-1] * (max(length + 2, 9) if is_loop else 1))
+        trips.append(trips[-1] * (max(length, 7) if is_loop else 1))
     return total
 
 
 def program_from(choose):
     """`choose(options)` makes each choice."""
-    body = _block(choose, 0, False, uses_single=choose(range(6)) == 5)
-    lengths = [n for n in (3, 1, 2, 5, 12, 70) if n <= 3 or _most_steps(body, n) <= MOST_STEPS]
+    body = _Writer(choose).block(0, False)
+    lengths = [n for n in (3, 1, 2, 5, 12, 19, 37) if n <= 3 or _most_steps(body, n) <= MOST_STEPS]
     return Program(
         body,
-        choose(lengths),
-        choose(["dense", "fortran", "strided"]),
+        (choose(lengths), choose([2, 1, 3, 4, 4, 5, 11, 0])),
+        choose(LAYOUTS),
         choose([None, None, 0, 1]),
+        choose(INTEGERS),
+        choose(["complex128"] * 3 + ["complex64"]),
+        choose(["float64"] * 9 + ["float32"]),
         choose(range(1000)),
     )
 

@@ -230,7 +230,9 @@ def _strides_for(a: Array, dims: Shape) -> Shape | None:
             runs.append((dim, stride))
     if is_contiguous(a):
         return ops.packed(dims, a.dtype.itemsize)[0]
-    if a.ranks is None:
+    old, new = ([dim for dim in shape if dim != 1] for shape in (a.region.shape, dims))
+    # Whatever the caller's strides are, one axis can be split, and axes of length 1 come and go.
+    if a.ranks is None and len(old) > 1 and old != new:
         return None
     if len(runs) == 1:
         return tuple(ir.as_dim(stride * runs[0][1]) for stride in ops.packed(dims, 1)[0])

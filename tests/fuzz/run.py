@@ -1,0 +1,113 @@
+"""Fuzzes with fresh programs until it finds a fault, which it shrinks. `make fuzz` runs this."""
+
+import argparse
+import faulthandler
+import itertools
+import multiprocessing
+import os
+import sys
+import time
+from collections import Counter
+
+from fuzz.checks import CHECKS, COMPILED, RAISED, REFUSED, UNSTABLE, check
+from fuzz.programs import programs
+from hypothesis import HealthCheck, Phase, given, seed, settings
+from hypothesis import strategies as st
+
+from plaingrad import ir
+from plaingrad.transforms import pipeline
+
+BATCH = 1000
+LONGEST_SOURCE = 2**14
+
+
+def fuzz(is_done, record, announce=lambda text: None, first_seed=None, shrinks=True):
+    """`record(key, outcome)` gets each program once. Raises what the first finding raises."""
+    seen, findings = set(), []
+    phases = [Phase.generate, Phase.shrink] if shrinks else [Phase.generate]
+
+    @settings(
+        max_examples=BATCH,
+        phases=phases,
+        deadline=None,
+        database=None,
+        report_multiple_bugs=False,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.sampled_from(list(Counter(CHECKS).elements())), programs())
+    def agrees(name, program):
+        key = hash(tuple(program.body))
+        # Hypothesis likes to vary one example, and the same text again shows little.
+        if (key in seen or is_done()) and not findings:
+            return
+        announce(f"check({program!r}, {name!r})")
+        try:
+            outcome = check(program, name)
+        except Exception:
+            findings.append(key)
+            raise
+        if not findings:
+            seen.add(key)
+            record(key, outcome)
+
+    for batch in itertools.count():
+        if is_done():
+            return
+        (agrees if first_seed is None else seed(first_seed + batch)(agrees))()
+
+
+def _work(stop, outcomes, current):
+    def announce(text):
+        current.value = text.encode()[: LONGEST_SOURCE - 1]
+
+    faulthandler.enable()
+    pipeline.OBSERVERS.append(lambda _, function: ir.verify(function))
+    fuzz(stop.is_set, lambda *both: outcomes.put(both), announce)
+
+
+def _summary(outcomes):
+    counts = Counter(outcomes.values())
+    agreed = counts.total() - counts[UNSTABLE]
+    compiled = (counts[COMPILED] + counts[RAISED]) / max(agreed, 1)
+    return (
+        f"{agreed} programs agreed, of which {compiled:.1%} compiled ({counts[REFUSED]} did not) "
+        f"and {counts[RAISED]} raised as NumPy does; {counts[UNSTABLE]} more were too unstable"
+    )
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--minutes", type=float, default=10)
+    parser.add_argument("--programs", type=int, help="run until this many have agreed")
+    parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    options = parser.parse_args()
+    # Workers must give one text the same hash, and leave the user's compiled code alone.
+    os.environ |= {"PYTHONHASHSEED": "0", "PLAINGRAD_CACHE_DIR": "", "OPENBLAS_NUM_THREADS": "1"}
+    context = multiprocessing.get_context("spawn")
+    stop, queue = context.Event(), context.SimpleQueue()
+    texts = [context.Array("c", LONGEST_SOURCE) for _ in range(options.jobs)]
+    workers = [context.Process(target=_work, args=(stop, queue, x), daemon=True) for x in texts]
+    for worker in workers:
+        worker.start()
+    outcomes, end = {}, time.monotonic() + 60 * options.minutes
+    while all(worker.is_alive() for worker in workers):
+        time.sleep(1)
+        before = len(outcomes) // 500
+        while not queue.empty():
+            outcomes.setdefault(*queue.get())
+        if len(outcomes) // 500 > before:
+            print(_summary(outcomes), flush=True)
+        agreed = sum(outcome != UNSTABLE for outcome in outcomes.values())
+        if agreed >= options.programs if options.programs else time.monotonic() > end:
+            break
+    stop.set()
+    for worker, text in zip(workers, texts, strict=True):
+        worker.join()
+        if worker.exitcode < 0:
+            print(f"Signal {-worker.exitcode} ended the process in\n{text.value.decode()}")
+    print(_summary(outcomes))
+    return any(worker.exitcode for worker in workers)
+
+
+if __name__ == "__main__":
+    sys.exit(main())
