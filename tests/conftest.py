@@ -1,8 +1,12 @@
+import os
+
 import pytest
 
 from plaingrad import ir
 from plaingrad.transforms import pipeline
 
+# Tests run the passes, and keep out of the user's cache. So do the processes that they start.
+os.environ["PLAINGRAD_CACHE_DIR"] = ""
 # Every test also checks that each pass it runs leaves valid IR.
 pipeline.OBSERVERS.append(lambda _, function: ir.verify(function))
 

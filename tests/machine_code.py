@@ -6,7 +6,7 @@ import numpy as np
 
 from plaingrad import ir, ops, optimize
 from plaingrad.codegen import cpu
-from plaingrad.codegen.cpu import machine
+from plaingrad.codegen.cpu import compiler
 from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.expand import expand
 
@@ -34,8 +34,8 @@ class Mapped:
         loop = ir.build("map", [ir.INDEX, *[ir.BUFFER] * len(self.dtypes)], body)
         kernel = cpu.emit_kernel(ir.verify(optimize.remove_dead_code(expand(loop, True))))
         assert " x " in kernel.text.replace("[4 x ptr]", "")
-        machine.load_runtime()
-        self.code, self.size = machine.MachineCode(kernel.text, kernel.effort), kernel.size
+        self.code = cpu.Linked(compiler.compile_text(kernel.text, kernel.effort), kernel.manifest)
+        self.size = kernel.manifest.size
         self.call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.code.address("kernel"))
 
     def __call__(self, *columns):

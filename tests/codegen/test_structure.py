@@ -56,7 +56,7 @@ def test_a_loop_on_three_vectors_touches_no_memory():
 @pytest.mark.parametrize(("length", "calls"), [(4, 0), (64, 1)])
 def test_only_a_large_product_calls_gemm(length, calls):
     function = lowered(staged(lambda m: np.sum(m.T @ m), np.ones((length, length))))
-    assert cpu.emit_kernel(function).text.count("call void @plaingrad_dgemm") == calls
+    assert cpu.emit_kernel(function).text.count("call void @blas.dgemm") == calls
 
 
 def test_the_gradient_of_an_indexed_loop_has_no_inner_loop():

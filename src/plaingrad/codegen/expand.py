@@ -166,4 +166,4 @@ def _with_pairs(failure: ops.Failure, are_complex: list[bool]) -> ops.Failure:
             *[join(next(rest), next(rest))[()] if c else next(rest) for c in are_complex]
         )
 
-    return ops.Failure(make, failure.name, failure.gives_up)
+    return ops.Failure(make, failure.name, failure.gives_up) if any(are_complex) else failure

@@ -2,13 +2,8 @@
 
 from __future__ import annotations
 
-import importlib
-import re
-from functools import cache
-
 from plaingrad import ops
 from plaingrad.codegen.text import Code, scalar_type, suffix, wide
-from plaingrad.errors import CannotCompileError
 from plaingrad.ir import FLOAT64, DType
 
 # For floats, signed integers, and unsigned integers or booleans.
@@ -173,7 +168,7 @@ class Instructions:
             double = Instructions(self.code, FLOAT64, self.lanes)
             widened = [self.convert(x, FLOAT64) for x in operands]
             return double.convert(double.library_call(name, widened), self.dtype)
-        extra = _provide_from_cython(name, len(operands)) if "." in name else ()
+        extra = ["i32 0"] if "." in name else []  # Cython's `skip_dispatch`
 
         def one(scalars: list[str]) -> str:
             symbol = f"{name}f" if self.element == "float" else name
@@ -185,18 +180,3 @@ class Instructions:
         return self.from_lanes(
             [one([self.lane(x, k) for x in operands]) for k in range(self.lanes)]
         )
-
-
-@cache
-def _provide_from_cython(path: str, arity: int) -> tuple[str, ...]:
-    """Link `module.function` to its version for doubles. Gives the arguments that Cython adds."""
-    from plaingrad.codegen.cpu import machine  # whose package imports this module
-
-    module, _, name = path.rpartition(".")
-    # The versions of a fused function are numbered in no fixed order: only signatures tell.
-    signature = f'"double ({"double, " * arity}int __pyx_skip_dispatch)"'
-    for key, capsule in importlib.import_module(module).__pyx_capi__.items():
-        if re.fullmatch(rf"(__pyx_fuse_[\d_]+)?{name}", key) and signature in repr(capsule):
-            machine.provide(path, machine.capsule_pointer(capsule))
-            return ("i32 0",)
-    raise CannotCompileError(f"this version of {module} has no {name} that compiled code can call")

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any
 
 from plaingrad.errors import CannotCompileError
@@ -72,10 +73,14 @@ def check(holds: Value | bool, kind: type[Exception], message: str, *details: Di
     if holds is True or holds is TRUE:
         return
     flag, details = as_flag(holds), as_shape(details)
-    failure = Failure(lambda *values: kind(message.format(*values)), kind.__name__)
+    failure = Failure(partial(formatted_error, kind, message), kind.__name__)
     if flag is FALSE and all(isinstance(detail, int) for detail in details):
         raise failure.make(*details)
     check_that(flag, failure, details)
+
+
+def formatted_error(kind: type[Exception], message: str, *details: Any) -> Exception:
+    return kind(message.format(*details))
 
 
 def give_up_unless(holds: Value, cause: str, advice: str = "") -> None:
@@ -83,8 +88,8 @@ def give_up_unless(holds: Value, cause: str, advice: str = "") -> None:
     if holds is TRUE:
         return
     position = current().position
-    failure = Failure(lambda: CannotCompileError(cause, advice, position), "give_up", gives_up=True)
-    check_that(holds, failure)
+    make = partial(CannotCompileError, cause, advice, position)
+    check_that(holds, Failure(make, "give_up", gives_up=True))
 
 
 def as_flag(holds: Value | bool) -> Value:

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -46,7 +46,7 @@ class Message:
 
     def __init__(self, op: Foreign, attrs: dict[str, Any], types: Sequence[ArrayType], inputs: int):
         self.name, self.has_effects, self.inputs = op.name, op.has_effects, inputs
-        self.compute: Callable[..., Any] = lambda *operands: op.evaluate(*operands, **attrs)
+        self.op, self.attrs = op, attrs
         self.forms: list[tuple[DType, int]] = [(type.dtype, len(type.shape)) for type in types]
         self.lengths = sum(rank for _, rank in self.forms)
 
@@ -70,6 +70,6 @@ class Message:
             for (dtype, rank), offset in zip(self.forms, self.offsets(lengths), strict=False)
         ]
         with np.errstate(all="ignore"):
-            results = self.compute(*[array[()] for array in arrays[: self.inputs]])
+            results = self.op.evaluate(*[x[()] for x in arrays[: self.inputs]], **self.attrs)
         for array, result in zip(arrays[self.inputs :], results, strict=True):
             array[...] = result

@@ -15,14 +15,16 @@ from typing import Any, Literal
 from plaingrad import ops
 from plaingrad.codegen import cpu
 from plaingrad.codegen.cpu.callbacks import INTERRUPTED
+from plaingrad.codegen.cpu.compiler import hold_during_forks
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError, FallbackWarning, user_position
 from plaingrad.library.effects import LOG, Log, open_log
 from plaingrad.stage import Call, History
 from plaingrad.stage.black_boxes import Surprise
 from plaingrad.transforms import pipeline
+from plaingrad.transforms.binaries import Binary, binary_of
 from plaingrad.transforms.passes.keeping import Allowance
-from plaingrad.transforms.passes.nans import FOUND_NAN, watch_for_nan
+from plaingrad.transforms.passes.nans import FOUND_NAN
 from plaingrad.transforms.programs import Callee, Program, Transform
 from plaingrad.transforms.tracebacks import with_user_frames
 
@@ -30,6 +32,9 @@ Mode = Literal["auto", "native", "eager"]
 MOST_VERSIONS, MOST_FUNCTIONS = 64, 512
 MOST_TRIES = 8
 _WARNED: dict[Any, Any] = {}  # lets the warnings module show each place once
+# Threads would gain little by compiling at once, and a fork must find none in the midst of it.
+_COMPILING = threading.RLock()
+hold_during_forks(_COMPILING)
 
 
 class Versions:
@@ -46,7 +51,6 @@ class Versions:
         self.has_warned = False
         self._refusals: dict[Hashable, CannotCompileError] = {}
         self._histories: dict[Hashable, History] = defaultdict(History)
-        self._lock = threading.RLock()
         self._allowance, self._has_met_nan = Allowance(budget), False
         self._count = 0
         self._tries = threading.local()
@@ -85,26 +89,32 @@ class Versions:
             if tries > MOST_TRIES + len(history.answers):
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
             newest = self.entry
-            with self._lock, pipeline.compiling():
+            with _COMPILING, pipeline.compiling():
                 if self.entry is not newest:
                     # Another thread has compiled meanwhile, perhaps just what this one needs.
                     self._tries.count -= 1
                     return self.entry
-                while (program := self._general_program(request, history)).is_over_budget:
-                    self._checkpoint_deeper()
-                return self._add_version(program)
+                return self._add_version(*self._general_program(request, history))
         except CannotCompileError as error:
             self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames
         return self.fall_back(CannotCompileError(*self._refusals[kinds].args))
 
-    def _general_program(self, request: Call, history: History) -> Program:
+    def _general_program(self, request: Call, history: History) -> tuple[Program, Binary]:
         try:
-            return self.transform.program(request, history, self._allowance)
+            return self._program(request, history)
         except CannotCompileError:
             if not history.varying:
                 raise
         # Something that was seen to vary has to be known after all.
-        return self.transform.program(request, History(answers=history.answers), self._allowance)
+        return self._program(request, History(answers=history.answers))
+
+    def _program(self, request: Call, history: History) -> tuple[Program, Binary]:
+        while True:
+            program = self.transform.program(request, history, self._allowance)
+            needs_guards = self.transform.writes or self._has_met_nan or program.keeps_products
+            if binary := binary_of(program, program.is_repeatable and not needs_guards):
+                return program, binary
+            self._checkpoint_deeper()
 
     def _checkpoint_deeper(self) -> None:
         self._allowance = replace(self._allowance, depth=self._allowance.depth + 1)
@@ -117,7 +127,7 @@ class Versions:
             log.start_again()
         return self.compile_and_call
 
-    def _add_version(self, program: Program) -> Callee:
+    def _add_version(self, program: Program, binary: Binary) -> Callee:
         # The version must not keep the example alive.
         is_repeatable, catches_at = program.is_repeatable, program.staged.catches_at
         writes = self.transform.writes
@@ -140,22 +150,17 @@ class Versions:
 
         if self._count >= MOST_VERSIONS:
             self.entry, self._count = self.compile_and_call, 0
-        may_try_plain = is_repeatable and not (
-            writes or self._has_met_nan or program.keeps_products
-        )
-        is_plain = may_try_plain and watch_for_nan(program.function, program.result)
-        loops = pipeline.to_loops(program.function, zero_wins=not is_plain)
         entry = cpu.make_entry(
-            cpu.emit_kernel(loops),
+            cpu.Linked(binary.code, binary.manifest),
             program.staged.interface,
             program.staged.function.body.params,
-            program.function.body.yields,
+            binary.yields,
             program.result,
             on_miss=self.entry,
             on_failure=on_failure,
-            releases_gil=pipeline.is_long(loops),
+            releases_gil=binary.is_long,
         )
-        self.entry = _with_log(entry) if program.needs_log(writes) else entry
+        self.entry = _with_log(entry) if program.needs_log(writes, binary.may_restart) else entry
         self._count += 1
         return self.entry
 

@@ -37,7 +37,7 @@ from plaingrad.transforms.passes.isolation import copy_region, isolate, translat
 from plaingrad.transforms.passes.keeping import Allowance, linearise
 from plaingrad.transforms.passes.resolving import resolve
 from plaingrad.transforms.programs import Callee, Program, Transform
-from plaingrad.transforms.results import Results
+from plaingrad.transforms.results import Results, parts_of_array, places_after
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
     Argnums,
@@ -100,10 +100,12 @@ class Gradient(Transform):
         their shadows are its results."""
         args, positions = request.args, positions_of(self.argnums, request.args)
         staged = stage(replace(request, variables=positions), history, self._finish)
-        function, leaves = _with_gradient(staged, allowance)
+        leaves = places_after(staged.function.body.yields, staged.outside.variables)
         gradients = [_like(args[k], Source("argument", k), leaves) for k in positions]
         result = self._answer(staged.plan, gradients, Built)
-        return Program(staged, pipeline.finish(function), result, not staged.has_effects)
+        return Program(
+            staged, partial(_with_gradient, staged, allowance), result, not staged.has_effects
+        )
 
     def _answer(self, outputs: list[Any], gradients: list[Any], pack: Callee) -> Any:
         """What the caller gets, from the value, the aux if there is one, and the gradients."""
@@ -145,7 +147,7 @@ def _require_real_scalar(returned: Any) -> None:
     )
 
 
-def _with_gradient(staged: Staged, allowance: Allowance) -> tuple[Function, dict[Source, Result]]:
+def _with_gradient(staged: Staged, allowance: Allowance) -> Function:
     """The function, which yields the gradient of its first result after its own results."""
     variables, params = staged.outside.variables, staged.function.body.params
     places = {param: k for k, param in enumerate(params)}
@@ -164,16 +166,11 @@ def _with_gradient(staged: Staged, allowance: Allowance) -> tuple[Function, dict
         seeds = [ir.const(1, value.dtype)] * len(outputs)
         buffers = [shadows[source].buffer for source in variables if source in shadows]
         slopes = iter(ir.inline(backwards, [*found[count:], *buffers, *seeds]))
-        results = Results(staged.outside, is_isolated=True)
-        results.values = found[:count]
-        leaves: dict[Source, Result] = {}
+        yields = found[:count]
         for source in variables:
-            slope = Array(shadows[source], None) if source in shadows else next(slopes)
-            leaves[source] = (
-                results.array(slope.region) if isinstance(slope, Array) else results.number(slope)
-            )
-        function.body.yields = tuple(results.values)
-    return function, leaves
+            yields += parts_of_array(shadows[source]) if source in shadows else [next(slopes)]
+        function.body.yields = tuple(yields)
+    return pipeline.finish(function)
 
 
 def _prepare_arrays(staged: Staged, outer: Rewriter) -> dict[Source, ops.Region]:

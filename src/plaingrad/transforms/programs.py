@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from typing import Any, ClassVar
 
 from plaingrad import eager, ops
@@ -42,13 +42,23 @@ def _may_restart(function: Function) -> bool:
 
 @dataclass
 class Program:
-    """A transformed function for one kind of call. It has the parameters of `staged.function`."""
+    """A transformed function for one kind of call. It has the parameters of `staged.function`.
+
+    `derive` runs the passes, unless the disk cache has their outcome. Its arguments are the key to
+    that, so it must depend on nothing else.
+    """
 
     staged: Staged
-    function: Function
+    derive: partial[Function]
     result: Result
     is_repeatable: bool  # a call that fails has changed nothing, and has shown nothing
     keeps_products: bool = False  # whether products of tangents may lie where no check sees them
+    _function: Function | None = None
+
+    @property
+    def function(self) -> Function:
+        self._function = self._function or self.derive()
+        return self._function
 
     @property
     def is_over_budget(self) -> bool:
@@ -56,14 +66,14 @@ class Program:
         checks = [node for node in self.function.body.nodes if node.op is ops.CHECK]
         return any(x.attrs["failure"] is OVER_BUDGET and x.operands[0] is FALSE for x in checks)
 
-    def needs_log(self, writes: bool) -> bool:
+    def needs_log(self, writes: bool, may_restart: bool) -> bool:
         """Whether a call that has had effects may have to start again."""
         staged = self.staged
         # Under jit nothing else is kept for each trip, so a log of black boxes alone is too dear.
         will_fail = any(node.attrs["run"].is_sure_to_fail for node in staged.black_boxes)
         if staged.black_boxes and (will_fail or staged.has_effects or not writes):
             return True
-        return staged.has_effects and _may_restart(self.function)
+        return staged.has_effects and may_restart
 
 
 @dataclass(frozen=True, eq=False)
@@ -106,10 +116,9 @@ class Transform:
             allowance = Allowance(None)
         # Where another try may follow, the caller sees no write until this one has ended well.
         is_atomic = self.writes and (may_start_again or may_hand_over) and not staged.has_effects
-        function = resolve(staged.function, allowance)[0]
-        function = isolate(function, staged, copy_back=True) if is_atomic else function
+        derive = partial(_resolved, staged, allowance, is_atomic)
         is_repeatable = (is_atomic or not self.writes) and not staged.has_effects
-        return Program(staged, pipeline.finish(function), staged.plan, is_repeatable)
+        return Program(staged, derive, staged.plan, is_repeatable)
 
     @cached_property
     def key(self) -> str:
@@ -120,6 +129,11 @@ class Transform:
 
     def __eq__(self, other: object) -> bool:
         return isinstance(other, Transform) and self.key == other.key
+
+
+def _resolved(staged: Staged, allowance: Allowance, is_atomic: bool) -> Function:
+    function = resolve(staged.function, allowance)[0]
+    return pipeline.finish(isolate(function, staged, copy_back=True) if is_atomic else function)
 
 
 def _writes_to_caller(staged: Staged) -> bool:

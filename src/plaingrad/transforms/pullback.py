@@ -99,8 +99,8 @@ class Linearising(Transform):
                     Built([Built(objects), *tape.hand_out(function)], partial(_KeptCompiled, tape)),
                 ]
             )
-        function = pipeline.finish(function)
-        return Program(staged, function, result, not staged.has_effects, keeps_products=True)
+        derive = partial(pipeline.finish, function)
+        return Program(staged, derive, result, not staged.has_effects, keeps_products=True)
 
 
 def _require_open_rules(staged: Staged) -> None:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping, Sequence
 from functools import partial
 from types import CellType
 from typing import Any
 
 from plaingrad import ir
 from plaingrad.analysis import is_handle
-from plaingrad.interface import ArrayResult, Built, NumberResult, Result, constant
+from plaingrad.interface import ArrayResult, Built, NumberResult, Result, Source, constant
 from plaingrad.ir import Value
 from plaingrad.library import creation
 from plaingrad.library.registry import unsupported
@@ -45,8 +46,7 @@ class Results:
         inputs = {input.buffer: input.source for input in self.outside.interface.arrays}
         base = inputs.get(region.buffer)
         found = ArrayResult(len(self.values), region.dtype, len(region.shape), writeable, base)
-        self.values += [] if base else [region.buffer]
-        self.values += map(ir.as_value, (region.offset, *region.shape, *region.strides))
+        self.values += parts_of_array(region)[1 if base else 0 :]
         return found
 
     def plan(self, thing: Any) -> Result:
@@ -90,6 +90,23 @@ class Results:
                 Built([origin.source, self.plan(new)], partial(_change, type(slot), slot.key))
             )
         return Built([result, *changes], _first) if changes else result
+
+
+def parts_of_array(region: Region) -> list[Value]:
+    return [region.buffer, *map(ir.as_value, (region.offset, *region.shape, *region.strides))]
+
+
+def places_after(yields: Sequence[Value], like: Mapping[Source, Any]) -> dict[Source, Result]:
+    """For new arrays and numbers, which are like these and will be yielded after the others."""
+    at, places = len(yields), dict[Source, Result]()
+    for source, x in like.items():
+        if isinstance(x, Array):
+            places[source] = ArrayResult(at, x.region.dtype, x.ndim)
+            at += len(parts_of_array(x.region))
+        else:
+            places[source] = NumberResult(at, x.value.dtype, weak=False)
+            at += 1
+    return places
 
 
 def _only_item(array: Any) -> Any:

@@ -2,5 +2,6 @@
 
 from plaingrad.codegen.cpu.entry import make_entry
 from plaingrad.codegen.cpu.kernel import Kernel, emit_kernel
+from plaingrad.codegen.cpu.manifest import Linked
 
-__all__ = ["Kernel", "emit_kernel", "make_entry"]
+__all__ = ["Kernel", "Linked", "emit_kernel", "make_entry"]

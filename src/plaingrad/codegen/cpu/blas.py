@@ -2,40 +2,15 @@
 
 from __future__ import annotations
 
-import ctypes
-import importlib
 from collections.abc import Callable
-from functools import cache
 
 from plaingrad import ir
-from plaingrad.codegen.cpu import machine
+from plaingrad.codegen.cpu import libraries
 from plaingrad.codegen.text import Code, literal, scalar_type
 from plaingrad.ir import Dim, Value
 from plaingrad.ops import Region
 
 PREFIXES = {"f": "s", "d": "d", "F": "c", "D": "z"}
-
-
-def _from_numpy(name: str) -> int | None:
-    """Only builds that say that their integers have 64 bits."""
-    library = ctypes.CDLL(importlib.import_module("numpy._core._multiarray_umath").__file__)
-    for symbol in f"scipy_{name}_64_", f"{name}_64_":
-        if hasattr(library, symbol):
-            return ctypes.cast(getattr(library, symbol), ctypes.c_void_p).value
-    return None
-
-
-def _from_scipy(name: str) -> int:
-    capsule = importlib.import_module("scipy.linalg.cython_blas").__pyx_capi__[name]
-    return machine.capsule_pointer(capsule)
-
-
-@cache
-def _symbol(name: str) -> tuple[str, str]:
-    """Its name for the linker, and the type of its integers."""
-    address = _from_numpy(name)
-    machine.provide(f"plaingrad_{name}", address or _from_scipy(name))
-    return f"plaingrad_{name}", "i64" if address else "i32"
 
 
 def _is_row_major(matrix: Region) -> bool:
@@ -54,7 +29,7 @@ def gemm(
     accumulates: bool,
 ) -> None:
     dtype = out.dtype
-    symbol, integer = _symbol(f"{PREFIXES[dtype.char]}gemm")
+    symbol, integer = f"blas.{PREFIXES[dtype.char]}gemm", libraries.blas_integer()
 
     def boxed(type: str, *values: str) -> str:
         box = code.alloca(f"[2 x {type}]")

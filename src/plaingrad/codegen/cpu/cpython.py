@@ -4,16 +4,18 @@ from __future__ import annotations
 
 import ctypes
 import importlib
+import struct
 from collections.abc import Callable
 from functools import cache
 from typing import Any
 
-from plaingrad.codegen.cpu import machine
+from plaingrad.codegen.cpu import compiler, machine
 from plaingrad.codegen.text import Code, Module
 
 BODY = object.__basicsize__  # where an object's own fields start
 TYPE = BODY - 8
 DATA, NDIM, SHAPE, STRIDES, DESCR, FLAGS = (BODY + offset for offset in (0, 8, 16, 24, 40, 48))
+BYTES = bytes.__basicsize__ - 1  # where the contents of a `bytes` start
 WRITEABLE = 0x400
 FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 EQUALS = 2
@@ -35,18 +37,24 @@ class PythonCode(Code):
 
     def __init__(self) -> None:
         super().__init__(Module())
-        self.constants: list[Any] = []
+        self.constants: list[Any] = []  # whatever the function must keep alive
+        self.places: dict[int, int] = {}  # of each address in the table
         self.held = 0
 
     def constant(self, thing: Any) -> str:
         self.constants.append(thing)
-        return f"inttoptr (i64 {id(thing)} to ptr)"
+        return self.address(id(thing))
+
+    def address(self, address: int) -> str:
+        """It is loaded from the function's table, so that the code is the same in any process."""
+        place = self.places.setdefault(address, len(self.places))
+        return self.load("ptr", "%self", BYTES + 8 * place)
 
     def api(self, result: str, name: str, *arguments: str) -> str:
         """An argument that does not start with its type is an object."""
         typed = [x if x.startswith(("i32 ", "i64 ", "double ")) else f"ptr {x}" for x in arguments]
         # LLVM's quick selection of instructions takes a call by address, but not one by name.
-        return self.call_at(result, f"inttoptr (i64 {_address(name)} to ptr)", *typed)
+        return self.call_at(result, self.address(_address(name)), *typed)
 
     def hold(self, reference: str) -> str:
         self.store("ptr", reference, "%held", 8 * self.held)
@@ -86,15 +94,23 @@ class PythonCode(Code):
         self.branch(self.compare("ult", "i64", following, 8 * self.held), again, after)
         self.begin(after)
 
-    def finish(self, name: str, heading: str) -> str:
+    def finish(self) -> Callable[..., Any]:
+        """A function that Python calls with no layer between."""
         size = 8 * (self.held + 1)
         self.module.declare("void", "llvm.memset.p0.i64", ["ptr", "i8", "i64", "i1"])
         self.allocas.append(f"  %held = alloca [{size} x i8], align 8")
         self.lines.insert(
             0, f"  call void @llvm.memset.p0.i64(ptr %held, i8 0, i64 {size}, i1 false)"
         )
-        self.define(name, heading)
-        return str(self.module)
+        self.define("entry", "ptr @entry(ptr %self, ptr %arguments, i64 %count, ptr %names)")
+        code = machine.MachineCode(compiler.object_code(str(self.module), "none"))
+        table = _Table(struct.pack(f"{len(self.places)}P", *self.places))
+        table.owned = [code, *self.constants]
+        return _builtin_function(code.address("entry"), table)
+
+
+class _Table(bytes):
+    owned: list[Any]
 
 
 class _MethodDef(ctypes.Structure):
@@ -106,14 +122,13 @@ class _MethodDef(ctypes.Structure):
     )
 
 
-def builtin_function(address: int, owned: list[Any]) -> Callable[..., Any]:
-    """A function that Python calls with no layer between. It keeps `owned` alive."""
+def _builtin_function(address: int, table: _Table) -> Callable[..., Any]:
     definition = _MethodDef(b"compiled", address, FASTCALL_WITH_KEYWORDS, None)
-    # CPython reads the definition after it has let go of `owned`, so that must not own it.
+    # CPython reads the definition after it has let go of the table, so that must not own it.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(definition))
     signature = ctypes.PYFUNCTYPE(
         ctypes.py_object, ctypes.c_void_p, ctypes.py_object, ctypes.c_void_p
     )
     make = signature(("PyCFunction_NewEx", ctypes.pythonapi))
-    function: Callable[..., Any] = make(ctypes.addressof(definition), owned, None)
+    function: Callable[..., Any] = make(ctypes.addressof(definition), table, None)
     return function

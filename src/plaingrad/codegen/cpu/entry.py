@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from plaingrad import ir, ops
 from plaingrad.codegen.cpu import cpython, machine
 from plaingrad.codegen.cpu.cpython import PythonCode
 from plaingrad.codegen.cpu.exits import SLOT
-from plaingrad.codegen.cpu.kernel import Kernel
+from plaingrad.codegen.cpu.manifest import Linked
 from plaingrad.codegen.cpu.unpacking import Unpacker
 from plaingrad.codegen.expand import is_complex
 from plaingrad.codegen.text import scalar_type
@@ -20,13 +20,18 @@ from plaingrad.interface import ArrayResult, Built, Interface, NumberResult, Res
 from plaingrad.ir import Value
 
 Function = Callable[..., Any]
+Kind = Literal["buffer", "complex", "real"]
+
+
+def kind_of(value: Value) -> Kind:
+    return "buffer" if value.is_buffer else "complex" if is_complex(value) else "real"
 
 
 def make_entry(
-    kernel: Kernel,
+    kernel: Linked,
     interface: Interface,
     params: Sequence[Value],
-    yields: Sequence[Value],
+    yields: Sequence[Kind],
     result: Result,
     *,
     on_miss: Function,
@@ -38,12 +43,11 @@ def make_entry(
     A call that fails a guard goes to `on_miss`. After a failed check, `on_failure` raises, or
     gives a function to make the call again.
     """
-    runtime = machine.load_runtime()
-    code, compiled = PythonCode(), machine.MachineCode(kernel.text, kernel.effort)
-    slots = code.alloca(f"[{kernel.size} x i8]", 16)
-    offsets = list(
-        itertools.accumulate((SLOT * (1 + is_complex(x)) for x in (*params, *yields)), initial=0)
-    )
+    runtime, code, manifest = machine.load_runtime(), PythonCode(), kernel.manifest
+    code.constants.append(kernel)
+    slots = code.alloca(f"[{manifest.size} x i8]", 16)
+    kinds = [*map(kind_of, params), *yields]
+    offsets = list(itertools.accumulate((SLOT * (1 + (x == "complex")) for x in kinds), initial=0))
     unpacker = Unpacker(code, interface)
     unpacker.unpack()
     for param, offset in zip(params, offsets, strict=False):
@@ -53,7 +57,7 @@ def make_entry(
             code.store(type, part, slots, offset + SLOT * k)
 
     thread = code.api("ptr", "PyEval_SaveThread") if releases_gil else None
-    status = code.let(f"call i32 inttoptr (i64 {compiled.address('kernel')} to ptr)(ptr {slots})")
+    status = code.call_at("i32", code.address(kernel.address("kernel")), f"ptr {slots}")
     if thread:
         code.api("void", "PyEval_RestoreThread", thread)
     code.require(code.compare("eq", "i32", status, 0), "failed")
@@ -73,8 +77,8 @@ def make_entry(
 
     code.begin("failed")
     number = code.new("PyLong_FromLongLong", f"i64 {code.let(f'zext i32 {status} to i64')}")
-    state = code.new("PyBytes_FromStringAndSize", slots, f"i64 {kernel.size}")
-    pass_on(code.invoke(lambda *failure: on_failure(kernel.failure(*failure)), number, state))
+    state = code.new("PyBytes_FromStringAndSize", slots, f"i64 {manifest.size}")
+    pass_on(code.invoke(lambda *failure: on_failure(manifest.failure(*failure)), number, state))
     code.begin("missed")
     code.api("void", "PyErr_Clear")
     pass_on(code.constant(on_miss))
@@ -85,9 +89,7 @@ def make_entry(
     answer = code.let("phi ptr " + ", ".join(f"[{value}, %{label}]" for value, label in outcomes))
     code.drop_held()
     code.do(f"ret ptr {answer}")
-    text = code.finish("entry", "ptr @entry(ptr %self, ptr %arguments, i64 %count, ptr %names)")
-    entry = machine.MachineCode(text, "none")
-    return cpython.builtin_function(entry.address("entry"), [compiled, entry, *code.constants])
+    return code.finish()
 
 
 class _Packer:
@@ -106,11 +108,11 @@ class _Packer:
     def get(self, type: str, at: int, extra: int = 0) -> str:
         return self.code.load(type, self.slots, self.offsets[at] + extra)
 
-    def adopt_buffers(self, yields: Sequence[Value]) -> None:
+    def adopt_buffers(self, yields: Sequence[Kind]) -> None:
         """A capsule gives each block back when the last array that shows it is gone."""
-        for at, value in enumerate(yields):
-            if value.is_buffer:
-                free = f"inttoptr (i64 {self.free} to ptr)"
+        for at, kind in enumerate(yields):
+            if kind == "buffer":
+                free = self.code.address(self.free)
                 self.owners[at] = self.code.new(
                     "PyCapsule_New", self.get("ptr", at, 8), "null", free
                 )

@@ -9,12 +9,11 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-import numpy as np
-
 from plaingrad import ir, ops
 from plaingrad.codegen.body import SCALAR
-from plaingrad.codegen.cpu import blas, callbacks, machine, parts
-from plaingrad.codegen.cpu.exits import SLOT, Exit
+from plaingrad.codegen.cpu import blas, callbacks, compiler, libraries, parts
+from plaingrad.codegen.cpu.exits import SLOT
+from plaingrad.codegen.cpu.manifest import MESSAGES, Manifest
 from plaingrad.codegen.cpu.memory import WithMemory
 from plaingrad.codegen.cpu.recursion import TOO_DEEP, Recursive, deepest
 from plaingrad.codegen.lanes import Lanes, plan_lanes
@@ -25,19 +24,8 @@ from plaingrad.ops import Region
 @dataclass
 class Kernel:
     text: str
-    exits: list[Exit]
-    callbacks: list[Callable[..., None]]  # whose addresses are in the text
-    details_at: int  # in bytes
-    size: int  # of all the slots
-    effort: machine.Effort
-
-    def failure(self, status: int, slots: bytes) -> ops.Failed:
-        exit = self.exits[status - 1]
-        places = range(self.details_at, len(slots), SLOT)
-        details = [
-            np.frombuffer(slots, t, 1, at)[0] for t, at in zip(exit.details, places, strict=False)
-        ]
-        return ops.Failed(exit.failure, details, exit.position)
+    effort: compiler.Effort
+    manifest: Manifest
 
 
 def emit_kernel(function: Function) -> Kernel:
@@ -47,7 +35,7 @@ def emit_kernel(function: Function) -> Kernel:
 class _Kernel(WithMemory):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
-        self.callbacks: list[Callable[..., None]] = []
+        self.messages: list[ops.Message] = []
         self.fuel = self.code.alloca("i64")
 
     def emit(self) -> Kernel:
@@ -73,17 +61,15 @@ class _Kernel(WithMemory):
         code.do(f"ret i32 {status}")
         code.define("kernel", "i32 @kernel(ptr noalias %slots) nounwind")
         details = max((len(exit.details) for exit in self.exits), default=0)
-        return Kernel(
-            str(code.module),
-            self.exits,
-            self.callbacks,
-            self.details_at,
-            self.details_at + SLOT * details,
-            "full" if self.has_long_loop else "light",
-        )
+        if self.messages:
+            table = f"@{MESSAGES} = global [{len(self.messages)} x ptr] zeroinitializer"
+            code.module.parts[MESSAGES] = table
+        size, routines = self.details_at + SLOT * details, libraries.declared_in(code.module)
+        manifest = Manifest(self.exits, self.messages, routines, self.details_at, size)
+        return Kernel(str(code.module), "full" if self.has_long_loop else "light", manifest)
 
     def plan(self, loop: Node) -> Lanes | None:
-        return plan_lanes(loop, self.buffers, machine.vector_bytes())
+        return plan_lanes(loop, self.buffers, compiler.vector_bytes())
 
     # A block owns the buffers that it defines, and lets go of each after its last use.
 
@@ -145,10 +131,8 @@ class _Kernel(WithMemory):
         elif node.op is ops.EXCHANGE:
             self._call_back(node)
         elif factors := _factors(node):
-            a, b = factors
-            blas.gemm(
-                self.code, self.get, self.data, Region.of(node), a, b, node.op is ops.ACCUMULATE
-            )
+            (a, b), out, adds = factors, Region.of(node), node.op is ops.ACCUMULATE
+            blas.gemm(self.code, self.get, self.data, out, a, b, adds)
         elif node.op is ops.WRITE and node.operands[-1].shape:
             self.copy_constant(node)
         elif not any(result.shape for result in node.results):
@@ -194,9 +178,9 @@ class _Kernel(WithMemory):
 
     def _call_back(self, node: Node) -> None:
         buffer, _, size, _ = node.operands
-        self.callbacks.append(node.attrs["message"].answer)
-        function = f"ptr {self.code.let(f'inttoptr i64 {id(self.callbacks[-1])} to ptr')}"
-        arguments = function, f"ptr {self.data(buffer)}", f"i64 {self.get(size)}"
+        function = self.code.load("ptr", f"@{MESSAGES}", 8 * len(self.messages))
+        self.messages.append(node.attrs["message"])
+        arguments = f"ptr {function}", f"ptr {self.data(buffer)}", f"i64 {self.get(size)}"
         self.raise_if(self.code.call("ptr", "plaingrad_call", *arguments), callbacks.FAILED, node)
 
     def after_trip(self, loop: Node) -> None:

@@ -1,49 +1,20 @@
-"""From LLVM IR to machine code in this process."""
+"""Links object code into this process. No address is part of the code, so it suits any process."""
 
 from __future__ import annotations
 
 import ctypes
 import re
-import threading
 import weakref
 from functools import cache
-from importlib import resources
-from typing import Any, Literal
+from pathlib import Path
+from typing import Any
 
-# LLVM's full pipeline costs twice as much as its light one, and gains only in long loops.
-Effort = Literal["none", "light", "full"]
-
-_lock = threading.RLock()
-
-
-@cache
-def _llvm() -> Any:
-    # Loading LLVM takes longer than importing all of plaingrad, so it waits until it is needed.
-    from llvmlite import binding
-
-    binding.initialize_native_target()
-    binding.initialize_native_asmprinter()
-    return binding
-
-
-@cache
-def _features() -> Any:
-    return _llvm().get_host_cpu_features()
-
-
-@cache
-def _host() -> tuple[Any, str, str]:
-    llvm = _llvm()
-    kind = llvm.Target.from_triple(llvm.get_process_triple())
-    return kind, llvm.get_host_cpu_name(), _features().flatten()
-
-
-def vector_bytes() -> int:
-    return 32 if _features().get("avx2") else 16
+from plaingrad.codegen.cpu.compiler import LOCK, llvm, new_target, object_code
 
 
 def provide(name: str, address: int) -> None:
-    _llvm().add_symbol(name, address)
+    with LOCK:
+        llvm().add_symbol(name, address)
 
 
 def capsule_pointer(capsule: object) -> int:
@@ -58,61 +29,39 @@ def python_function(name: str) -> int:
     return ctypes.cast(getattr(ctypes.pythonapi, name), ctypes.c_void_p).value or 0
 
 
-def _dispose(engine: Any, context: Any) -> None:
-    """In this order, which the garbage collector would not keep."""
-    engine.close()
-    context.close()
-
-
-def _optimise(module: Any, target: Any, effort: Effort) -> None:
-    llvm = _llvm()
-    options = llvm.create_pipeline_tuning_options(speed_level=2 if effort == "full" else 1)
-    # We choose our own vectors, and unrolling would cost more to compile than it gains.
-    options.loop_vectorization = options.slp_vectorization = False
-    options.loop_interleaving = options.loop_unrolling = False
-    builder = llvm.create_pass_builder(target, options)
-    if effort == "full":
-        builder.getModulePassManager().run(module, builder)
-        return
-    inliner = llvm.create_new_module_pass_manager()
-    inliner.add_always_inliner_pass()
-    inliner.run(module, builder)
-    for function in module.functions:
-        if not function.is_declaration:
-            builder.getFunctionPassManager().run(function, builder)
+def _dispose(engine: Any) -> None:
+    with LOCK:
+        engine.close()
 
 
 class MachineCode:
     """The code lives as long as this object."""
 
-    def __init__(self, text: str, effort: Effort) -> None:
-        llvm = _llvm()
-        with _lock:
-            kind, cpu, features = _host()
-            level = 0 if effort == "none" else 2
-            target = kind.create_target_machine(cpu, features, opt=level, jit=True)
-            context = llvm.create_context()
-            module = llvm.parse_assembly(text, context)
-            module.triple, module.data_layout = target.triple, str(target.target_data)
-            module.verify()
-            if effort != "none":
-                _optimise(module, target, effort)
-            self._engine = llvm.create_mcjit_compiler(module, target)
+    def __init__(self, code: bytes) -> None:
+        with LOCK:
+            # An engine cannot be made without a module, though it is to compile none.
+            nothing = llvm().parse_assembly("")
+            self._engine = llvm().create_mcjit_compiler(nothing, new_target("none"))
+            weakref.finalize(self, _dispose, self._engine).atexit = False
+            self._engine.remove_module(nothing)
+            nothing.close()
+            with llvm().ObjectFileRef.from_data(code) as file:
+                self._engine.add_object_file(file)
             self._engine.finalize_object()
-        weakref.finalize(self, _dispose, self._engine, context).atexit = False
 
     def address(self, name: str) -> int:
-        return int(self._engine.get_function_address(name))
+        with LOCK:
+            return int(self._engine.get_global_value_address(name))
 
 
 @cache
 def load_runtime() -> MachineCode:
-    text = resources.files(__package__).joinpath("runtime.ll").read_text(encoding="utf-8")
+    text = Path(__file__).with_name("runtime.ll").read_text(encoding="utf-8")
     for name in re.findall(r"declare [^@]*@(_?Py\w+)", text):
         provide(name, python_function(name))
-    runtime = MachineCode(text, "none")
-    for name in re.findall(r"define [^@]*@(plaingrad_\w+)", text):
-        provide(name, runtime.address(name))
+    runtime = MachineCode(object_code(text, "none"))
     # Arrays that it frees may outlive every Python object of ours, even at exit.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
+    for name in re.findall(r"define [^@]*@(plaingrad_\w+)", text):
+        provide(name, runtime.address(name))
     return runtime

@@ -23,7 +23,7 @@ def watch_for_nan(function: Function, result: Result) -> bool:
     if any(_swallows(node) for node in nodes if not reached.isdisjoint(node.operands)):
         return False
     with ir.extending(function):
-        for part in _parts(result):
+        for part in parts_of(result):
             for value in _contents(part, function.body.yields, reached):
                 ops.check_that(~ops.any_of(ops.is_nan(value)), FOUND_NAN)
     return True
@@ -41,10 +41,10 @@ def _swallows(node: Node) -> bool:
     return is_seen or not is_smooth or not all(ir.is_inexact(x.dtype) for x in node.results)
 
 
-def _parts(result: Result) -> Iterator[NumberResult | ArrayResult]:
+def parts_of(result: Result) -> Iterator[NumberResult | ArrayResult]:
     if isinstance(result, Built):
         for part in result.parts:
-            yield from _parts(part)
+            yield from parts_of(part)
     elif isinstance(result, NumberResult | ArrayResult):
         yield result
 

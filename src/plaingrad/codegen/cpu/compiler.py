@@ -1,0 +1,111 @@
+"""From LLVM IR to object code for this process's CPU."""
+
+from __future__ import annotations
+
+import os
+import threading
+from collections.abc import Callable
+from contextlib import ExitStack
+from functools import cache
+from typing import Any, Literal
+
+from plaingrad.codegen.cpu import disk
+from plaingrad.codegen.cpu.stacks import in_helper_thread
+
+# LLVM's full pipeline costs twice as much as its light one, and gains only in long loops.
+Effort = Literal["none", "light", "full"]
+# LLVM cannot be interrupted, so a text of this length is compiled while this thread only waits.
+LONG_TEXT = 50_000
+
+# Every use of LLVM holds it. So does a fork, or the child would find LLVM in the midst of its work.
+LOCK = threading.RLock()
+
+
+def hold_during_forks(lock: threading.RLock) -> None:
+    if hasattr(os, "register_at_fork"):
+        release: Callable[[], None] = lock.release
+        os.register_at_fork(before=lock.acquire, after_in_parent=release, after_in_child=release)
+
+
+hold_during_forks(LOCK)
+
+
+@cache
+def llvm() -> Any:
+    # Loading LLVM takes longer than importing all of plaingrad, so it waits until it is needed.
+    with LOCK:
+        from llvmlite import binding
+
+        binding.initialize_native_target()
+        binding.initialize_native_asmprinter()
+    return binding
+
+
+@cache
+def _host() -> tuple[str, str, str]:
+    with LOCK:
+        features = llvm().get_host_cpu_features().flatten()
+        return llvm().get_process_triple(), llvm().get_host_cpu_name(), features
+
+
+def vector_bytes() -> int:
+    return 32 if "+avx2" in _host()[2].split(",") else 16
+
+
+def identity() -> str:
+    """Whatever, apart from the text, decides the object code."""
+    import llvmlite
+
+    return repr((llvmlite.__version__, llvm().llvm_version_info, *_host()))
+
+
+def new_target(effort: Effort) -> Any:
+    triple, cpu, features = _host()
+    level = 0 if effort == "none" else 2
+    kind = llvm().Target.from_triple(triple)
+    return kind.create_target_machine(cpu, features, opt=level, jit=True)
+
+
+def object_code(text: str, effort: Effort) -> bytes:
+    """From the disk cache, if it is there."""
+    if not disk.is_on():
+        return compile_text(text, effort)
+    key = disk.key_of("text", identity(), effort, text)
+    if (code := disk.read(key)) is None:
+        disk.write(key, code := compile_text(text, effort))
+    return code
+
+
+def compile_text(text: str, effort: Effort) -> bytes:
+    if len(text) > LONG_TEXT and threading.current_thread() is threading.main_thread():
+        return in_helper_thread(lambda: _compile(text, effort))
+    return _compile(text, effort)
+
+
+def _compile(text: str, effort: Effort) -> bytes:
+    with LOCK, ExitStack() as owner:
+        target = owner.enter_context(new_target(effort))
+        context = owner.enter_context(llvm().create_context())
+        module = owner.enter_context(llvm().parse_assembly(text, context))
+        module.triple, module.data_layout = target.triple, str(target.target_data)
+        module.verify()
+        if effort != "none":
+            _optimise(module, target, effort)
+        return bytes(target.emit_object(module))
+
+
+def _optimise(module: Any, target: Any, effort: Effort) -> None:
+    options = llvm().create_pipeline_tuning_options(speed_level=2 if effort == "full" else 1)
+    # We choose our own vectors, and unrolling would cost more to compile than it gains.
+    options.loop_vectorization = options.slp_vectorization = False
+    options.loop_interleaving = options.loop_unrolling = False
+    builder = llvm().create_pass_builder(target, options)
+    if effort == "full":
+        builder.getModulePassManager().run(module, builder)
+        return
+    inliner = llvm().create_new_module_pass_manager()
+    inliner.add_always_inliner_pass()
+    inliner.run(module, builder)
+    for function in module.functions:
+        if not function.is_declaration:
+            builder.getFunctionPassManager().run(function, builder)
