@@ -1,6 +1,7 @@
 """Runs a function of scalars as machine code, once for each row of some columns."""
 
 import ctypes
+import re
 
 import numpy as np
 
@@ -33,7 +34,7 @@ class Mapped:
 
         loop = ir.build("map", [ir.INDEX, *[ir.BUFFER] * len(self.dtypes)], body)
         kernel = cpu.emit_kernel(ir.verify(optimize.remove_dead_code(expand(loop, True))))
-        assert " x " in kernel.text.replace("[4 x ptr]", "")
+        assert re.search(r"<\d+ x ", kernel.text)
         self.code = cpu.Linked(compiler.compile_text(kernel.text, kernel.effort), kernel.manifest)
         self.size = kernel.manifest.size
         self.call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.code.address("kernel"))

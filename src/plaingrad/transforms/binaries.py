@@ -95,7 +95,8 @@ def _plain(thing: Any, numbering: Numbering) -> Any:
     if thing is None or kind in (bool, int, float, str):
         return thing
     if (number := numbering.find(thing)) is not None:
-        return ["known", number]
+        known = ["known", number]
+        return ["role", known, thing.role] if kind is ir.Position else known
     parts: Any
     if kind in (tuple, list):
         parts = thing
@@ -131,6 +132,7 @@ MAKERS: dict[str, Any] = {
     "dict": lambda *items: dict(items),
     "dtype": np.dtype,
     "op": ir.Op.named.__getitem__,
+    "role": lambda position, role: position._replace(role=role),
     "Message": _message,
     **{kind.__name__: kind for kind in (partial, ops.Failure, Exit, Manifest, Binary)},
 }

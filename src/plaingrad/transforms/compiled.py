@@ -14,6 +14,7 @@ from typing import Any, Literal
 
 from plaingrad import ops
 from plaingrad.codegen import cpu
+from plaingrad.codegen.cpu import stacks
 from plaingrad.codegen.cpu.callbacks import INTERRUPTED
 from plaingrad.codegen.cpu.compiler import hold_during_forks
 from plaingrad.derive import OVER_BUDGET
@@ -88,16 +89,21 @@ class Versions:
         try:
             if tries > MOST_TRIES + len(history.answers):
                 raise CannotCompileError("what the function reads keeps changing as it is compiled")
-            newest = self.entry
-            with _COMPILING, pipeline.compiling():
-                if self.entry is not newest:
-                    # Another thread has compiled meanwhile, perhaps just what this one needs.
-                    self._tries.count -= 1
-                    return self.entry
-                return self._add_version(*self._general_program(request, history))
+            work = functools.partial(self._compile_after, self.entry, request, history)
+            if entry := stacks.with_ample_stack(work):
+                return entry
+            self._tries.count -= 1
+            return self.entry
         except CannotCompileError as error:
             self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames
         return self.fall_back(CannotCompileError(*self._refusals[kinds].args))
+
+    def _compile_after(self, newest: Callee, request: Call, history: History) -> Callee | None:
+        """None if another thread has compiled meanwhile, perhaps just what this one needs."""
+        with _COMPILING, pipeline.compiling():
+            if self.entry is not newest:
+                return None
+            return self._add_version(*self._general_program(request, history))
 
     def _general_program(self, request: Call, history: History) -> tuple[Program, Binary]:
         try:

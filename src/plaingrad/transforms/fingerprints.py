@@ -28,6 +28,11 @@ class Indescribable(Exception):
     """Something has no meaning outside this process."""
 
 
+def _identity(thing: Any) -> Any:
+    """The passes give a position other roles."""
+    return thing._replace(role="value") if type(thing) is Position else id(thing)
+
+
 class Numbering:
     def __init__(self, things: Iterable[Any]) -> None:
         self.things: list[Any] = []
@@ -36,11 +41,10 @@ class Numbering:
             self.add(thing)
 
     def find(self, thing: Any) -> int | None:
-        return self._numbers.get(thing if type(thing) is Position else id(thing))
+        return self._numbers.get(_identity(thing))
 
     def add(self, thing: Any) -> int:
-        key = thing if type(thing) is Position else id(thing)
-        number = self._numbers.setdefault(key, len(self.things))
+        number = self._numbers.setdefault(_identity(thing), len(self.things))
         if number == len(self.things):
             self.things.append(thing)
         return number
@@ -59,7 +63,9 @@ class Describer:
             return repr(thing)
         if kind is float:
             return f"float({struct.pack('d', thing).hex()})"
-        if kind is Position or kind is object:
+        if kind is Position:
+            return f"#{self.numbering.add(thing)}{thing.role}"
+        if kind is object:
             return f"#{self.numbering.add(thing)}"
         if isinstance(thing, tuple | list):
             return f"{kind.__name__}({self._each(thing)})"

@@ -11,11 +11,11 @@ from dataclasses import dataclass
 
 from plaingrad import ir, ops
 from plaingrad.codegen.body import SCALAR
-from plaingrad.codegen.cpu import blas, callbacks, compiler, libraries, parts
+from plaingrad.codegen.cpu import blas, callbacks, compiler, libraries, parts, recursion
 from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.cpu.manifest import MESSAGES, Manifest
-from plaingrad.codegen.cpu.memory import WithMemory
-from plaingrad.codegen.cpu.recursion import TOO_DEEP, Recursive, deepest
+from plaingrad.codegen.cpu.memory import CLOCK_AT, FUEL_AT, ROOM_AT, WithMemory
+from plaingrad.codegen.cpu.recursion import TOO_DEEP, Recursive
 from plaingrad.codegen.lanes import Lanes, plan_lanes
 from plaingrad.ir import Block, Function, Node, Value
 from plaingrad.ops import Region
@@ -42,9 +42,10 @@ class _Kernel(WithMemory):
         code = self.code
         for offset in 0, 8:
             code.store("ptr", self.frame, self.frame, offset)
-        code.store("i64", 0, self.frame, 16)
-        code.store("i64", callbacks.FUEL, self.frame, 24)
+        code.store("i64", 0, self.frame, CLOCK_AT)
+        code.store("i64", callbacks.FUEL, self.frame, FUEL_AT)
         code.store("i64", callbacks.FUEL, self.fuel)
+        recursion.start_room(code, code.at(self.frame, ROOM_AT))
         self.name(
             self.top.params,
             [code.load(self.type(x), "%slots", SLOT * k) for k, x in enumerate(self.top.params)],
@@ -129,7 +130,8 @@ class _Kernel(WithMemory):
         elif node.op is ir.RECURSION or node.op is ir.RECUR:
             self._recurse(node)
         elif node.op is ops.EXCHANGE:
-            self._call_back(node)
+            buffer, _, size, _ = node.operands
+            self._call_back(node.attrs["message"], self.data(buffer), self.get(size), node)
         elif factors := _factors(node):
             (a, b), out, adds = factors, Region.of(node), node.op is ops.ACCUMULATE
             blas.gemm(self.code, self.get, self.data, out, a, b, adds)
@@ -141,8 +143,7 @@ class _Kernel(WithMemory):
     def _recurse(self, node: Node) -> None:
         function = self._define_recursion(node) if node.blocks else self.recursions[-1]
         depth = self.code.let("add i64 %depth, 1") if self.recursions else "0"
-        with self.unless(self.code.let(f"icmp slt i64 {depth}, {deepest()}")):
-            self.fail(TOO_DEEP, [], node)
+        self._require_room(depth, node)
         arguments = [f"{self.type(x)} {self.get(x)}" for x in node.operands]
         status, results = function.call(self.code, depth, arguments)
         self.pass_on_failure(status)
@@ -150,6 +151,16 @@ class _Kernel(WithMemory):
             node.results,
             [self.code.load(t, results, 8 * k) for k, t in enumerate(function.result_types)],
         )
+
+    def _require_room(self, depth: str, node: Node) -> None:
+        code, room = self.code, self.code.at(self.frame, ROOM_AT)
+        here = code.alloca("i8")
+        lacks_room = code.let(f"xor i1 {recursion.has_room(code, room, depth, here)}, true")
+        with code.when(lacks_room, likely=False):
+            code.store("ptr", here, room, recursion.HERE)
+            self._call_back(recursion.ROOM, room, str(recursion.ROOM_BYTES), node)
+            with self.unless(recursion.has_room(code, room, depth, here)):
+                self.fail(TOO_DEEP, [], node)
 
     def _surroundings(self, values: Sequence[Value]) -> list[str]:
         """The parameters of another function that is to use these values."""
@@ -176,11 +187,10 @@ class _Kernel(WithMemory):
         self.code = outer
         return self.recursions.pop()
 
-    def _call_back(self, node: Node) -> None:
-        buffer, _, size, _ = node.operands
+    def _call_back(self, message: ops.Message, data: str, size: str, node: Node) -> None:
         function = self.code.load("ptr", f"@{MESSAGES}", 8 * len(self.messages))
-        self.messages.append(node.attrs["message"])
-        arguments = f"ptr {function}", f"ptr {self.data(buffer)}", f"i64 {self.get(size)}"
+        self.messages.append(message)
+        arguments = f"ptr {function}", f"ptr {data}", f"i64 {size}"
         self.raise_if(self.code.call("ptr", "plaingrad_call", *arguments), callbacks.FAILED, node)
 
     def after_trip(self, loop: Node) -> None:
@@ -194,14 +204,14 @@ class _Kernel(WithMemory):
     def _burn(self, steps: str, watcher: Node | None) -> None:
         """Only a `watcher` looks for signals when the fuel has run out."""
         code = self.code
-        tank = code.at(self.frame, 24) if self.recursions else self.fuel
+        tank = code.at(self.frame, FUEL_AT) if self.recursions else self.fuel
         left = code.let(f"sub i64 {code.load('i64', tank)}, {steps}")
         code.store("i64", left, tank)
         if watcher is None:
             return
         with code.when(code.let(f"icmp slt i64 {left}, 0"), likely=False):
             code.store("i64", callbacks.FUEL, tank)
-            arguments = f"ptr {code.at(self.frame, 16)}", f"i32 {callbacks.TICKS}"
+            arguments = f"ptr {code.at(self.frame, CLOCK_AT)}", f"i32 {callbacks.TICKS}"
             attributes = "cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
             error = code.call("ptr", "plaingrad_poll", *arguments, attributes=attributes)
             self.raise_if(error, callbacks.INTERRUPTED, watcher)

@@ -9,10 +9,13 @@ from plaingrad import ops
 from plaingrad.analysis import Buffers
 from plaingrad.codegen.body import BUFFER_TYPE
 from plaingrad.codegen.cpu.exits import WithExits
-from plaingrad.codegen.cpu.recursion import Recursive
+from plaingrad.codegen.cpu.recursion import ROOM_BYTES, Recursive
 from plaingrad.ir import Const, Function, Node, Value
 
 LARGEST_ON_STACK, STACK_BUDGET = 1024, 64 * 1024
+# A call's frame holds its ring of blocks, the clock at the last look for signals, and the fuel
+# and the room of its recursions.
+CLOCK_AT, FUEL_AT, ROOM_AT = 16, 24, 32
 OUT_OF_MEMORY = ops.Failure(lambda size: MemoryError(f"Unable to allocate {size} bytes"), "memory")
 
 
@@ -30,8 +33,7 @@ class WithMemory(WithExits):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.buffers = Buffers(function)
-        # The ring of blocks, the clock at the last look for signals, and the recursions' fuel.
-        self.frame = self.code.alloca("[4 x ptr]")
+        self.frame = self.code.alloca(f"[{ROOM_AT + ROOM_BYTES} x i8]")
         self.lists: dict[Value, _List] = {}
         self.uncounted: set[Value] = set(self.top.params)
         self.stack = 0

@@ -10,21 +10,21 @@ from collections.abc import Callable
 from typing import Any, TypeVar
 
 T = TypeVar("T")
-AMPLE_BYTES = 16 * 2**20
+SCANT_BYTES, AMPLE_BYTES = 4 * 2**20, 16 * 2**20
 _thread = threading.local()
 
 
-def bounds() -> tuple[int, int] | None:
-    """The lowest address of this thread's stack and its size, where the system tells them."""
+def bounds() -> tuple[int, int]:
+    """The lowest address of this thread's stack and its size, or zeros if nothing tells."""
     if not hasattr(_thread, "bounds"):
         try:
             _thread.bounds = _ask_system()
         except (AttributeError, OSError):
-            _thread.bounds = None
+            _thread.bounds = 0, 0
     return _thread.bounds  # type: ignore[no-any-return]
 
 
-def _ask_system() -> tuple[int, int] | None:
+def _ask_system() -> tuple[int, int]:
     low, size = ctypes.c_size_t(), ctypes.c_size_t()
     if sys.platform == "win32":
         high = ctypes.c_size_t()
@@ -37,10 +37,14 @@ def _ask_system() -> tuple[int, int] | None:
         return top(thread) - extent(thread), extent(thread)
     attributes = (ctypes.c_int64 * 32)()
     if libc.pthread_getattr_np(thread, attributes):
-        return None
+        return 0, 0
     libc.pthread_attr_getstack(attributes, ctypes.byref(low), ctypes.byref(size))
     libc.pthread_attr_destroy(attributes)
     return low.value, size.value
+
+
+def with_ample_stack(work: Callable[[], T]) -> T:
+    return in_helper_thread(work) if 0 < bounds()[1] < SCANT_BYTES else work()
 
 
 def in_helper_thread(work: Callable[[], T]) -> T:
