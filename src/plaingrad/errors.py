@@ -4,7 +4,9 @@ from __future__ import annotations
 
 import linecache
 import sys
-from types import FrameType
+from functools import lru_cache
+from itertools import islice
+from types import CodeType, FrameType
 
 from plaingrad.ir import Position, current_position
 
@@ -12,13 +14,17 @@ from plaingrad.ir import Position, current_position
 class Error(Exception):
     """The base of every error that plaingrad raises on its own behalf."""
 
-    def __init__(self, cause: str, advice: str = "", position: Position | None = None) -> None:
-        self.cause, self.advice = cause, advice
+    def __init__(
+        self, cause: str, advice: str = "", position: Position | None = None, note: str = ""
+    ) -> None:
+        """`note` stands beside the carets."""
+        self.cause, self.advice, self.note = cause, advice, note
         self.position = position or current_position()
-        super().__init__(cause, advice, self.position)
+        super().__init__(cause, advice, self.position, note)
 
     def __str__(self) -> str:
-        parts = [f"{self.cause}.", _excerpt(self.position) if self.position else "", self.advice]
+        place = excerpt(self.position, self.note) if self.position else ""
+        parts = [f"{self.cause}.", place, self.advice]
         return "\n\n".join(part for part in parts if part)
 
 
@@ -34,18 +40,42 @@ class FallbackWarning(UserWarning):
     """The function could not be compiled, so it runs more slowly in Python."""
 
 
-def user_position() -> Position | None:
-    """The innermost line that Python is running outside plaingrad and NumPy."""
+def user_frame() -> FrameType | None:
+    """The innermost frame that Python is running outside plaingrad and the libraries."""
     frame: FrameType | None = sys._getframe()
-    while frame and str(frame.f_globals.get("__name__")).partition(".")[0] in (
-        "plaingrad",
-        "numpy",
-    ):
+    while frame and is_trusted(str(frame.f_globals.get("__name__"))):
         frame = frame.f_back
-    return frame and Position(frame.f_code.co_filename, frame.f_code.co_name, frame.f_lineno)
+    return frame
 
 
-def _excerpt(position: Position) -> str:
+def user_position() -> Position | None:
+    return position_of(user_frame())
+
+
+def position_of(frame: FrameType | None) -> Position | None:
+    if frame is None:
+        return None
+    line, columns = frame.f_lineno, _columns(frame.f_code, frame.f_lasti)
+    return Position(frame.f_code.co_filename, frame.f_code.co_name, line, columns)
+
+
+@lru_cache(maxsize=1024)
+def _columns(code: CodeType, offset: int) -> tuple[int, int] | None:
+    line, last_line, start, end = next(islice(code.co_positions(), max(offset, 0) // 2, None))
+    return None if line != last_line or start is None or end is None else (start, end)
+
+
+def is_trusted(module: str | None) -> bool:
+    """Whether a module's contents are taken never to change, nor to be worth interpreting."""
+    package = (module or "").partition(".")[0]
+    if package in sys.stdlib_module_names:
+        # A user's own `signal.py` or `code.py` is not the standard library's.
+        file = getattr(sys.modules.get(package), "__file__", None)
+        return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
+    return package in ("numpy", "scipy", "pandas", "plaingrad")
+
+
+def excerpt(position: Position, note: str = "") -> str:
     lines = [f"  {position.file}:{position.line}, in {position.function}"]
     text = linecache.getline(position.file, position.line).rstrip()
     if text:
@@ -54,7 +84,9 @@ def _excerpt(position: Position) -> str:
         # Python counts columns in bytes of UTF-8.
         start, end = (len(text.encode()[:at].decode(errors="ignore")) for at in position.columns)
         indent = len(text) - len(text.lstrip())
-        lines.append(f"    {' ' * (start - indent)}{'^' * max(end - start, 1)}")
+        lines.append(f"    {' ' * (start - indent)}{'^' * max(end - start, 1)} {note}".rstrip())
+    elif note:
+        lines.append(f"    ({note})")
     caller = position.caller
     while caller and len(lines) < 8:
         lines.append(f"  called from {caller.file}:{caller.line}, in {caller.function}")

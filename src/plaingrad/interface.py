@@ -17,11 +17,13 @@ MISSING = type("Missing", (), {})()  # what a source gives for a key or attribut
 MODEST = 2**40
 
 Root = Literal["constant", "callee", "argument", "keyword"]
-Step = Root | Literal["attribute", "class_attribute", "index", "key"]
+Step = Root | Literal["attribute", "class_attribute", "index", "key", "call"]
 
 
 @dataclass(frozen=True, eq=False)
 class Source:
+    """The key of a `call` is a function of the parent, and the sources of its other arguments."""
+
     step: Step
     key: Any
     parent: Source | None = None
@@ -47,7 +49,7 @@ class Source:
             return "the function" if self.step == "callee" else f"argument {self.key}"
         if self.parent.step == "constant":
             return str(self.key)
-        if self.key == "__dict__":
+        if self.step == "call" or self.key == "__dict__":
             return str(self.parent)
         is_attribute = self.step == "attribute" or self.parent.key == "__dict__"
         return f"{self.parent}.{self.key}" if is_attribute else f"{self.parent}[{self.key!r}]"

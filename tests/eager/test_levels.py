@@ -159,7 +159,10 @@ def overwrite(x):
         (lambda: slope(lambda x: with_rule(lambda y: x * y, np.cos, x), 1.0), "boxed.*not among"),
         (lambda: slope(lambda x: with_rule(np.sin, lambda y: x * y, x), 1.0), "boxed.*not among"),
         (lambda: slope(lambda x: with_rule(lambda _: hash(x), np.cos, x), 1.0), "plain number"),
-        (lambda: slope(lambda x: with_rule(overwrite, np.cos, x)[0], X), "boxed writes"),
+        (
+            lambda: slope(lambda x: with_rule(overwrite, np.cos, x)[0], X),
+            "`boxed` has .* and writes",
+        ),
     ],
 )
 def test_a_rule_never_drops_a_dependence(mistake, text):

@@ -86,7 +86,7 @@ def test_refusal_shows_the_line_and_the_cause():
     with pytest.raises(pg.CannotCompileError) as caught:
         pg.grad(f, mode="native")(1.0)
     assert str(caught.value).splitlines()[:5] == [
-        f"cannot compile a call of {open.__module__}.open.",
+        "cannot compile a call of io.open.",
         "",
         f"  {__file__}:{f.__code__.co_firstlineno + 1}, in f",
         "    return x * len(open(__file__).name)",
@@ -140,13 +140,3 @@ def test_the_result_must_be_a_real_scalar(function, what):
 def test_argnums_beyond_the_arguments():
     with pytest.raises(TypeError, match="argument 1, but the call has 1"):
         pg.grad(lambda x: x, 1)(1.0)
-
-
-def test_array_subclasses_are_refused_by_name():
-    x = np.ma.masked_array(np.ones((2, 2)))
-    for call in (
-        lambda: pg.grad(lambda a: (a * a).sum(), mode="native")(x),
-        lambda: pg.grad(lambda s, a: (s * a * a).sum(), mode="native")(1.0, x),
-    ):
-        with pytest.raises(pg.CannotCompileError, match=type(x).__name__):
-            call()

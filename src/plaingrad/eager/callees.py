@@ -7,11 +7,14 @@ from collections.abc import Callable
 from types import BuiltinFunctionType, CellType, FunctionType, MethodType
 from typing import TYPE_CHECKING, Any
 
+from plaingrad.eager.foreign import call_pandas
 from plaingrad.eager.kinds import is_library, is_ours
-from plaingrad.eager.natives import SPECIAL, call_native
+from plaingrad.eager.natives import SPECIAL, call_native, run_text
 from plaingrad.eager.nests import leaves
 from plaingrad.eager.redirects import Names, Redirect
 from plaingrad.eager.rewriting import HOOKS, rewritten
+from plaingrad.eager.texts import only_shows
+from plaingrad.library.labelled import is_pandas
 from plaingrad.library.random import GENERATORS
 from plaingrad.library.registry import PROXIES, Proxy, Replacement
 from plaingrad.library.tracers import Tracer
@@ -21,7 +24,14 @@ if TYPE_CHECKING:
     from plaingrad.eager.hooks import Hooks
 
 # These look at the frame that calls them.
-FRAME_BOUND = frozenset(map(id, [super, locals, globals, vars, dir, eval, exec]))
+FRAME_BOUND = frozenset(map(id, [super, locals, globals, vars, dir]))
+# Their functions look at the caller's frame too, or are the library's own.
+LEFT_ALONE = frozenset(
+    [
+        *("collections", "contextlib", "dataclasses", "inspect", "logging", "pdb", "traceback"),
+        *("typing", "warnings", "numpy", "scipy", "plaingrad"),
+    ]
+)
 Function = Callable[..., Any]
 
 
@@ -42,18 +52,27 @@ class Callees:
             return functools.partial(self.hooks.apply, function)
         if type(function) is BuiltinFunctionType and id(function) in SPECIAL:
             return functools.partial(call_native, self.hooks, function)
+        if function is eval or function is exec:
+            return functools.partial(run_text, self.hooks, function)
         if id(function) in FRAME_BOUND:
             return function  # type: ignore[no-any-return]
         if hasattr(type(function), "_plaingrad_inside"):
             return self.find(function._plaingrad_inside(functools.partial(getattr, function)))
         if is_ours(function):
             return function  # type: ignore[no-any-return]
+        if only_shows(function):
+            return self.hooks.texts.showing(function)
+        is_of_pandas = isinstance(function, MethodType) and is_pandas(function.__self__)
+        if is_of_pandas and is_trusted(function.__module__):
+            return functools.partial(call_pandas, self.hooks, function)
         if hasattr(type(function), "cache_info"):
             return self.once(function, lambda: _memoised(self.find(function.__wrapped__)))  # type: ignore[no-any-return]
         if isinstance(function, FunctionType) and id(function) not in SPECIAL:
-            module = function.__globals__.get("__name__")
-            is_left_alone = module not in self._staged_modules and is_trusted(module)
-            return function if is_left_alone else self._rewritten(function)
+            module = str(function.__globals__.get("__name__"))
+            if module in self._staged_modules or not is_trusted(module):
+                return self._rewritten(function)
+            if module.partition(".")[0] in LEFT_ALONE:
+                return function
         if type(function) is functools.partial:
             return functools.partial(
                 self.find(self.hooks.load(function.func)), *function.args, **function.keywords

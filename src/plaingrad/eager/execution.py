@@ -17,10 +17,9 @@ from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_leve
 from plaingrad.eager.rewriting import HOOKS
 from plaingrad.eager.scopes import Scope, Variable
 from plaingrad.eager.tape import Ends, RuleCall, Tape
-from plaingrad.errors import NotDifferentiableError, user_position
 from plaingrad.library.derivatives import DIFFERENTIATOR, Differentiator, Linear, Rule, Values
 from plaingrad.library.tracers import TIER, Array, Tier, Tracer
-from plaingrad.ops.nested import closure_error
+from plaingrad.ops.nested import closure_error, written_argument_error
 
 Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
 
@@ -42,6 +41,9 @@ def run(
         try:
             found = function(*map(load, args), **{name: load(x) for name, x in kwargs.items()})
             return rebuilt(found, plain_copy)
+        except Exception as error:
+            execution.hooks.make_presentable(error)
+            raise
         finally:
             execution.hooks.forget()
             execution.hooks.repeat_refusal()
@@ -75,6 +77,8 @@ class Execution:
 
     def invoke(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         load = self.hooks.load
+        for scope in self.recorder.scopes[-1:]:
+            scope.call = scope.call or (function, args)
         return load(self.hooks.callee(load(function))(*args, **kwargs))
 
     def invoke_opaque(self, function: Any, args: Sequence[Any], name: str) -> Any:
@@ -88,11 +92,7 @@ class Execution:
         before = state()
         found = self._call_plainly(function, args) if is_plain else self.invoke(function, args, {})
         if state() != before:
-            raise NotDifferentiableError(
-                f"{name} writes to an argument, which a function with a rule of its own may not",
-                "Work on a copy, and return it.",
-                user_position(),
-            )
+            raise written_argument_error(name)
         return self.hooks.load(found)
 
     def _call_plainly(self, function: Any, args: Sequence[Any]) -> Any:

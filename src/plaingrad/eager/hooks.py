@@ -2,48 +2,70 @@
 
 from __future__ import annotations
 
+import copy
 import functools
+import io
 import operator
 import sys
 from collections import deque
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
 
+from plaingrad.eager import foreign
+from plaingrad.eager.aliases import may_alias, spans
 from plaingrad.eager.callees import Callees
 from plaingrad.eager.journal import Journal
 from plaingrad.eager.kinds import is_library, users_method
 from plaingrad.eager.memory import Arrays, is_active
+from plaingrad.eager.natives import call_native
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder
 from plaingrad.eager.redirects import Place, Redirect
+from plaingrad.eager.refusals import (
+    lack_of_derivative,
+    names_a_tracer,
+    refusal,
+    without_tracer_names,
+)
 from plaingrad.eager.shortcuts import Shortcuts
-from plaingrad.errors import CannotCompileError, NotDifferentiableError, user_position
+from plaingrad.eager.texts import Texts
+from plaingrad.errors import CannotCompileError, Error, user_frame
 from plaingrad.library.delegation import delegate, is_delegable
+from plaingrad.library.labelled import Labelled, bare, is_pandas, is_pandas_class
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import (
     FUNCTIONS,
     PROXIES,
     Proxy,
+    Replacement,
     load_extensions,
     name_of,
     replacement_for,
 )
-from plaingrad.library.tracers import Array, Scalar, Tier, Tracer
-from plaingrad.library.values import NUMBERS
+from plaingrad.library.tracers import Array, Scalar, Shown, Tier, Tracer, member
+from plaingrad.library.values import NUMBERS, python_type
 from plaingrad.stage.heap import Attribute, attribute_names
 from plaingrad.stage.instances import is_plain_class, is_python_class
 from plaingrad.stage.objects import REFLECTIONS
 
 # What these make of a number has no slope.
-FLAT = (bool, int, operator.index, str, repr, format)
+FLAT = (bool, int, operator.index)
+FORMATTERS = (
+    np.array2string,
+    np.array_str,
+    np.array_repr,
+    np.format_float_positional,
+    np.format_float_scientific,
+)
 TRACERS = frozenset([Scalar, Array])
 NUMERIC = TRACERS | {int, float, complex, bool, np.float64, np.int64}
 ATOMS = NUMERIC | {str, type(None)}
 UNTOUCHED = ATOMS | {list, tuple, dict}
+RAW_MEMORY = ("__array_interface__", "__array_struct__", "__dlpack__")
 OPERATIONS = {name[2:-2]: x for name, x in vars(operator).items() if name.startswith("__")}
 BINARY = {x: FUNCTIONS[OPERATIONS[x]] for x in ("add", "sub", "mul", "truediv", "pow", "matmul")}
 Function = Callable[..., Any]
@@ -54,10 +76,13 @@ class Hooks(Tier):
 
     def __init__(self, recorder: Recorder) -> None:
         self.arrays = Arrays(recorder.scopes)
-        self._shortcuts = Shortcuts(recorder, self.arrays)
+        self._shortcuts = Shortcuts(
+            recorder, self.arrays, functools.partial(foreign.call_library, self)
+        )
+        self._scopes, self.texts = recorder.scopes, Texts()
         self.apply = self._shortcuts.apply  # type: ignore[method-assign]
         self.journal = Journal()  # that of the youngest level
-        self._refusal: NotDifferentiableError | None = None  # kept, since the user may catch it
+        self._refusal: Exception | None = None  # kept, since the user may catch it
         self._callees = Callees(self)
         self.callee = self._callees.find
         self._originals: dict[int, tuple[Proxy, Any]] = {}
@@ -67,9 +92,13 @@ class Hooks(Tier):
     # What tracers ask.
 
     def reveal(self, use: Function, tracer: Tracer, args: Any, kwargs: Any) -> Any:
-        if is_active(tracer) and use not in FLAT:
-            raise self._refuse("code that takes its value as a plain number or array")
-        return use(self.arrays.unwrap(tracer), *args, **kwargs)
+        is_text = use in (str, repr, format) or type(use) is Shown
+        if is_active(tracer) and not is_text and use not in FLAT:
+            raise self._refuse_plain_use(use, tracer)
+        found = use(self.arrays.unwrap(tracer), *args, **kwargs)
+        if is_text and is_active(tracer):
+            self.texts.note(found)
+        return found
 
     def call(self, function: Any, args: Any, kwargs: Any) -> Any:
         """A function of NumPy's or its like. With nothing active, it simply runs."""
@@ -82,30 +111,107 @@ class Hooks(Tier):
         given = leaves((args, kwargs))
         if not any(self._brings_active(x) if replacement else self._is_active(x) for x in given):
             args, kwargs = nested(self.real, (args, kwargs))
-            return nested(self._wrap_new, function(*args, **kwargs))
+            found = function(*args, **kwargs)
+            self._require_unread(found, (getattr(function, "__self__", None), args, kwargs))
+            return nested(self._wrap_new, found)
         if replacement:
             return self.call_with_proxies(replacement, *args, **kwargs)
+        if function in FORMATTERS or function is np.savetxt:
+            return self._as_text(function, *nested(self.real, (args, kwargs)))
+        if (
+            isinstance(function, type)
+            and is_pandas_class(function)
+            and function.__name__ in ("Series", "DataFrame")
+        ):
+            return foreign.make_table(self, function, args, kwargs)
         if is_delegable(function):
             with suppress(CannotCompileError):
                 return delegate(function, args, kwargs)
-        raise self._refuse(f"{name_of(function)}, for which no derivative is known")
+        raise self.refuse_call(name_of(function), (*args, *kwargs.values()))
+
+    def _as_text(self, function: Any, args: Any, kwargs: Any) -> Any:
+        found = function(*args, **kwargs)
+        if function is np.savetxt:
+            twin = io.StringIO()
+            np.savetxt(twin, *args[1:], **{k: x for k, x in kwargs.items() if k != "fname"})
+        self.texts.note(twin.getvalue() if function is np.savetxt else found)
+        return found
 
     def missing_member(self, tracer: Tracer, name: str) -> Any:
         if is_active(tracer) and name not in ("flags", "strides"):
-            raise self._refuse(f"{tracer.python_type.__name__}.{name}")
+            raise self.refuse(
+                f"cannot differentiate {tracer.python_type.__name__}.{name}",
+                "Do without it, or take it of plaingrad.stop_gradient of the value.",
+                [tracer],
+            )
         return self.load(getattr(self.arrays.unwrap(tracer), name))
 
     def adopt(self, array: np.ndarray[Any, Any]) -> Array | None:
         tracer = self.arrays.wrap(array)
         return tracer if isinstance(tracer, Array) else None
 
-    def _refuse(self, what: str) -> NotDifferentiableError:
-        self._refusal = NotDifferentiableError(
-            f"a value that depends on what is differentiated enters {what}",
-            "Write that step with NumPy, or compute it outside the function if it is a constant.",
-            user_position(),
-        )
+    def refuse(self, cause: str, advice: str, args: Any) -> Exception:
+        self._refusal = refusal(cause, advice, args, self._scopes)
         return self._refusal
+
+    def refuse_call(self, name: str, args: Any) -> Exception:
+        advice = (
+            f"Give {name.rpartition('.')[2]} a rule with plaingrad.custom_vjp, or pass "
+            "plaingrad.stop_gradient({}) to treat its result as a constant."
+        )
+        return self.refuse(f"cannot differentiate {name}, a function with no rule", advice, args)
+
+    def _refuse_plain_use(self, use: Function, tracer: Tracer) -> Exception:
+        frame, outer = sys._getframe(), user_frame()
+        while frame is not outer and frame.f_back:
+            if frame.f_code is call_native.__code__:
+                return self.refuse_call(name_of(frame.f_locals["function"]), frame.f_locals["args"])
+            frame = frame.f_back
+        if use is hash:
+            cause = "cannot differentiate a value that is used as a key"
+            return self.refuse(cause, "Use plaingrad.stop_gradient of it as the key.", [tracer])
+        return self.refuse(
+            "cannot differentiate code that takes this value as a plain number or array",
+            "Write that step with NumPy's functions, or make a constant of the value with "
+            "plaingrad.stop_gradient.",
+            [tracer],
+        )
+
+    def require_hidden(self, what: str, spans: Iterable[tuple[int, int]]) -> None:
+        for memory in [x for span in spans if (x := self.arrays.active_within(*span)) is not None]:
+            raise self.refuse(
+                f"cannot differentiate through {what} that shows differentiated memory",
+                "Read the array itself, or write the differentiated values to a copy of it.",
+                [memory],
+            )
+
+    def checked(self, found: Any, *given: Any) -> Any:
+        """The result of code that we cannot follow, unless it has read an active value's text."""
+        self._require_unread(found, given)
+        return self.load(found)
+
+    def _require_unread(self, found: Any, given: Any) -> None:
+        if self.texts.spellings and (error := self.texts.parsed(given, found)):
+            self._refusal = error
+            raise error
+
+    def caught(self) -> None:
+        """A handler must not take what the library lacks for an error of the program's."""
+        if isinstance(error := sys.exception(), CannotCompileError):
+            raise error
+
+    def make_presentable(self, error: Exception) -> None:
+        """An error leaves the tier, and must show nothing of it."""
+        if isinstance(error, CannotCompileError) and not self._refusal:
+            self._refusal = lack_of_derivative(error)
+        elif not isinstance(error, Error):
+            error.args = nested(self._as_python_has_it, error.args)
+            vars(error).update(nested(self._as_python_has_it, vars(error)))
+
+    def _as_python_has_it(self, thing: Any) -> Any:
+        if isinstance(thing, str):
+            return without_tracer_names(thing)
+        return copy.copy(self.real(thing)) if isinstance(thing, Tracer) else thing
 
     def forget(self) -> None:
         """These refer back to us, so their arrays would otherwise wait for the collector."""
@@ -135,12 +241,14 @@ class Hooks(Tier):
 
     def _is_active(self, thing: Any) -> bool:
         """An object of SciPy's may hold an array that has since been given active values."""
-        is_foreign = type(thing) in PROXIES or isinstance(thing, (Proxy, np.ndarray))
-        return self.holds_active(thing) if is_foreign else is_active(thing)
+        has_parts = type(thing) in PROXIES or isinstance(thing, (Proxy, np.ndarray))
+        return (
+            self.holds_active(thing) if has_parts or foreign.is_foreign(thing) else is_active(thing)
+        )
 
     def _brings_active(self, thing: Any) -> bool:
         """A function of the user's, an iterator or a stand-in may bring an active value along."""
-        if isinstance(thing, Proxy):
+        if isinstance(thing, Proxy) and not isinstance(thing, Labelled):
             original = self.real(thing)
             return original is thing or id(original) in self._replaced or self._is_active(thing)
         is_users = isinstance(thing, FunctionType) and not is_library(thing)
@@ -149,6 +257,8 @@ class Hooks(Tier):
     def real(self, thing: Any) -> Any:
         if isinstance(thing, Tracer):
             return self.arrays.unwrap(thing)
+        if isinstance(thing, Labelled):
+            return thing.around(self.arrays.unwrap(thing.numbers))
         if isinstance(thing, Proxy):
             return self._originals.get(id(thing), (thing, thing))[1]
         return thing.function if isinstance(thing, Redirect) else thing
@@ -163,8 +273,14 @@ class Hooks(Tier):
         if kind in UNTOUCHED:
             return thing
         if kind is np.ndarray:
-            return self.arrays.wrap(thing)
-        if kind is ModuleType:
+            tracer = self.arrays.wrap(thing)
+            if tracer is not thing:
+                return tracer
+        if may_alias(kind):
+            self.require_hidden(f"a {kind.__name__}", spans(thing))
+        elif kind is Labelled and not is_active(thing.numbers):
+            return self.real(thing)
+        elif kind is ModuleType:
             _extend_library(len(sys.modules))
         elif id(thing) in self._replaced:
             return self._replaced[id(thing)]
@@ -203,6 +319,10 @@ class Hooks(Tier):
     def attribute(self, thing: Any, name: str) -> Any:
         if type(thing) is ModuleType:
             return self.load(getattr(thing, name))
+        if type(thing) in TRACERS and name in RAW_MEMORY:
+            return member(thing, name)
+        if is_pandas(thing):
+            return self.load(getattr(thing, name))
         shared = getattr(type(thing), name, None) if is_python_class(type(thing)) else None
         if isinstance(shared, property) and type(thing) in PROXIES:
             return self.load(getattr(self.guarded(thing), name))
@@ -223,6 +343,8 @@ class Hooks(Tier):
                 else self._proxy(container)[key]
             )
         method = users_method(container, "__getitem__")
+        if not method and (is_pandas(container) or foreign.is_foreign(container)):
+            key = nested(self.real, key)
         return self.load(self.callee(method)(container, key) if method else container[key])
 
     def place(self, thing: Any) -> Any:
@@ -256,9 +378,32 @@ class Hooks(Tier):
             for method, arguments in _users_methods(name, operands):
                 if (found := self.callee(method)(*arguments)) is not NotImplemented:
                     return found
-        if isinstance(left, str) and name == "mod":
-            operands = left, nested(self.real, right)
-        return self.load(OPERATIONS[name](*operands))
+            are_traced = any(isinstance(x, Tracer) for x in operands)
+            if (
+                are_traced
+                and OPERATIONS[name] in FUNCTIONS
+                and any(map(foreign.is_foreign, operands))
+            ):
+                found = foreign.operate(self, OPERATIONS[name], operands)
+                if found is not NotImplemented:
+                    return self.load(found)
+        if isinstance(left, str | bytes) and name == "mod":
+            text = left % nested(self.real, right)
+            if self.holds_active(right):
+                self.texts.note(text if isinstance(text, str) else text.decode("latin-1"))
+            return text
+        try:
+            return self.load(OPERATIONS[name](*operands))
+        except TypeError as error:
+            if not names_a_tracer(error):
+                raise
+        OPERATIONS[name](*[copy.copy(self.real(x)) for x in operands])  # raises Python's own error
+        kinds = " and ".join(python_type(x).__name__ for x in operands)
+        raise self.refuse(
+            f"cannot differentiate this operation between {kinds}",
+            "Convert the operands to floats or to arrays of floats first.",
+            operands,
+        )
 
     def call_foreign(self, method: Any, /, *args: Any, **kwargs: Any) -> Any:
         """A method of an object for which the library has a stand-in, or that object itself."""
@@ -273,8 +418,12 @@ class Hooks(Tier):
 
     def call_with_proxies(self, ours: Any, /, *args: Any, **kwargs: Any) -> Any:
         args, kwargs = nested(self._proxy, (args, kwargs))
-        function = ours if isinstance(getattr(ours, "__self__", None), Proxy) else self.callee(ours)
-        return function(*args, **kwargs)
+        owner = getattr(ours, "__self__", None)
+        if isinstance(ours, Replacement) and ours.staged:
+            return foreign.call_library(self, ours, args, kwargs)
+        if isinstance(owner, Proxy) and not isinstance(owner, Labelled):
+            args, kwargs = bare((args, kwargs))
+        return (ours if isinstance(owner, Proxy) else self.callee(ours))(*args, **kwargs)
 
 
 def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Function, Any]]:

@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from plaingrad.library.labelled import is_pandas
 from plaingrad.stage.heap import UNBOUND, Attribute, attribute_names
 
 CONTAINERS = (list, dict, set, deque, bytearray, np.ndarray)
@@ -27,9 +28,22 @@ class Journal:
     def contents(self, thing: Any) -> None:
         if isinstance(thing, CONTAINERS):
             self._once(id(thing), thing, lambda: partial(_refill, thing, thing.copy()))
+        elif is_pandas(thing):
+            table: Any = (
+                thing if hasattr(thing, "axes") else getattr(thing, "obj", None)
+            )  # of `.loc`
+            if hasattr(table, "axes"):
+                # pandas has no public way to give an object its old columns and labels.
+                self._once(
+                    (id(table), "table"),
+                    table,
+                    lambda: partial(table._update_inplace, table.copy()),
+                )
 
     def attribute(self, thing: Any, name: str) -> None:
-        if isinstance(thing, type):
+        if is_pandas(thing):
+            self.contents(thing)
+        elif isinstance(thing, type):
             self._once(
                 (id(thing), name),
                 thing,

@@ -32,7 +32,10 @@ def is_library(thing: Any) -> bool:
         or ""
     )
     is_method = isinstance(thing, MethodType) and replacement_for(thing) is None
-    return not is_method and str(module).partition(".")[0] in ("numpy", "scipy", "math", "cmath")
+    package = str(module).partition(".")[0]
+    if package == "pandas":  # Its indexers, such as `df.loc`, are callable too.
+        return isinstance(thing, FunctionType | type)
+    return not is_method and package in ("numpy", "scipy", "math", "cmath")
 
 
 def users_method(thing: Any, name: str) -> FunctionType | None:

@@ -111,6 +111,15 @@ class Arrays:
         known = self._buffers.get(id(_root(array)))
         return known is not None and known[1].is_active
 
+    def active_within(self, start: int, end: int) -> Array | None:
+        """The active memory that lies among these addresses."""
+        for root, buffer in self._buffers.values():
+            if buffer.is_active:
+                low, high = byte_bounds(root)
+                if low < end and start < high:
+                    return Array(ops.Region(buffer, 0, (), (), root.dtype), ())
+        return None
+
     def forget(self) -> None:
         self._buffers.clear()
         self._tracers.clear()

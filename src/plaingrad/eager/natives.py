@@ -10,16 +10,27 @@ import bisect
 import functools
 import heapq
 import itertools
+import json
+import marshal
 import math
 import operator
+import sys
+from collections import deque
 from collections.abc import Callable
+from decimal import Decimal
+from fractions import Fraction
 from types import BuiltinFunctionType
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from plaingrad.eager.kinds import users_method
+from plaingrad.eager.memory import is_active
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.redirects import Operand
-from plaingrad.library.registry import FUNCTIONS
+from plaingrad.eager.refusals import names_a_tracer
+from plaingrad.library.registry import FUNCTIONS, name_of
+from plaingrad.library.tracers import Array
 from plaingrad.stage.expressions import OPERATORS
 from plaingrad.stage.instances import is_python_class, is_trusted
 
@@ -28,6 +39,7 @@ if TYPE_CHECKING:
 
 # By the id of a function. Each gets the hooks, the function and the arguments of the call.
 SPECIAL: dict[int, Callable[..., Any]] = {}
+CONTAINERS = (list, tuple, dict, set, deque, str)
 
 
 def call_native(hooks: Hooks, function: Any, /, *args: Any, **kwargs: Any) -> Any:
@@ -42,7 +54,44 @@ def call_native(hooks: Hooks, function: Any, /, *args: Any, **kwargs: Any) -> An
         return hooks.load(special(hooks, function, *args, **kwargs))
     if _is_extension(function) and not hooks.holds_active((args, kwargs)):
         args, kwargs = nested(hooks.real, (args, kwargs))
-    return hooks.load(function(*args, **kwargs))
+    owner = getattr(function, "__self__", None)
+    if isinstance(owner, CONTAINERS):
+        return hooks.load(function(*args, **kwargs))
+    if hasattr(function, "restype") or is_ctypes(function):
+        for address in [x for x in args if type(x) is int]:
+            hooks.require_hidden("an address", [(address, address + 1)])
+    try:
+        found = function(*args, **kwargs)
+    except (TypeError, ValueError) as error:
+        wants_memory = Array in map(type, args) and "buffer" in str(error)
+        if not wants_memory and not names_a_tracer(error):
+            raise
+    else:
+        return hooks.checked(found, owner, args, kwargs)
+    return _on_real_values(hooks, function, *args, **kwargs)
+
+
+def is_ctypes(function: Any) -> bool:
+    owner = getattr(function, "__self__", function)
+    bases = owner.__mro__ if isinstance(owner, type) else [owner]
+    return any(getattr(x, "__module__", None) in ("ctypes", "_ctypes") for x in bases)
+
+
+def _on_real_values(hooks: Hooks, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+    """For code that takes no tracer. What it raises for the real values is the user's mistake."""
+    given = (*args, *kwargs.values())
+    args, kwargs = nested(hooks.real, (args, kwargs))
+    found = function(*args, **kwargs)
+    if hooks.holds_active(given):
+        raise hooks.refuse_call(name_of(function), given)
+    return hooks.load(found)
+
+
+def run_text(hooks: Hooks, function: Any, source: Any, /, *scopes: Any) -> Any:
+    """`eval` or `exec`."""
+    hooks.checked(0.0, source if isinstance(source, str | bytes) else None)
+    frame = sys._getframe(1)
+    return hooks.load(function(source, *scopes or (frame.f_globals, frame.f_locals)))
 
 
 def _is_extension(function: Any) -> bool:
@@ -55,6 +104,19 @@ def _is_extension(function: Any) -> bool:
 
 def _special(*functions: Any) -> Callable[[Any], Any]:
     return lambda handler: SPECIAL.update(dict.fromkeys(map(id, functions), handler)) or handler
+
+
+@_special(bytes, bytearray, memoryview, Decimal, Fraction, marshal.dumps, marshal.dump)
+def _takes_memory(hooks: Hooks, function: Any, *args: Any, **kwargs: Any) -> Any:
+    return hooks.checked(_on_real_values(hooks, function, *args, **kwargs), args)
+
+
+@_special(json.dumps, json.dump)
+def _to_json(hooks: Hooks, function: Any, *args: Any, **kwargs: Any) -> Any:
+    for leaf in filter(is_active, leaves((args, kwargs))):
+        hooks.texts.note(repr(np.asarray(hooks.real(leaf)).tolist()))
+    args, kwargs = nested(hooks.real, (args, kwargs))
+    return function(*args, **kwargs)
 
 
 @_special(isinstance)

@@ -9,8 +9,11 @@ from typing import TYPE_CHECKING, Any
 
 import numpy as np
 
+from plaingrad.eager.foreign import is_foreign, store_refusal
 from plaingrad.eager.kinds import users_method
 from plaingrad.eager.memory import is_active
+from plaingrad.eager.nests import nested
+from plaingrad.library.labelled import is_pandas
 from plaingrad.library.operators import IN_PLACE
 from plaingrad.library.registry import FUNCTIONS, PROXIES, unsupported
 from plaingrad.library.tracers import Array, Tracer
@@ -85,6 +88,8 @@ class Place:
             and not users_method(self.__owner, "__setattr__")
         ):
             self.__hooks.callee(shared.fset)(self.__owner, value)
+        elif is_pandas(self.__owner):
+            setattr(self.__owner, name, self.__constant(value))
         else:
             is_for_a_library = type(self.__owner) in PROXIES and not is_active(value)
             setattr(self.__owner, name, self.__hooks.real(value) if is_for_a_library else value)
@@ -101,8 +106,15 @@ class Place:
             self.__hooks.replace(self.__owner)[key] = value
         elif method := users_method(self.__owner, "__setitem__"):
             self.__hooks.callee(method)(self.__owner, key, value)
+        elif is_pandas(self.__owner) or is_foreign(self.__owner):
+            self.__owner[nested(self.__hooks.real, key)] = self.__constant(value)
         else:
             self.__owner[key] = value
+
+    def __constant(self, value: Any) -> Any:
+        if self.__hooks.holds_active(value):
+            raise store_refusal(self.__hooks, self.__owner, value)
+        return nested(self.__hooks.real, value)
 
     def __delitem__(self, key: Any) -> None:
         self.__hooks.journal.contents(self.__owner)
@@ -136,6 +148,8 @@ class Names(dict[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if name == "float" and name not in self:
             return _Float(self.hooks, float)
+        if name in ("eval", "exec", "print") and name not in self:
+            return self.hooks.callee(vars(builtins)[name])
         return _redirected(
             self.hooks, super().__getitem__(name) if name in self else vars(builtins)[name]
         )

@@ -6,6 +6,7 @@ f(...)              ->  hooks.callee(f)(...)
 a + b               ->  hooks.operate("add", a, b)
 a.b = ..., a[i] +=  ->  hooks.place(a).b = ...
 for x in a          ->  for x in hooks.iterate(a)
+except ...:         ->  except ...: hooks.caught(); ...
 """
 
 from __future__ import annotations
@@ -126,6 +127,11 @@ class _Rewriter(ast.NodeTransformer):
         return node
 
     visit_comprehension = visit_For
+
+    def visit_ExceptHandler(self, node: ast.ExceptHandler) -> ast.ExceptHandler:
+        self.generic_visit(node)
+        node.body.insert(0, ast.copy_location(ast.Expr(_hook("caught", node)), node))
+        return node
 
     def visit_arg(self, node: ast.arg) -> ast.arg:
         node.annotation = None

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import partial
+from typing import Any
 
 import numpy as np
 
@@ -19,6 +20,7 @@ class Scope:
     def __init__(self) -> None:
         self.level, self.journal = Level(), Journal()
         self.variables: list[Variable] = []
+        self.call: tuple[Any, Sequence[Any]] | None = None  # the function, and its arguments
         self._undo: list[Callable[[], object]] = []
         self._kept: set[Buffer] = set()  # those that one entry puts back whole
         self._logged: dict[Buffer, tuple[Shadow, ...]] = {}  # the rest, with their older shadows

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from typing import Any
 
 import numpy as np
@@ -44,8 +44,9 @@ _loops: dict[int, bool] = {}  # whether a function's latest recipe had a loop
 
 
 class Shortcuts:
-    def __init__(self, recorder: Recorder, arrays: Arrays) -> None:
-        self._recorder, self._arrays = recorder, arrays
+    def __init__(self, recorder: Recorder, arrays: Arrays, unusual: Callable[..., Any]) -> None:
+        """`unusual` makes the calls whose arguments are not all numbers and arrays."""
+        self._recorder, self._arrays, self._unusual = recorder, arrays, unusual
 
     def apply(self, replacement: Replacement, /, *args: Any, **kwargs: Any) -> Any:
         if replacement is GET and len(args) == 2:
@@ -86,7 +87,7 @@ class Shortcuts:
         operands: list[Any] = []
         given, varying = (*args, *kwargs.values()) if kwargs else args, _varying(name, args)
         if not (self._recorder.takes_shortcuts and self._describe(given, varying, parts, operands)):
-            return replacement(*args, **kwargs)
+            return self._unusual(replacement, args, kwargs)
         signature = (*parts, *kwargs)
         recipe = _recipes.get(signature)
         if recipe is None and signature not in _recipes:

@@ -8,7 +8,7 @@ import pkgutil
 import sys
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import cache, cached_property
+from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar
 
 from plaingrad.errors import CannotCompileError
@@ -60,6 +60,8 @@ def name_of(function: Any) -> str:
     module = getattr(function, "__module__", None)
     if name is None:
         return f"a {type(function).__name__} object"
+    if isinstance(module, str) and module[:1] == "_" and module[1:] in sys.stdlib_module_names:
+        module = module[1:]
     return f"{module}.{name}" if module and module != "builtins" else str(name)
 
 
@@ -141,6 +143,11 @@ def load_extensions() -> None:
 def _extensions() -> list[str]:
     package = importlib.import_module(f"{__package__}.scipy")
     return [module.name for module in pkgutil.iter_modules(package.__path__)]
+
+
+def by_class(test: Callable[[type], bool]) -> Callable[[type], bool]:
+    """With its answers kept."""
+    return lru_cache(maxsize=1024)(test)
 
 
 def replacement_for(function: Any) -> Replacement | None:

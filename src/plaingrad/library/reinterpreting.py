@@ -15,7 +15,7 @@ from plaingrad.library.broadcasting import (
 )
 from plaingrad.library.indexing import copy_of, getitem
 from plaingrad.library.padding import pad
-from plaingrad.library.registry import implements, method, unsupported
+from plaingrad.library.registry import FUNCTIONS, implements, method, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     as_array,
@@ -51,6 +51,10 @@ def _keeps_floats(old: DType, new: DType) -> bool:
 def view(a: Any, dtype: Any = None) -> Any:
     if not isinstance(a, Array):
         return getitem(view(as_array(a), dtype), ())
+    if isinstance(dtype, type) and issubclass(dtype, np.ndarray) and dtype is not np.ndarray:
+        if dtype is np.matrix:
+            return FUNCTIONS[np.asmatrix](a)
+        raise unsupported(f"a view of an array as a {dtype.__name__}", "Keep to plain arrays.")
     dtype = a.dtype if dtype is None or dtype is np.ndarray else supported(dtype)
     region, old, new = a.region._replace(dtype=dtype), a.dtype.itemsize, dtype.itemsize
     if dtype.kind == "b" and a.dtype.kind != "b":

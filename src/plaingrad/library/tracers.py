@@ -94,8 +94,19 @@ def reduce_for_pickle(value: Any, protocol: int) -> Any:
     return value.__reduce_ex__(protocol)
 
 
+class Shown:
+    """A use of a value that only turns it into text."""
+
+    def __init__(self, show: Callable[[Any], str]) -> None:
+        self.show = show
+
+    def __call__(self, value: Any) -> str:
+        return self.show(value)
+
+
 class Tracer:
     __slots__ = ()
+    __pandas_priority__ = 5000  # so that pandas leaves its operators to us
 
     @property
     def python_type(self) -> type:
@@ -104,7 +115,7 @@ class Tracer:
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_"):
-            raise AttributeError(name)
+            raise missing_attribute(self, name)
         return member(self, name)
 
     def __array_ufunc__(self, ufunc: np.ufunc, how: str, *args: Any, **kwargs: Any) -> Any:
@@ -146,7 +157,7 @@ class Tracer:
         return self.__copy__()
 
     def __iter__(self) -> Iterator[Any]:
-        raise TypeError(f"'{self.python_type.__name__}' object is not iterable")
+        raise TypeError(f"'{type_name(self.python_type)}' object is not iterable")
 
 
 class Scalar(Tracer):
@@ -214,13 +225,20 @@ class Record(Array):
         return np.void
 
 
+def type_name(kind: type) -> str:
+    """As Python's own messages have it."""
+    return f"numpy.{kind.__name__}" if kind.__module__ == "numpy" else kind.__name__
+
+
+def missing_attribute(tracer: Tracer, name: str) -> AttributeError:
+    return AttributeError(f"'{type_name(tracer.python_type)}' object has no attribute '{name}'")
+
+
 def member(tracer: Tracer, name: str) -> Any:
     """An attribute, as the user's code sees it."""
     _require_transform()
-    kind = tracer.python_type
-    if not hasattr(kind, name):
-        owner = kind.__name__ if kind.__module__ == "builtins" else f"numpy.{kind.__name__}"
-        raise AttributeError(f"'{owner}' object has no attribute '{name}'")
+    if not hasattr(tracer.python_type, name):
+        raise missing_attribute(tracer, name)
     if name in ATTRIBUTES:
         return ATTRIBUTES[name](tracer)
     if name in METHODS:

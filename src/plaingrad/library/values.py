@@ -236,7 +236,7 @@ def as_array(x: Any, dtype: DType | None = None) -> Array:
         return x
     if isinstance(x, Scalar):
         return new_array(value_of(x, dtype))
-    if python_type(x) is np.flatiter:
+    if isinstance(x, Proxy) and hasattr(type(x), "as_array"):
         return x.as_array()  # type: ignore[no-any-return]
     if type(x) is np.ndarray and (adopted := TIER.get().adopt(x)) is not None:
         return adopted
@@ -244,7 +244,7 @@ def as_array(x: Any, dtype: DType | None = None) -> Array:
     if not any(isinstance(leaf, Tracer) for leaf in leaves):
         if not all(type(leaf) is np.ndarray or isinstance(leaf, NUMBERS) for leaf in leaves):
             odd = next(leaf for leaf in leaves if not isinstance(leaf, NUMBERS))
-            raise unsupported(f"the use of a {type(odd).__name__} as an array")
+            raise unsupported(f"the use of a {python_type(odd).__name__} as an array")
         known = np.asarray(x, dtype)
         return new_array(ir.const(known, supported(known.dtype)))
     if dtype is None:

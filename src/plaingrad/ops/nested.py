@@ -40,6 +40,13 @@ class OwnRule:
     pull: Sweep
 
 
+def written_argument_error(name: str) -> NotDifferentiableError:
+    return NotDifferentiableError(
+        f"`{name}` has a derivative of its own, and writes to an argument",
+        "Work on a copy, and return it.",
+    )
+
+
 def closure_error(name: str) -> NotDifferentiableError:
     return NotDifferentiableError(
         f"{name} has a rule of its own, but uses a differentiated value that is not among its "

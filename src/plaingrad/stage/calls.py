@@ -20,6 +20,7 @@ import numpy as np
 from plaingrad.errors import CannotCompileError
 from plaingrad.library import creation, values
 from plaingrad.library.delegation import delegate, is_delegable
+from plaingrad.library.labelled import Pandas
 from plaingrad.library.registry import (
     Proxy,
     Replacement,
@@ -210,8 +211,16 @@ def call_library(function: Any, args: list[Any], kwargs: dict[str, Any]) -> Any:
 
 
 def _call_replacement(replacement: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
+    tables = [x for x in (*args, *kwargs.values()) if isinstance(x, Pandas)]
+    if tables and not isinstance(getattr(replacement.function, "__self__", None), Pandas):
+        run = functools.partial(_run_replacement, replacement)
+        return adopt(tables[0].dispatch(replacement.original, run, args, kwargs))
+    return _run_replacement(replacement, *args, **kwargs)
+
+
+def _run_replacement(replacement: Replacement, /, *args: Any, **kwargs: Any) -> Any:
     if not replacement.staged:
-        args = list(map(for_the_library, args))
+        args = tuple(map(for_the_library, args))
         kwargs = {name: for_the_library(x) for name, x in kwargs.items()}
         return adopt(replacement(*args, **kwargs))
     replacement.require_supported(args, kwargs)

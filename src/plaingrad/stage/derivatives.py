@@ -9,7 +9,7 @@ from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, is_handle, may_overlap
-from plaingrad.errors import CannotCompileError, NotDifferentiableError
+from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Block, Function, Node, Value
 from plaingrad.library.derivatives import Linear, Rule, Values
 from plaingrad.library.tracers import Array
@@ -110,10 +110,7 @@ class Stager:
         copies = [x.region.buffer for x in arrays if x.region.buffer.serial > self._copies_since]
         buffers = Buffers(Function("", start.block))
         if any(buffers.is_written_after(start, copy) for copy in copies):
-            raise NotDifferentiableError(
-                f"`{name}` has a derivative of its own, and writes to an argument",
-                "Work on a copy, and return it.",
-            )
+            raise nested.written_argument_error(name)
 
     def linearise(self, body: Callable[[Values], Values], inputs: Values) -> tuple[Values, Linear]:
         level, builder = _Level(), ir.current()

@@ -6,6 +6,7 @@ from typing import Any
 
 from plaingrad.stage.attributes import special
 from plaingrad.stage.choices import force
+from plaingrad.stage.constants import Opaque
 from plaingrad.stage.modelling import invoke
 from plaingrad.stage.models import lists as list_models
 from plaingrad.stage.ranges import Range
@@ -17,6 +18,8 @@ MOST_LISTED = 32
 
 def for_the_library(thing: Any) -> Any:
     thing = force(thing)
+    if isinstance(thing, Opaque) and hasattr(thing.thing, "__array__"):
+        thing.refuse()
     if long := growing(thing):
         if isinstance(count := long.span()[1], int) and count <= MOST_LISTED:
             return [for_the_library(long.get(k)) for k in range(count)]

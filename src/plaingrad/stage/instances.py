@@ -8,11 +8,13 @@ import datetime
 import enum
 import fractions
 import re
-import sys
 import types
 import typing
 from collections import OrderedDict
 from typing import Any
+
+from plaingrad.errors import is_trusted as is_trusted
+from plaingrad.library.labelled import is_pandas_class
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
 NO_DERIVATIVE = "plaingrad.no_derivative"  # a key in the metadata of a dataclass field
@@ -28,16 +30,6 @@ class Model:
     python_type: type  # of the object that it stands for
 
 
-def is_trusted(module: str | None) -> bool:
-    """Whether a module's contents are taken never to change, nor to be worth interpreting."""
-    package = (module or "").partition(".")[0]
-    if package in sys.stdlib_module_names:
-        # A user's own `signal.py` or `code.py` is not the standard library's.
-        file = getattr(sys.modules.get(package), "__file__", None)
-        return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
-    return package in ("numpy", "scipy", "plaingrad")
-
-
 def is_python_class(kind: type) -> bool:
     """Whether a `class` statement made it, and not C code or plaingrad itself."""
     is_ours = kind.__module__.partition(".")[0] == "plaingrad"
@@ -48,6 +40,8 @@ def is_python_class(kind: type) -> bool:
 
 def is_plain_class(kind: type) -> bool:
     if kind is object or issubclass(kind, enum.Enum) or hasattr(kind, "__del__"):
+        return False
+    if is_pandas_class(kind):
         return False
     if not all(base in HARMLESS_BASES or is_python_class(base) for base in kind.__mro__):
         return False

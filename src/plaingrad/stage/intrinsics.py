@@ -10,6 +10,7 @@ from collections.abc import Callable
 from typing import Any
 
 from plaingrad.library import values
+from plaingrad.library.labelled import Pandas
 from plaingrad.library.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import FUNCTIONS, unsupported
 from plaingrad.library.sorting import sorted_order
@@ -56,6 +57,8 @@ def _length(thing: Any, /) -> Any:
         return values.integer(thing.length())
     if isinstance(thing, Opaque):
         thing.refuse()
+    if isinstance(thing, Pandas):
+        return thing.length()
     if isinstance(thing, Text):
         return messages.text(len, thing)
     if long := growing(thing):

@@ -29,6 +29,7 @@ from plaingrad.interface import (
     Source,
     constant,
 )
+from plaingrad.library.labelled import is_pandas
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import PROXIES, Proxy, unsupported
 from plaingrad.library.tracers import Scalar
@@ -69,6 +70,8 @@ from plaingrad.stage.instances import (
 )
 from plaingrad.stage.modelling import MODELS, invoke, single
 from plaingrad.stage.scopes import Origin, Scopes
+from plaingrad.stage.subclasses import require_no_floats
+from plaingrad.stage.tables import Table
 
 MOST_MIRRORED = 100_000
 MOST_TOLD_APART = 5000
@@ -181,6 +184,10 @@ class Outside(Scopes):
             mirror = remember(RandomGenerator.at_address(kind, param))
         elif kind in PROXIES:
             mirror = remember(PROXIES[kind](thing, lambda name: part(name, is_variable)))
+        elif is_trusted(kind.__module__) and is_pandas(thing):
+            if is_variable:
+                require_no_floats(thing, str(source))
+            mirror = remember(Table(self, source, thing))
         elif kind is list:
             mirror = remember([])
             mirror.extend(items())
@@ -246,7 +253,10 @@ class Outside(Scopes):
             mirror = remember(blank(kind), set())
             if is_variable:
                 self.complete(mirror, is_variable)
-        elif is_variable and isinstance(thing, np.ndarray | dict | list | tuple):
+        elif is_variable and (is_pandas(thing) or isinstance(thing, np.ndarray)):
+            require_no_floats(thing, str(source))
+            raise unsupported(f"the gradient with respect to a {kind.__name__} ({source})")
+        elif is_variable and isinstance(thing, dict | list | tuple):
             raise unsupported(f"the gradient with respect to a {kind.__name__} ({source})")
         else:
             mirror = remember(Opaque(thing))

@@ -15,11 +15,14 @@ from plaingrad.ir import ArrayType, DType, Value
 from plaingrad.library import values
 from plaingrad.library.broadcasting import same
 from plaingrad.library.indexing import field
+from plaingrad.library.labelled import Labelled, is_pandas_class
 from plaingrad.library.registry import PROXIES, unsupported
 from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
 from plaingrad.stage.constants import Opaque
 from plaingrad.stage.heap import DICTS
 from plaingrad.stage.instances import is_excluded
+from plaingrad.stage.subclasses import require_no_floats
+from plaingrad.stage.tables import Table
 from plaingrad.stage.trees import Outline, Path, laid_open, take_apart
 
 INEXACT_OR_UNKNOWN = (Tracer, float, complex, np.inexact)
@@ -44,6 +47,8 @@ def is_differentiable(thing: Any) -> bool:
     real = thing.thing if isinstance(thing, Opaque) else thing
     is_array = isinstance(real, np.ndarray) and real.dtype.kind in "fcV"
     kind = values.python_type(real)
+    if kind not in PROXIES and (is_array or is_pandas_class(kind)):
+        require_no_floats(real._origin.thing if isinstance(real, Table) else real)
     is_subclass = isinstance(real, dict | list) and kind not in (list, *DICTS)
     if is_array or is_subclass or kind in PROXIES:
         raise unsupported(
@@ -55,6 +60,8 @@ def is_differentiable(thing: Any) -> bool:
 
 def require_transparent(thing: Any) -> None:
     """For what is neither a leaf nor a nest, but might have differentiated values in it."""
+    if isinstance(thing, Labelled):
+        raise unsupported(f"a {thing.python_type.__name__} as a result", "Return its .to_numpy().")
     is_holder = isinstance(thing, deque | set | MappingView | Iterator)
     if is_holder or (isinstance(thing, np.ndarray) and thing.dtype.hasobject):
         raise unsupported(f"a {type(thing).__name__} here", "Make a list of it.")

@@ -27,6 +27,7 @@ from plaingrad.stage.heap import DEAD, Heap
 from plaingrad.stage.outside import Outside
 from plaingrad.stage.retries import with_retries
 from plaingrad.stage.sharing import betrayed_stand_ins, settle_overlaps
+from plaingrad.stage.tables import keep_tables_current
 
 
 @dataclass
@@ -89,6 +90,7 @@ def _stage_until_settled(
             sharing = found
         else:
             _keep_changed_objects_apart(staged.outside)
+            keep_tables_current(staged.outside, buffers)
             _drop_notes(staged.function)
             _keep_black_boxes_current(staged)
             return staged

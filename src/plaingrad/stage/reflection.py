@@ -14,6 +14,7 @@ from typing import Any
 
 from plaingrad.interface import MISSING, constant
 from plaingrad.library import values
+from plaingrad.library.labelled import Constant, derived
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import flow, objects
@@ -105,6 +106,8 @@ def _has(thing: Any, name: Any) -> Any:
             return hasattr(thing.python_type, name)
         if isinstance(thing, Closure) and name.startswith("__") and name != "__wrapped__":
             return hasattr(one, name)
+        if isinstance(thing, Constant):
+            return derived(hasattr, thing, name)
         if isinstance(thing, Tracer | Proxy | Range | Text | Generator):
             return hasattr(type_of(thing), name)
         if isinstance(thing, OneShot):

@@ -13,6 +13,7 @@ from plaingrad.library import values
 from plaingrad.library.broadcasting import same
 from plaingrad.library.flat import FlatIterator
 from plaingrad.library.indexing import element
+from plaingrad.library.labelled import Pandas, bare, holds_numbers
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer
@@ -156,6 +157,9 @@ def items_of(thing: Any) -> Items:
         return Items(len(thing), lambda i: integer(thing.start + i * thing.step), True)
     if isinstance(thing, FlatIterator):
         return Items(thing.count, lambda i: thing.item_at(integer(i)), True)
+    if isinstance(thing, Pandas) and holds_numbers(thing):
+        numbers = bare(thing)
+        return Items(numbers.region.shape[0], lambda i: _row(numbers, i).item(), True)
     if isinstance(thing, Record):
         return items_of([thing[name] for name in thing.dtype.names or ()])
     if isinstance(thing, Array) and thing.ndim:

@@ -12,6 +12,7 @@ from typing import Any
 from plaingrad import ir, ops
 from plaingrad.library import values
 from plaingrad.library.indexing import wrap_index
+from plaingrad.library.labelled import bare
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import flow, iteration
@@ -76,7 +77,7 @@ def own_item(container: Any, key: Any) -> Any:
 def _as_index(key: Any) -> Any:
     if isinstance(key, list_models.LongTuple):
         raise unsupported("a tuple of run-time length as an index")
-    return for_the_library(key)
+    return bare(for_the_library(key))
 
 
 def look_up(
@@ -127,7 +128,7 @@ def set_own_item(container: Any, key: Any, value: Any) -> None:
         flow.among(key, lambda option: set_own_item(container, option, value))
     elif isinstance(container, Tracer):
         key = _as_index(key)
-        flow.spread([value], lambda x: container.__setitem__(key, for_the_library(x)))
+        flow.spread([value], lambda x: container.__setitem__(key, bare(for_the_library(x))))
     elif isinstance(container, list):
         _set_in_list(container, key, value)
     elif is_table_of_text(container):

@@ -13,6 +13,7 @@ from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import DType, Value
 from plaingrad.library import jacobians, values
 from plaingrad.library.derivatives import differentiator
+from plaingrad.library.labelled import Labelled
 from plaingrad.stage.packing import Packing, contents, pack
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
@@ -127,6 +128,7 @@ class Jacobian(Transform):
                 returned = differentiator().invoke(function, given, kwargs)
             else:
                 returned = Jacobian(self.argnums, "auto").apply(function, given, kwargs)
+            returned = returned.as_array() if isinstance(returned, Labelled) else returned
             packing, leaves = pack(float(returned) if type(returned) is int else returned)
             _require_unstructured(packing)
             packings.append(packing)

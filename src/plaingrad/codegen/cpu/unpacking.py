@@ -85,6 +85,8 @@ class Unpacker:
             )
             return code.load("ptr", "%arguments", 8 * (1 + place))
         parent = self.fetch(source.parent)
+        if step == "call":
+            return code.invoke(key[0], parent, *map(self.fetch, key[1:]))
         if step == "index":
             found = code.api("ptr", "PySequence_GetItem", parent, f"i64 {key}")
         elif step == "attribute":
