@@ -28,6 +28,7 @@ from plaingrad.library.values import (
     new_array,
     operand,
     require_castable,
+    require_memory,
     result_type,
     scalar,
     shape_of,
@@ -57,6 +58,8 @@ def _filled(shape: Shape, dtype: DType, ranks: Ranks, fill: Any) -> Array:
     is_small = size is not None and size <= LARGEST_CLEARED
     zeroed = is_small if fill is None else type(fill) is int and fill == 0
     array = allocate(shape, supported(dtype), ranks, zeroed or dtype.names is not None)
+    if size is None:
+        require_memory(ops.packed(shape, dtype.itemsize)[1])
     if fill is not None and not zeroed:
         assign(array, fill)
     return array

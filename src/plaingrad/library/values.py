@@ -15,7 +15,7 @@ from plaingrad.library.tracers import TIER, Array, Ranks, Scalar, Tracer
 PYTHON_NUMBERS = (bool, int, float, complex)
 NUMBERS = (int, float, complex, np.number, np.bool_, Scalar)
 WEAK_DTYPES = {bool: BOOL, int: INT64, float: ir.FLOAT64, complex: ir.COMPLEX128}
-MOST_BYTES = 2**60
+MOST_BYTES, ADDRESSABLE_BYTES, DOUBTFUL_BYTES = 2**60, 2**47, 2**40
 
 
 def scalar(value: Value, weak: bool = False) -> Any:
@@ -200,6 +200,17 @@ def c_ranks(ndim: int) -> tuple[int, ...]:
     return tuple(range(ndim, 0, -1))
 
 
+def require_memory(size: Dim) -> None:
+    """An array that is fused away needs no memory, but its loop would run for days."""
+    fits = ir.as_value(size) <= ADDRESSABLE_BYTES
+    if isinstance(size, int) and size > DOUBTFUL_BYTES:
+        try:
+            np.empty(size, np.uint8)
+        except MemoryError:
+            fits = ir.FALSE
+    ops.check_that(fits, ops.OUT_OF_MEMORY, [size])
+
+
 def allocate(shape: Shape, dtype: DType, ranks: Ranks, zeroed: bool = False) -> Array:
     """A dense array, with its axes in the order of `ranks`."""
     size: Dim = max(dtype.itemsize, 1)
@@ -210,6 +221,8 @@ def allocate(shape: Shape, dtype: DType, ranks: Ranks, zeroed: bool = False) -> 
         size = ir.as_dim(size * dim)
         if isinstance(size, int) and size > MOST_BYTES:
             raise ValueError("array is too big")
+    if isinstance(size, int) and size > DOUBTFUL_BYTES:
+        require_memory(size)
     order = sorted(range(len(shape)), key=lambda axis: -ranks[axis] if ranks else 0)
     strides, size = ops.packed(shape, dtype.itemsize, order)
     dense = tuple(len(order) - order.index(axis) for axis in range(len(order)))

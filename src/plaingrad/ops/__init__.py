@@ -57,6 +57,7 @@ from plaingrad.ops.arrays import (
 )
 from plaingrad.ops.checks import (
     CHECK,
+    OUT_OF_MEMORY,
     Failed,
     Failure,
     Restart,
@@ -128,6 +129,7 @@ __all__ = [
     "DRAIN",
     "EXCHANGE",
     "EXTEND",
+    "OUT_OF_MEMORY",
     "PUN",
     "READ",
     "RETIRE",

@@ -35,6 +35,9 @@ class Restart(Failure):
     """Not the program's error: the call is compiled in another way, and starts again."""
 
 
+OUT_OF_MEMORY = Failure(lambda size: MemoryError(f"Unable to allocate {size} bytes"), "memory")
+
+
 class Failed(Exception):
     """How the interpreter and machine code say which check failed."""
 

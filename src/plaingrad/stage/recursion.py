@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 from plaingrad import ir
@@ -13,6 +14,7 @@ from plaingrad.library.registry import unsupported
 from plaingrad.stage import flow
 from plaingrad.stage.carrying import MOST_PASSES
 from plaingrad.stage.context import Restage, heap, staging
+from plaingrad.stage.exceptions import fail
 from plaingrad.stage.forms import NOBODY, Clash, Fixed, Form, Merge
 from plaingrad.stage.frames import Frame
 from plaingrad.stage.heap import DEAD, Changes, Contents, Remediable, Slot
@@ -52,7 +54,8 @@ class Recursion:
 
     def results(self, parts: Sequence[Value]) -> Any:
         if self.result == NOBODY:
-            raise flow.Abort
+            # No call returns. Without a check, the whole recursion might be dropped as unused.
+            fail(partial(RecursionError, "maximum recursion depth exceeded"), RecursionError)
         remaining = iter(parts)
         self.restore(remaining)
         return self.result.assemble(remaining, self.merge)

@@ -21,7 +21,6 @@ from plaingrad.codegen.cpu.callbacks import FAILED, INTERRUPTED
 from plaingrad.codegen.cpu.entry import Kind, kind_of
 from plaingrad.codegen.cpu.exits import Exit
 from plaingrad.codegen.cpu.manifest import Manifest
-from plaingrad.codegen.cpu.memory import OUT_OF_MEMORY
 from plaingrad.codegen.cpu.recursion import TOO_DEEP
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError
@@ -33,7 +32,7 @@ from plaingrad.transforms.programs import Program
 
 # What the passes put into a kernel. One that holds anything else is known only by its LLVM text.
 ADDED_BY_PASSES = (
-    *(FAILED, INTERRUPTED, OUT_OF_MEMORY, TOO_DEEP, OVER_BUDGET, FOUND_NAN),
+    *(FAILED, INTERRUPTED, ops.OUT_OF_MEMORY, TOO_DEEP, OVER_BUDGET, FOUND_NAN),
     *(formatted_error, CannotCompileError, MemoryError, ValueError, IndexError),
 )
 

@@ -99,13 +99,20 @@ def _optimise(module: Any, target: Any, effort: Effort) -> None:
     # We choose our own vectors, and unrolling would cost more to compile than it gains.
     options.loop_vectorization = options.slp_vectorization = False
     options.loop_interleaving = options.loop_unrolling = False
-    builder = llvm().create_pass_builder(target, options)
-    if effort == "full":
-        builder.getModulePassManager().run(module, builder)
-        return
-    inliner = llvm().create_new_module_pass_manager()
-    inliner.add_always_inliner_pass()
-    inliner.run(module, builder)
-    for function in module.functions:
-        if not function.is_declaration:
-            builder.getFunctionPassManager().run(function, builder)
+    with options, llvm().create_pass_builder(target, options) as builder:
+        if effort == "full":
+            _run_once(builder.getModulePassManager(), module, builder)
+            return
+        inliner = llvm().create_new_module_pass_manager()
+        inliner.add_always_inliner_pass()
+        _run_once(inliner, module, builder)
+        for function in module.functions:
+            if not function.is_declaration:
+                _run_once(builder.getFunctionPassManager(), function, builder)
+
+
+def _run_once(passes: Any, code: Any, builder: Any) -> None:
+    passes.run(code, builder)
+    # Closing it would free nothing, since llvmlite looks for this method in the wrong class.
+    llvm().NewPassManager._dispose(passes)
+    passes.detach()

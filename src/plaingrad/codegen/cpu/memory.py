@@ -16,7 +16,6 @@ LARGEST_ON_STACK, STACK_BUDGET = 1024, 64 * 1024
 # A call's frame holds its ring of blocks, the clock at the last look for signals, and the fuel
 # and the room of its recursions.
 CLOCK_AT, FUEL_AT, ROOM_AT = 16, 24, 32
-OUT_OF_MEMORY = ops.Failure(lambda size: MemoryError(f"Unable to allocate {size} bytes"), "memory")
 
 
 @dataclass
@@ -87,7 +86,7 @@ class WithMemory(WithExits):
 
     def _require_memory(self, pointer: str, size: str, node: Node) -> None:
         with self.unless(self.code.let(f"icmp ne ptr {pointer}, null")):
-            self.fail(OUT_OF_MEMORY, [(node.operands[-1], size)], node)
+            self.fail(ops.OUT_OF_MEMORY, [(node.operands[-1], size)], node)
 
     def _clear(self, pointer: str, size: str, node: Node) -> None:
         if node.attrs["zeroed"]:

@@ -167,7 +167,12 @@ def joined(first: Any, second: Any) -> Any:
     return items
 
 
+MOST_ITEMS = 2**37  # a terabyte of references
+
+
 def repeated(items: Any, times: Any) -> Any:
+    if times > MOST_ITEMS // max(len(items), 1) and len(items):
+        raise MemoryError
     return [item for _ in range(times) for item in items]
 
 
