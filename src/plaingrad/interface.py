@@ -6,7 +6,7 @@ object to its guards, and hands the inputs to the kernel.
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import Any, Literal
 
@@ -148,6 +148,14 @@ class Built:
 
     parts: list[Result]
     make: Callable[..., Any] | None = None
+
+
+@dataclass
+class Filled(Built):
+    """A list, a dict or a subclass of `object`, which the entry point fills without Python."""
+
+    kind: type = list
+    keys: Sequence[Any] = ()
 
 
 Result = NumberResult | ArrayResult | Built | Source

@@ -37,7 +37,7 @@ from plaingrad.transforms.passes.isolation import copy_region, isolate, translat
 from plaingrad.transforms.passes.keeping import Allowance, linearise
 from plaingrad.transforms.passes.resolving import resolve
 from plaingrad.transforms.programs import Callee, Program, Transform
-from plaingrad.transforms.results import Results, parts_of_array, places_after
+from plaingrad.transforms.results import Results, parts_of_array, places_after, shaped_like
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
     Argnums,
@@ -207,7 +207,5 @@ def _like(thing: Any, source: Source, leaves: dict[Source, Result]) -> Result:
     structure = rebuilder(thing)
     if structure is None:
         return leaves.get(source, constant(None))
-    keys, make = structure
-    return Built(
-        [_like(item_of(thing, key), part_source(source, thing, key), leaves) for key in keys], make
-    )
+    items = [(item_of(thing, key), part_source(source, thing, key)) for key in structure[0]]
+    return shaped_like(thing, [_like(item, place, leaves) for item, place in items])

@@ -9,7 +9,7 @@ from typing import Any
 
 from plaingrad import ir
 from plaingrad.analysis import is_handle
-from plaingrad.interface import ArrayResult, Built, NumberResult, Result, Source, constant
+from plaingrad.interface import ArrayResult, Built, Filled, NumberResult, Result, Source, constant
 from plaingrad.ir import Value
 from plaingrad.library import creation
 from plaingrad.library.registry import unsupported
@@ -26,6 +26,7 @@ from plaingrad.stage.heap import (
     Slot,
     Snapshot,
 )
+from plaingrad.stage.instances import is_python_class
 from plaingrad.stage.natives import is_plain
 from plaingrad.stage.outside import Outside
 from plaingrad.stage.trees import item_of, rebuilder
@@ -73,7 +74,7 @@ class Results:
             return Built([self.plan(x) for x in simpler[0]], simpler[1])
         self.outside.complete(thing)
         if structure := rebuilder(thing):
-            return Built([self.plan(item_of(thing, key)) for key in structure[0]], structure[1])
+            return shaped_like(thing, [self.plan(item_of(thing, key)) for key in structure[0]])
         if type(thing) is set and is_plain(thing):
             return Built([constant(thing)], set)
         if is_plain(thing) or is_constant(thing) or thing is UNBOUND:
@@ -90,6 +91,23 @@ class Results:
                 Built([origin.source, self.plan(new)], partial(_change, type(slot), slot.key))
             )
         return Built([result, *changes], _first) if changes else result
+
+
+def shaped_like(thing: Any, parts: list[Result]) -> Built:
+    """A container or an object of the same class, with other items."""
+    kind, (keys, make) = type(thing), rebuilder(thing) or ([], None)
+    is_object = all(map(is_python_class, kind.__mro__[:-1])) and not any(
+        map(_may_be_unbound, parts)
+    )
+    return (
+        Filled(parts, make, kind, keys) if is_object or kind in (list, dict) else Built(parts, make)
+    )
+
+
+def _may_be_unbound(part: Result) -> bool:
+    if isinstance(part, Source):
+        return part.key is UNBOUND
+    return type(part) is Built and part.make is not None
 
 
 def parts_of_array(region: Region) -> list[Value]:

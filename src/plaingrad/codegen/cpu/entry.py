@@ -16,7 +16,7 @@ from plaingrad.codegen.cpu.manifest import Linked
 from plaingrad.codegen.cpu.unpacking import Unpacker
 from plaingrad.codegen.expand import is_complex
 from plaingrad.codegen.text import scalar_type
-from plaingrad.interface import ArrayResult, Built, Interface, NumberResult, Result, Source
+from plaingrad.interface import ArrayResult, Built, Filled, Interface, NumberResult, Result, Source
 from plaingrad.ir import Value
 
 Function = Callable[..., Any]
@@ -128,11 +128,30 @@ class _Packer:
 
     def _built(self, result: Built) -> str:
         code, parts = self.code, [self.pack(part) for part in result.parts]
+        if isinstance(result, Filled):
+            return self._filled(result, parts)
         if result.make:
             return code.invoke(result.make, *parts)
         whole = code.new("PyTuple_New", f"i64 {len(parts)}")
         for k, part in enumerate(parts):
             code.api("i32", "PyTuple_SetItem", whole, f"i64 {k}", code.shared(part))
+        return whole
+
+    def _filled(self, result: Filled, parts: list[str]) -> str:
+        code = self.code
+        if result.kind is list:
+            whole = code.new("PyList_New", f"i64 {len(parts)}")
+            for k, part in enumerate(parts):
+                code.api("i32", "PyList_SetItem", whole, f"i64 {k}", code.shared(part))
+            return whole
+        if result.kind is dict:
+            whole, setter = code.new("PyDict_New"), "PyDict_SetItem"
+        else:
+            whole = code.invoke(object.__new__, code.constant(result.kind))
+            setter = "PyObject_GenericSetAttr"
+        for key, part in zip(result.keys, parts, strict=True):
+            status = code.api("i32", setter, whole, code.constant(key), part)
+            code.require(code.compare("eq", "i32", status, 0), "raised")
         return whole
 
     def _number(self, result: NumberResult) -> str:
