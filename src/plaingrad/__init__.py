@@ -1,6 +1,7 @@
 """An automatic-differentiation compiler for plain Python and NumPy."""
 
 from plaingrad.errors import CannotCompileError, Error, FallbackWarning, NotDifferentiableError
+from plaingrad.reports import check_grad
 from plaingrad.transforms.custom import custom_jvp, custom_vjp
 from plaingrad.transforms.forward import hvp, jvp
 from plaingrad.transforms.gradient import grad, value_and_grad
@@ -16,6 +17,7 @@ __all__ = [
     "Error",
     "FallbackWarning",
     "NotDifferentiableError",
+    "check_grad",
     "checkpoint",
     "custom_jvp",
     "custom_vjp",

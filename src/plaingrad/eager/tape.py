@@ -58,19 +58,19 @@ class Tape:
     """A `Linear`. It holds only values, which no write can reach."""
 
     def __init__(self, level: Level, inputs: Values, results: Values) -> None:
-        self._steps, self.is_reverse_only = level.steps, level.is_reverse_only
+        self.steps, self.is_reverse_only = level.steps, level.is_reverse_only
         level.steps = []  # they refer to the level, and must not wait for the collector
-        self._inputs, self._results = Ends(inputs, level), Ends(results, level)
+        self.inputs, self.results = Ends(inputs, level), Ends(results, level)
 
     @property
     def has_rules(self) -> bool:
-        return any(type(step) is RuleCall for step in self._steps)
+        return any(type(step) is RuleCall for step in self.steps)
 
     @cached_property
     def _needed_steps(self) -> list[Step]:
         """One that cannot be pushed is no error, unless a result depends on it."""
-        needed, steps = set(self._results.tangents), []
-        for step in reversed(self._steps):
+        needed, steps = set(self.results.tangents), []
+        for step in reversed(self.steps):
             sources, targets = step.ends()
             if any(x is not None and x in needed for x in targets):
                 needed.update(sources)
@@ -80,18 +80,18 @@ class Tape:
     @np.errstate(all="ignore")
     def push(self, tangents: Values) -> Values:
         sweep: Sweep = {}
-        self._inputs.add(sweep, tangents)
+        self.inputs.add(sweep, tangents)
         for step in self._needed_steps:
             step.push(sweep)
-        return self._results.get(sweep)
+        return self.results.get(sweep)
 
     @np.errstate(all="ignore")
     def pull(self, cotangents: Values) -> Values:
         sweep: Sweep = {}
-        self._results.add(sweep, cotangents)
-        for step in reversed(self._steps):
+        self.results.add(sweep, cotangents)
+        for step in reversed(self.steps):
             step.pull(sweep)
-        return self._inputs.get(sweep)
+        return self.inputs.get(sweep)
 
 
 class Application:

@@ -9,13 +9,17 @@ from typing import Any
 from plaingrad.library.derivatives import differentiator
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
-from plaingrad.transforms.transformed import runs_inside, transformed
+from plaingrad.transforms.transformed import Transformed, runs_inside, transformed
 
 
 @runs_inside
 def jit(f: Callee, *, mode: Mode = "auto") -> Callee:
     """`f`, compiled. Its writes to its arguments happen, as in Python."""
     return transformed(_Jit(), f, mode)
+
+
+def is_jit(function: Any) -> bool:
+    return isinstance(function, Transformed) and isinstance(function._transform, _Jit)
 
 
 @dataclass(frozen=True, eq=False)

@@ -1,0 +1,36 @@
+"""Reports on a function. The work is imported only when one is asked for."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from plaingrad.reports.verdicts import GradientCheck
+    from plaingrad.transforms.compiled import Mode
+
+
+def check_grad(
+    f: Callable[..., Any],
+    /,
+    *args: Any,
+    argnums: int | Sequence[int] = 0,
+    has_aux: bool = False,
+    mode: Mode = "auto",
+    rtol: float | None = None,
+    atol: float = 0.0,
+    seed: int = 0,
+    **kwargs: Any,
+) -> GradientCheck:
+    """Holds the gradient of `f` at `args` against finite differences of the plain function.
+
+    The report is true when they agree. If not, it names the entries that differ and the custom rule
+    at fault, or the line where a NaN or infinity first arose.
+
+    An entry agrees if it is within `atol + rtol * abs(entry)`, plus the error of the differences.
+    `rtol` is 1e-5, or 1e-3 where there is single precision. Large arrays are checked along
+    directions drawn from `seed`. Other keywords go to `f`.
+    """
+    from plaingrad.reports.checking import check
+
+    return check(f, args, kwargs, argnums, has_aux, mode, rtol, atol, seed)
