@@ -98,7 +98,11 @@ def _functions(file: str) -> list[tuple[int, int, str]]:
     except (SyntaxError, ValueError):
         return []
     return [
-        (min([node.lineno, *(x.lineno for x in node.decorator_list)]), node.end_lineno or 0, node.name)
+        (
+            min([node.lineno, *(x.lineno for x in node.decorator_list)]),
+            node.end_lineno or 0,
+            node.name,
+        )
         for node in ast.walk(tree)
         if isinstance(node, ast.FunctionDef)
     ]

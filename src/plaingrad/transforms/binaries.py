@@ -57,14 +57,25 @@ def binary_of(program: Program, may_try_plain: bool) -> Binary | None:
         head, _, code = entry.partition(b"\n")
         with suppress(KeyError):  # a primitive whose module only a pass would import
             return _revived([*json.loads(head), code], numbering)  # type: ignore[no-any-return]
+    loops = loops_of(program, may_try_plain)
+    return compiled(program, loops, (key, numbering) if key else None) if loops else None
+
+
+def loops_of(program: Program, may_try_plain: bool) -> ir.Function | None:
+    """What the kernel is made of. None if the program is sure to pass its budget."""
     if program.is_over_budget:
         return None
     is_plain = may_try_plain and watch_for_nan(program.function, program.result)
-    loops = pipeline.to_loops(program.function, zero_wins=not is_plain)
+    return pipeline.to_loops(program.function, zero_wins=not is_plain)
+
+
+def compiled(program: Program, loops: ir.Function, entry: tuple[str, Numbering] | None) -> Binary:
+    """`entry` says how the disk cache is to know it."""
     kernel, yields = cpu.emit_kernel(loops), list(map(kind_of, program.function.body.yields))
     binary = Binary(kernel.manifest, yields, pipeline.is_long(loops))
     with suppress(Indescribable):
-        if key:
+        if entry:
+            key, numbering = entry
             head = json.dumps(_plain(binary, numbering)).encode()
             binary.code = compiler.compile_text(kernel.text, kernel.effort)
             disk.write(key, head + b"\n" + binary.code)

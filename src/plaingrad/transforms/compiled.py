@@ -118,9 +118,12 @@ class Versions:
         while True:
             program = self.transform.program(request, history, self._allowance)
             needs_guards = self.transform.writes or self._has_met_nan or program.keeps_products
-            if binary := binary_of(program, program.is_repeatable and not needs_guards):
+            if binary := self._binary(program, program.is_repeatable and not needs_guards):
                 return program, binary
             self._checkpoint_deeper()
+
+    def _binary(self, program: Program, may_try_plain: bool) -> Binary | None:
+        return binary_of(program, may_try_plain)
 
     def _checkpoint_deeper(self) -> None:
         self._allowance = replace(self._allowance, depth=self._allowance.depth + 1)
