@@ -8,6 +8,8 @@ from hazards import PROGRAMS, arguments
 from numpy.testing import assert_allclose
 from on_ir import difference, forward_slope, reverse_slope, run, staged
 
+from plaingrad import ir, ops
+
 MODES = [forward_slope, reverse_slope]
 
 
@@ -56,3 +58,24 @@ def test_second_derivative_is_right_where_the_first_is_zero(modes):
 
     x, way = np.zeros(12), np.ones(12)
     assert run(modes[1](modes[0](staged(f, x), way), way), x)[0] == 24
+
+
+def test_the_arms_of_a_branch_share_their_tapes():
+    def f(x):
+        y = x[0]
+        for k in range(len(x)):
+            if x[k] < -1:
+                y = np.sin(y)
+            elif x[k] < 0:
+                y = np.tanh(y)
+            elif x[k] < 1:
+                y = np.exp(-y)
+            else:
+                y = np.cos(y)
+        return y
+
+    x, way = np.linspace(-2, 2, 21) + 0.05, np.cos(np.arange(21.0))
+    slope = reverse_slope(staged(f, x), way)
+    assert_allclose(run(slope, x)[0], difference(f, x, way), rtol=1e-6)
+    forwards = next(node for node in slope.body.nodes if node.op is ir.LOOP)
+    assert sum(node.op is ops.WRITE for node in forwards.blocks[0].walk()) == 1

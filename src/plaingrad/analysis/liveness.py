@@ -29,6 +29,7 @@ class Liveness:
         self.buffers = Buffers(function)
         self._pending: list[Value] = list(results)
         self._notes: dict[Value, list[Node]] = defaultdict(list)
+        self._places: dict[Value, int] = {}
         self._read: set[Value] = set()
         params = [param for param in function.body.params if param.is_buffer]
         self._visible = self.buffers.returned | {self.buffers.family(param) for param in params}
@@ -80,13 +81,20 @@ class Liveness:
         for note in self._notes.get(value, ()):
             self._keep(note)
         if node and node.op is IF:
-            self._pending += [arm.yields[node.results.index(value)] for arm in node.blocks]
+            self._pending += [arm.yields[self._place(node, value)] for arm in node.blocks]
         elif node and node.op is LOOP:
             (body,) = node.blocks
-            if k := (node.results if value.node else body.params).index(value):
+            if k := self._place(node, value):
                 self._pending += [node.operands[k + 1], body.yields[k], body.params[k]]
         elif node and isinstance(node.op, Access):
             self._keep_writes(node.operands[0])
+
+    def _place(self, node: Node, value: Value) -> int:
+        """Among the results of a branch or loop, or the parameters of its body."""
+        if value not in self._places:
+            group = node.results if value.node else node.blocks[0].params
+            self._places.update(zip(group, range(len(group)), strict=True))
+        return self._places[value]
 
     def _keep_writes(self, buffer: Value) -> None:
         for alias in set(self.buffers.aliases(buffer)) - self._read:

@@ -55,6 +55,7 @@ class _Tapes:
         self.spills: dict[Value, tuple[Value, Value]] = {}  # the list, and the offset in it
         self.starts: dict[Node, Value] = {}  # where on its tapes a run of a loop, or a call, is
         self.own_slots: dict[Node, Value] = {}  # the same, as the body of a recursion sees it
+        self.places: dict[Block, dict[Value, Value]] = {}  # what an arm hands out under each name
         self.lists: dict[Value, Value] = {}  # the buffers that grow, and what each holds
         self._buffers: list[Value] = []
         self._lay_out(top)
@@ -81,7 +82,7 @@ class _Tapes:
             for inner in node.blocks if touches(node, self.plan.linear) else ():
                 self._lay_out(inner)
                 if node.op is IF:
-                    saved += self.saved[inner]
+                    saved += self._hand_out(inner, node.blocks[0])
                 elif self.saved[inner]:
                     is_regular = self.is_regular(node)
                     self.tapes |= {x: self._buffer(x, not is_regular) for x in self.saved[inner]}
@@ -90,6 +91,18 @@ class _Tapes:
                     elif not is_regular:
                         self.starts[node] = Value(ir.INDEX, block)
                         saved.append(self.starts[node])
+
+    def _hand_out(self, arm: Block, first: Block) -> list[Value]:
+        """Gives the new places that it needs. Only one arm runs, so the second takes those of the
+        first. An integer has its own: it may be an offset, and a vector may run both arms."""
+        free: dict[ir.Type, list[Value]] = {}
+        for value in reversed(self.saved[first]) if arm is not first else ():
+            if value.dtype.kind not in "iu":
+                free.setdefault(value.type, []).append(value)
+        self.places[arm] = {
+            free[x.type].pop() if free.get(x.type) else x: x for x in self.saved[arm]
+        }
+        return [place for place, value in self.places[arm].items() if place is value]
 
     def is_regular(self, loop: Node) -> bool:
         """Whether the trips of the loop, and of those around it, can be numbered beforehand."""
@@ -256,12 +269,13 @@ class _Primal(_Part):
             self._allocate(node, trips)
 
     def visit_branch(self, node: Node) -> None:
-        handed = [x for arm in node.blocks for x in self.tapes.saved.get(arm, ())]
+        places = self.tapes.places
+        handed = list(dict.fromkeys(x for arm in node.blocks for x in places.get(arm, ())))
 
         def run(arm: Block) -> list[Value]:
             self.fill(arm)
-            own = self.tapes.saved.get(arm, ())
-            extras = [self[x] if x in own else ops.zeros(x.type) for x in handed]
+            own = places.get(arm, {})
+            extras = [self[own[x]] if x in own else ops.zeros(x.type) for x in handed]
             return [*self.spread(node, arm.yields, node.results), *extras]
 
         then, otherwise = node.blocks
@@ -309,6 +323,10 @@ class _Linear(_Part):
             super().visit(node)
         else:
             self._unspill(node.results)
+
+    def visit_branch(self, node: Node) -> None:
+        self.new |= {x: self[place] for place, x in self.tapes.places[node.blocks[1]].items()}
+        super().visit_branch(node)
 
     def visit_recursion(self, node: Node) -> None:
         (body,) = ir.recursion_of(node).blocks
