@@ -56,4 +56,4 @@ def test_no_function_grows_with_the_program():
 
     text = cpu.emit_kernel(ir.build("chain", [ir.ArrayType(ir.FLOAT64)], chain)).text
     counts = [function.count("fmul") for function in text.split("define ")]
-    assert max(counts) == parts.PART_WEIGHT and sum(counts) == 10 * parts.PART_WEIGHT
+    assert max(counts) <= parts.PART_WEIGHT and sum(counts) == 10 * parts.PART_WEIGHT

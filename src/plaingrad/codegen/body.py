@@ -15,6 +15,9 @@ from plaingrad.ir import CALL, IF, LOOP, Block, Const, Function, Node, Value
 
 SCALAR = Lanes(1)
 SHORT_LOOP, SHORT_WIDE_LOOP = 8, 256
+# Copies of routines, in loops and again outside. One more saves a tenth of its time to run, and
+# costs as much to compile as fifty other nodes.
+MOST_COPIES = 100
 BUFFER_TYPE = "{ptr, ptr}"  # the data, and the block that counts references to it, if any
 
 
@@ -25,6 +28,7 @@ class Body:
         self.lanes = SCALAR
         self.inlines = True  # whether the code here is hot enough for a copy of each routine
         self.has_long_loop = False
+        self._copies = {False: 0, True: 0}
 
     # What a target provides.
 
@@ -121,7 +125,9 @@ class Body:
         arguments = [
             f"{wide(scalar_type(x.dtype), lanes)} {self.get(x, lanes)}" for x in node.operands
         ]
-        how = "cold noinline" if _is_rare(node.block) else "" if self.inlines else "noinline"
+        is_copied = self.inlines and self._copies[node.block.is_in_loop] < MOST_COPIES
+        how = "cold noinline" if _is_rare(node.block) else "" if is_copied else "noinline"
+        self._copies[node.block.is_in_loop] += not how
         found = self.code.let(f"call fastcc {type} @{name}({', '.join(arguments)}) {how}")
         self.name(
             node.results,

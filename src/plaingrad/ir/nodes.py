@@ -217,6 +217,7 @@ class Block:
         self.parent = parent
         self.depth: int = parent.depth + 1 if parent else 0
         self.trip_limit = trip_limit  # set for the body of a loop
+        self.is_in_loop: bool = trip_limit is not None or (parent is not None and parent.is_in_loop)
         self.owner: Node | None = None
         self.params: list[Value] = []
         self.nodes: list[Node] = []

@@ -8,30 +8,39 @@ from collections.abc import Callable, Iterable, Iterator, Sequence
 from plaingrad.codegen.body import Body
 from plaingrad.ir import LOOP, Block, Node, Value
 
-PART_WEIGHT, LOOP_WEIGHT = 1000, 20
+PART_WEIGHT, LOOP_WEIGHT, BRANCH_WEIGHT = 1000, 20, 10
 FEWEST_PARTS = 10  # a block that would make fewer stays whole, since the cells cost a little
+FEWEST_RUN_ONCE = 2  # the same for code outside loops, where the cells cost next to nothing
 Part = list[Node]
 
 
 def cut(block: Block) -> list[Part]:
     """The runs of nodes that get a function each, if the block is long enough for any."""
+    weights = {node: _weight(node) for node in block.nodes}
+    light = [x for node, x in weights.items() if node.op is not LOOP and x < PART_WEIGHT // 2]
+    if not block.is_in_loop and sum(light) >= FEWEST_RUN_ONCE * PART_WEIGHT:
+        return _runs(weights, PART_WEIGHT // 2)
+    parts = _runs(weights, PART_WEIGHT)
+    return parts if len(parts) >= FEWEST_PARTS else []
+
+
+def _runs(weights: dict[Node, int], most: int) -> list[Part]:
     parts: list[Part] = []
     room = 0
-    for node in block.nodes:
-        weight = _weight(node)
+    for node, weight in weights.items():
         if weight > room:
             parts.append([])
-            room = PART_WEIGHT
+            room = most
         parts[-1].append(node)
         room -= weight
-    return parts if len(parts) >= FEWEST_PARTS else []
+    return parts
 
 
 def _weight(node: Node) -> int:
     if not node.blocks:
         return 1
     inside = sum(_weight(inner) for block in node.blocks for inner in block.nodes)
-    return inside + (LOOP_WEIGHT if node.op is LOOP else 1)
+    return inside + (LOOP_WEIGHT if node.op is LOOP else BRANCH_WEIGHT)
 
 
 def _needs(node: Node) -> Iterator[Value]:
