@@ -31,8 +31,12 @@ def own_nodes(roots: Iterable[ast.AST], skip: tuple[type, ...] = ()) -> Iterator
 
 
 def bound_names(roots: Iterable[ast.AST]) -> Names:
+    return _bound_by(own_nodes(roots))
+
+
+def _bound_by(nodes: Iterable[ast.AST]) -> Names:
     names = set()
-    for node in own_nodes(roots):
+    for node in nodes:
         if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Load):
             names.add(node.id)
         elif isinstance(node, ast.alias):
@@ -49,9 +53,8 @@ def used_names(*roots: ast.AST | None) -> Names:
     return frozenset(node.id for node in updated + loaded if isinstance(node, ast.Name))
 
 
-def _lasting_generators(statements: Iterable[ast.stmt]) -> list[ast.GeneratorExp]:
+def _lasting_generators(nodes: list[ast.AST]) -> list[ast.GeneratorExp]:
     """The generator expressions that may read their variables after their statement has ended."""
-    nodes = [node for statement in statements for node in ast.walk(statement)]
     calls = [node for node in nodes if isinstance(node, ast.Call) and node.args]
     consumed = {
         call.args[0]
@@ -97,10 +100,12 @@ class Body:
         self.globals = frozenset(n for x in nodes if isinstance(x, ast.Global) for n in x.names)
         shared = self.globals | {n for x in nodes if isinstance(x, ast.Nonlocal) for n in x.names}
         parameters = {node.arg for node in ast.walk(arguments) if isinstance(node, ast.arg)}
-        self.locals = (bound_names(statements) | parameters) - shared
+        self.locals = (_bound_by(nodes) | parameters) - shared
         self.is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
-        inner = [x for s in statements for x in ast.walk(s) if isinstance(x, FUNCTIONS)]
-        self.captured = used_names(*inner, *_lasting_generators(statements))
+        scopes = [x for x in nodes if isinstance(x, (*FUNCTIONS, *COMPREHENSIONS, ast.ClassDef))]
+        nested = [x for scope in scopes for x in ast.walk(scope)]
+        inner = [x for x in nested if isinstance(x, FUNCTIONS)]
+        self.captured = used_names(*inner, *_lasting_generators([*nodes, *nested]))
         if any(map(_reads_any_variable, nodes)):
             self.captured |= self.locals
         self.is_class = False
