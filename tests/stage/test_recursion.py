@@ -1,5 +1,6 @@
 """A function may call itself to a depth that depends on the data."""
 
+import functools
 import math
 
 import numpy as np
@@ -119,3 +120,17 @@ def test_a_recursion_that_changes_a_variable_outside_it():
         return halve(x) * calls
 
     assert pg.grad(f, mode="native")(5.0) == 4 / 8
+
+
+def test_a_cache_is_kept_where_the_cycle_is_entered_by_another_function():
+    def f(x):
+        @functools.cache
+        def best(age, years):
+            return 0.0 if age == 60 else np.logaddexp(*choices(age, years))
+
+        def choices(age, years):
+            return x[0] * years + 0.9 * best(age + 1, years + 1), x[1] + 0.9 * best(age + 1, years)
+
+        return choices(0, 0)[0]  # Without the cache, this makes 2**60 calls.
+
+    assert_agrees(f, np.array([0.1, 1.5]))

@@ -16,7 +16,7 @@ from plaingrad.stage.syntax import Body
 class Cached(Closure):
     def __init__(self, function: Closure) -> None:
         super().__init__(function.__name__, function.file)
-        self.function = function
+        self.function, function.is_cached = function, True
         self.attributes = Scope()
         self.attributes.values = {"__wrapped__": function, "cache_clear": Native(self._clear)}
         heap().make_as_old(self, function)

@@ -67,6 +67,8 @@ class Outcome(Variable):
 class Closure:
     """A Python function, which is interpreted when called. Native code may call it too."""
 
+    is_cached = False
+
     def __init__(self, name: str, file: str, is_library: bool = False) -> None:
         self.__name__ = self.__qualname__ = name
         self.file, self.is_library = file, is_library

@@ -45,10 +45,19 @@ def run(frame: Frame) -> Any:
     if is_too_much:
         if frame.body.is_generator:
             raise unsupported(f"the recursion of the generator {frame.body.name}", "Use a loop.")
-        state.lessons.recursive.add(frame.body)
+        state.lessons.recursive.add(_head_of_cycle(frame, state.frames).body)
         state.lessons.has_compromised = True
         raise Restage
     return _interpret(frame)
+
+
+def _head_of_cycle(frame: Frame, callers: list[Frame]) -> Frame:
+    """Which of the functions that call each other becomes the recursion. Only that one keeps a
+    cache at run time, without which the calls might take exponential time."""
+    last = max(k for k, caller in enumerate(callers) if caller.body is frame.body)
+    cached = [caller for caller in callers[last:] if caller.function.is_cached]
+    known = staging().lessons.recursive
+    return next((caller for caller in cached if caller.body not in known), frame)
 
 
 def _interpret(frame: Frame) -> Any:
