@@ -84,6 +84,7 @@ class _Transposer(Rewriter):
             self.visit(node)
 
     def sweep(self, block: Block, results: Sequence[Value], cotangents: Sequence[Value]) -> None:
+        position = ir.current().position
         self.demand([d for x in (*results, *block.params) for d in x.shape if isinstance(d, Value)])
         for result, cotangent in zip(results, cotangents, strict=True):
             self.give(result, cotangent)
@@ -99,6 +100,7 @@ class _Transposer(Rewriter):
                 self.demand(node.free_values())
                 ir.current().position = node.position
                 self._reverse(node)
+        ir.current().position = position
 
     def _reverse(self, node: Node) -> None:
         op = node.op

@@ -34,7 +34,7 @@ def _nest(
         return _nest(inner, (*index[:axis], i, *index[axis + 1 :]), values, body, **attrs)
 
     if inner or not isinstance(count, int) or count > LONGEST_UNROLLED:
-        return ir.repeat(count, carried, step, **({} if inner else attrs))
+        return ir.repeat(count, carried, step, is_axis=True, **({} if inner else attrs))
     for i in range(count):
         carried = step(i, *carried)
     return carried

@@ -102,8 +102,11 @@ class Final(ops.Failure):
     """No handler is to be looked for."""
 
 
+UNREACHABLE = "compiled code came where it was thought not to"
+
+
 def unreachable() -> NoReturn:
-    ops.give_up_unless(ir.FALSE, "compiled code came where it was thought not to")
+    ops.give_up_unless(ir.FALSE, UNREACHABLE)
     raise Abort
 
 
