@@ -1,7 +1,7 @@
 """An automatic-differentiation compiler for plain Python and NumPy."""
 
 from plaingrad.errors import CannotCompileError, Error, FallbackWarning, NotDifferentiableError
-from plaingrad.reports import check_grad
+from plaingrad.reports import check_grad, explain
 from plaingrad.transforms.custom import custom_jvp, custom_vjp
 from plaingrad.transforms.forward import hvp, jvp
 from plaingrad.transforms.gradient import grad, value_and_grad
@@ -21,6 +21,7 @@ __all__ = [
     "checkpoint",
     "custom_jvp",
     "custom_vjp",
+    "explain",
     "grad",
     "hessian",
     "hvp",

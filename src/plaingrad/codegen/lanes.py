@@ -62,7 +62,7 @@ def lanes_or_obstacle(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes 
     if not all(_is_regular(node, lanes) for node in nodes):
         return "its trips take different paths"
     if not _are_independent(loop, lanes, buffers):
-        return "the order of its writes may matter"
+        return "a trip may use what another writes"
     if any(node.op is LOOP and plan_lanes(node, buffers, vector_bytes) for node in nodes):
         return "a loop inside it has the lanes"
     floats = [x.dtype.itemsize for node in nodes for x in node.results if x.dtype.kind == "f"]

@@ -6,6 +6,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from plaingrad.reports.explanations import Explanation
     from plaingrad.reports.verdicts import GradientCheck
     from plaingrad.transforms.compiled import Mode
 
@@ -34,3 +35,15 @@ def check_grad(
     from plaingrad.reports.checking import check
 
     return check(f, args, kwargs, argnums, has_aux, mode, rtol, atol, seed)
+
+
+def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
+    """Says, line by line, what the gradient of `f` compiles to for these arguments: what is in the
+    way, what is vectorised or threaded, and how many bytes are kept for the way back.
+
+    Given what `grad`, `jit` or another transform returns, it explains that. It compiles the call
+    and runs it, and then puts back whatever that changed.
+    """
+    from plaingrad.reports.explaining import explain_call
+
+    return explain_call(f, args, kwargs)

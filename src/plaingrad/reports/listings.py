@@ -2,10 +2,7 @@
 
 from __future__ import annotations
 
-import ast
-import linecache
 import textwrap
-import warnings
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from html import escape
@@ -13,6 +10,7 @@ from itertools import zip_longest
 from typing import Any, Literal, NamedTuple
 
 from plaingrad.ir import Position
+from plaingrad.reports.sources import first_line, function_around, source_line
 
 Tone = Literal["good", "plain", "warning", "bad"]
 WIDTH, WIDEST_CODE = 100, 64
@@ -73,39 +71,17 @@ class Report:
         return f'<div class="plaingrad tex2jax_ignore mathjax_ignore">{headline}{blocks}</div>'
 
 
-def source_line(file: str, line: int) -> str:
-    return linecache.getline(file, line).rstrip().expandtabs(4)
-
-
 def listings(remarks: Iterable[tuple[Position, Sequence[Remark]]], whole: bool) -> list[Listing]:
     """One for each function, in the order in which they come up. It has the lines that are given,
     or with `whole` the others too."""
-    spans: dict[str, list[tuple[int, int, str]]] = {}
     found: dict[tuple[str, int, int, str], dict[int, list[Remark]]] = defaultdict(dict)
-    for (file, function, line, *_), given in remarks:
-        if file not in spans:
-            spans[file] = _functions(file)
-        around = [x for x in spans[file] if x[0] <= line <= x[1]]
-        own = found[file, *max(around, default=(0, -1, function))].setdefault(line, [])
+    for position, given in remarks:
+        node = function_around(position)
+        span = (first_line(node), node.end_lineno or 0) if node else (0, -1)
+        name = node.name if node else position.function
+        own = found[position.file, *span, name].setdefault(position.line, [])
         own += [x for x in given if x not in own]
     return [_listing(*key, lines, whole) for key, lines in found.items()]
-
-
-def _functions(file: str) -> list[tuple[int, int, str]]:
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            tree = ast.parse("".join(linecache.getlines(file)))
-    except (SyntaxError, ValueError):
-        return []
-    return [
-        (
-            min([node.lineno, *(x.lineno for x in node.decorator_list)]),
-            node.end_lineno or 0,
-            node.name,
-        )
-        for node in ast.walk(tree)
-        if isinstance(node, ast.FunctionDef)
-    ]
 
 
 def _listing(

@@ -1,0 +1,59 @@
+"""What the code generator makes of each loop. No other report knows of lanes or threads."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from plaingrad.analysis import Buffers
+from plaingrad.codegen.cpu import compiler
+from plaingrad.codegen.lanes import lanes_or_obstacle
+from plaingrad.ir import LOOP, Block, Function, Node, Position, is_inexact
+
+
+@dataclass(frozen=True)
+class Loop:
+    """A loop of the machine code."""
+
+    over_array: bool  # whether it comes from an operation on arrays, and not from a statement
+    way_back: bool
+    lanes: int  # 1 if it is not vectorised
+    obstacle: str | None  # why not
+    threaded: bool
+
+
+def is_way_back(node: Node | None) -> bool:
+    """An operation that is fused into a loop of the way back runs there too."""
+    while node and not (node.position and node.position.role == "way back"):
+        node = node.block.owner
+    return node is not None
+
+
+def loops_in(function: Function) -> Iterator[tuple[Position, Loop]]:
+    """Each loop at its own line. One that is fast, or over an array, is also at the lines whose
+    arithmetic is in it."""
+    return _loops(function.body, Buffers(function))
+
+
+def _loops(block: Block, buffers: Buffers) -> Iterator[tuple[Position, Loop]]:
+    for node in block.nodes:
+        loop = _described(node, buffers) if node.op is LOOP else None
+        inside = [x for inner in node.blocks for x in inner.walk()] if loop else []
+        is_fast = loop and (loop.lanes > 1 or loop.threaded)
+        # Of the axes of one array, the innermost speaks for the rest.
+        if loop and (is_fast or not (loop.over_array and any(x.op is LOOP for x in inside))):
+            members = filter(_computes, inside) if is_fast or loop.over_array else ()
+            yield from ((x.position, loop) for x in (node, *members) if x.position)
+        for inner in () if loop and loop.lanes > 1 else node.blocks:
+            yield from _loops(inner, buffers)
+
+
+def _described(loop: Node, buffers: Buffers) -> Loop:
+    plan = lanes_or_obstacle(loop, buffers, compiler.vector_bytes())
+    lanes, obstacle = (1, plan) if isinstance(plan, str) else (plan.count, None)
+    # The code generator starts no threads.
+    return Loop(bool(loop.attrs.get("is_axis")), is_way_back(loop), lanes, obstacle, threaded=False)
+
+
+def _computes(node: Node) -> bool:
+    return node.op is LOOP or any(not x.is_buffer and is_inexact(x.dtype) for x in node.results)
