@@ -132,6 +132,9 @@ def get_attribute(thing: Any, name: str) -> Any:
         return MEMBERS[base](thing, name)
     if isinstance(thing, type) and is_python_class(thing) and not issubclass(thing, enum.Enum):
         found = outside.class_attribute(thing, name)
+        if found is UNBOUND and not name.startswith("_"):
+            found = outside.class_attribute(kind, name)
+            return getattr(thing, name) if found is UNBOUND else _bind(found, thing, kind)
         return getattr(thing, name) if found is UNBOUND else _bind(found, None, thing)
     if isinstance(thing, MethodType) and isinstance(thing.__func__, Closure):
         return (
@@ -189,6 +192,8 @@ def _from_function(function: Closure, name: str) -> Any:
 
     found = Variable(function.attributes, name).get()
     if found is UNBOUND and name in ("__name__", "__qualname__"):
+        if isinstance(function, OutsideFunction):
+            function.part(name)  # Closures of one piece of code may have different names.
         return getattr(function, name)
     if found is UNBOUND and name == "__code__" and isinstance(function, OutsideFunction):
         return function.function.__code__
@@ -212,9 +217,12 @@ def _from_module(module: ModuleType, name: str) -> Any:
     found = getattr(module, name)
     load_extensions()
     is_constant = callable(found) or isinstance(found, ModuleType | float) or found is None
-    if is_constant and type(found) not in PROXIES:
-        return found
-    return outside.mirror(constant(vars(module)).then("key", name), vars(module).get(name, MISSING))
+    source, stored = constant(vars(module)).then("key", name), vars(module).get(name, MISSING)
+    if not is_constant or type(found) in PROXIES:
+        return outside.mirror(source, stored)
+    if not staging().frames or not staging().frames[-1].function.is_library:
+        outside.guard("is", source, stored)  # It may be patched, as tests do to `time.time`.
+    return found
 
 
 def _from_base(proxy: Any, name: str) -> Any:

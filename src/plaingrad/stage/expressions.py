@@ -144,7 +144,8 @@ class Expressions:
                 f"cannot access local variable '{name}' where it is not associated with a value"
             )
             return attributes.usable(value, lambda: UnboundLocalError(message))
-        value = builtin(name) if value is UNBOUND else value
+        if value is UNBOUND:
+            value = builtin(name, staging().outside, self.frame.function.is_library)
         return attributes.usable(value, lambda: NameError(f"name '{name}' is not defined"))
 
     def on_NamedExpr(self, node: ast.NamedExpr) -> Any:

@@ -30,7 +30,7 @@ class OutsideFunction(Closure):
         self.__qualname__ = function.__qualname__
         self._cells: dict[str, Variable] = {}
 
-    def _part(self, name: str) -> Any:
+    def part(self, name: str) -> Any:
         part = getattr(self.function, name)
         return (
             part
@@ -44,9 +44,9 @@ class OutsideFunction(Closure):
 
     @cached_property
     def defaults(self) -> tuple[tuple[Any, ...], dict[str, Any]]:
-        by_name = self._part("__kwdefaults__") if self.body.arguments.kwonlyargs else None
+        by_name = self.part("__kwdefaults__") if self.body.arguments.kwonlyargs else None
         trailing = (
-            self._part("__defaults__")
+            self.part("__defaults__")
             if self.body.arguments.defaults
             else self.function.__defaults__
         )
@@ -72,5 +72,7 @@ class OutsideFunction(Closure):
         return Variable(self.outside.namespace(self.function.__globals__, self.is_library), name)
 
 
-def builtin(name: str) -> Any:
-    return vars(builtins).get(name, UNBOUND)
+def builtin(name: str, outside: Scopes, is_library: bool) -> Any:
+    if is_library:
+        return vars(builtins).get(name, UNBOUND)
+    return Variable(outside.namespace(vars(builtins)), name).get()

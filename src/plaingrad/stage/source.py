@@ -9,6 +9,7 @@ import __future__
 
 import ast
 import linecache
+import os
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -25,7 +26,9 @@ def definition_of(code: CodeType, module_globals: dict[str, Any]) -> Definition:
     text = "".join(linecache.getlines(code.co_filename, module_globals))
     found = _find(code, text)
     if found is None:
-        linecache.checkcache(code.co_filename)
+        if os.path.isfile(code.co_filename):
+            # `checkcache` would miss an edit that leaves the size and the time as they were.
+            linecache.cache.pop(code.co_filename, None)
         text = "".join(linecache.getlines(code.co_filename, module_globals))
         found = _find(code, text)
     if found is None:

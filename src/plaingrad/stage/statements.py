@@ -4,11 +4,13 @@ from __future__ import annotations
 
 import ast
 import importlib
+import sys
 from collections.abc import Callable, Sequence
 from functools import partial
 from typing import Any
 
 from plaingrad import ops
+from plaingrad.interface import constant
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
@@ -316,12 +318,18 @@ class Statements(Expressions):
         for alias in node.names:
             module, package = importlib.import_module(alias.name), alias.name.partition(".")[0]
             bound = module if alias.asname else importlib.import_module(package)
+            _guard_import(alias.name)
             heap().set(self.frame.variable(alias.asname or package), bound)
 
     def on_ImportFrom(self, node: ast.ImportFrom) -> None:
         if node.level or node.module is None:
             raise unsupported("a relative import inside a function")
         module = __import__(node.module, fromlist=[alias.name for alias in node.names])
+        _guard_import(node.module)
         for alias in node.names:
             found = attributes.get_attribute(module, alias.name)
             heap().set(self.frame.variable(alias.asname or alias.name), found)
+
+
+def _guard_import(name: str) -> None:
+    staging().outside.guard("is", constant(sys.modules).then("key", name), sys.modules[name])

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from types import ModuleType
 from typing import Any
 
 from plaingrad.library.registry import unsupported
 from plaingrad.stage import attributes, flow
-from plaingrad.stage.context import heap
+from plaingrad.stage.context import heap, staging
 from plaingrad.stage.frames import Scope, Variable
 from plaingrad.stage.heap import UNBOUND
 from plaingrad.stage.modelling import Native, models
@@ -43,7 +44,7 @@ def _write(owner: Any, name: Any, *value: Any) -> None:
 @Native
 def _names(owner: Any) -> tuple[str, ...]:
     if isinstance(owner, Scope):
-        raise unsupported("a loop over globals()")
+        raise unsupported("a loop over the variables of a module")
     return tuple(attributes.own_names(owner))
 
 
@@ -75,6 +76,13 @@ class Globals(Namespace):
     pass
 
 
+@Native
+def _owner_of_attributes(thing: Any) -> Any:
+    if isinstance(thing, type) and not heap().birth(thing):
+        raise unsupported("vars() of a class", "Use getattr.")
+    return staging().outside.namespace(vars(thing)) if isinstance(thing, ModuleType) else thing
+
+
 @models(vars)
 def attributes_of(thing: Any) -> Any:
-    return Namespace(thing)
+    return Namespace(_owner_of_attributes(thing))
