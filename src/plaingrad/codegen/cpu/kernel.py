@@ -125,8 +125,10 @@ class _Kernel(WithMemory):
             self.check(node)
         elif node.op is ops.ALLOC:
             self.allocate(node)
+            self._burn_bulk(node, node.operands[-1:])
         elif node.op is ops.EXTEND:
             self.extend(node)
+            self._burn_bulk(node, node.operands[-1:])
         elif node.op is ir.RECURSION or node.op is ir.RECUR:
             self._recurse(node)
         elif node.op is ops.EXCHANGE:
@@ -135,6 +137,7 @@ class _Kernel(WithMemory):
         elif factors := _factors(node):
             (a, b), out, adds = factors, Region.of(node), node.op is ops.ACCUMULATE
             blas.gemm(self.code, self.get, self.data, out, a, b, adds)
+            self._burn_bulk(node.operands[-1].node, [*a.shape, b.shape[1]])
         elif node.op is ops.WRITE and node.operands[-1].shape:
             self.copy_constant(node)
         elif not any(result.shape for result in node.results):
@@ -200,6 +203,13 @@ class _Kernel(WithMemory):
     def after_trips(self, loop: Node, count: str) -> None:
         if not callbacks.is_short(loop) and not callbacks.watches_each_trip(loop):
             self._burn(self.code.let(f"mul i64 {count}, {callbacks.steps(loop.blocks[0])}"), None)
+
+    def _burn_bulk(self, node: Node | None, factors: Sequence[ir.Dim]) -> None:
+        if node and callbacks.is_bulk(node):
+            size = "1"
+            for factor in factors:
+                size = self.code.let(f"mul i64 {size}, {self.get(ir.as_value(factor))}")
+            self._burn(self.code.let(f"lshr i64 {size}, 4"), None)
 
     def _burn(self, steps: str, watcher: Node | None) -> None:
         """Only a `watcher` looks for signals when the fuel has run out."""
