@@ -86,6 +86,17 @@ def test_ctrl_c_stops_a_loop_that_would_run_for_hours(program):
 
 
 @needs_timer
+@pytest.mark.parametrize("transform", [pg.jit, pg.grad])
+def test_a_loop_with_no_way_out_runs_until_ctrl_c(transform):
+    def f(x):
+        while True:
+            x = np.sin(x) + 1
+
+    with ctrl_c_after(0.5):
+        transform(f, mode="native")(1.0)
+
+
+@needs_timer
 def test_ctrl_c_stops_the_way_back():
     @pg.custom_vjp
     def slow_way_back(x, n):

@@ -6,7 +6,19 @@ from collections import defaultdict
 
 from plaingrad import ops
 from plaingrad.analysis.buffers import Buffers
-from plaingrad.ir import IF, LOOP, RECURSION, TRUE, Function, Node, Value, recurs
+from plaingrad.ir import (
+    FOREVER,
+    IF,
+    LOOP,
+    RECURSION,
+    TRUE,
+    Function,
+    Node,
+    Value,
+    as_dim,
+    is_counted,
+    recurs,
+)
 from plaingrad.ops import Access
 from plaingrad.ops.nested import CHECKPOINT
 
@@ -15,6 +27,8 @@ def has_effects(node: Node) -> bool:
     """Whether the node matters even if nothing uses it, and no memory of the caller's changes."""
     if node.op is ops.CHECK:
         return node.operands[0] is not TRUE
+    if node.op is LOOP:  # that never ends
+        return is_counted(node) and as_dim(node.operands[0]) == FOREVER
     if node.op is ops.EXCHANGE:
         return bool(node.attrs["message"].has_effects)
     return node.op is CHECKPOINT or (isinstance(node.op, ops.Foreign) and node.op.has_effects)
