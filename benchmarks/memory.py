@@ -45,6 +45,7 @@ def timed(gradient: Any, speed: Any, steps: int) -> tuple[float, Any]:
 
 
 def main() -> None:
+    os.environ.setdefault("PLAINGRAD_CACHE_DIR", "")  # A first call is to be a cold one.
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--gigabytes", type=float, default=16)
     parser.add_argument("--side", type=int, default=500)

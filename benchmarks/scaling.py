@@ -7,6 +7,7 @@ Needs only plaingrad. The ratios come from one run, so they hold on any machine 
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
 from time import perf_counter
 from types import FunctionType
@@ -51,6 +52,7 @@ def compile_seconds(steps: int) -> float:
 
 
 def main() -> None:
+    os.environ.setdefault("PLAINGRAD_CACHE_DIR", "")  # A first call is to be a cold one.
     prepare(workloads.projectile, STEPS[0])()  # The first compilation also starts LLVM.
 
     print("projectile: the first call, less the time to run")
