@@ -10,6 +10,7 @@ import __future__
 import ast
 import linecache
 import os
+import re
 import warnings
 from collections.abc import Iterator
 from functools import lru_cache
@@ -42,24 +43,26 @@ def definition_of(code: CodeType, module_globals: dict[str, Any]) -> Definition:
 
 
 @lru_cache(maxsize=64)
-def _parse(text: str) -> tuple[ast.Module, ast.Module] | None:
-    """The tree as written, and the tree with private names spelled as Python stores them."""
+def _parse(text: str) -> ast.Module | None:
+    """The tree, with private names spelled as Python stores them."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return ast.parse(text), _Mangler().visit(ast.parse(text))
+            tree = ast.parse(text)
     except (SyntaxError, ValueError):
         return None
+    # Visiting a whole file takes longer than staging most functions.
+    if not all(name.endswith("__") for name in re.findall(r"__\w*", text)):
+        _Mangler().visit(tree)
+    return tree
 
 
 @lru_cache(maxsize=256)
 def _compile(text: str, statement: int | None, flags: int) -> frozenset[CodeType]:
-    trees = _parse(text)
-    assert trees is not None
-    tree = trees[0] if statement is None else ast.Module([trees[0].body[statement]], [])
     flags |= ast.PyCF_ALLOW_TOP_LEVEL_AWAIT
     try:
         with warnings.catch_warnings(action="ignore"):
-            return frozenset(_nested(compile(tree, "", "exec", flags, dont_inherit=True)))
+            part = text if statement is None else ast.Module([ast.parse(text).body[statement]], [])
+            return frozenset(_nested(compile(part, "", "exec", flags, dont_inherit=True)))
     except SyntaxError:
         return frozenset()
 
@@ -77,9 +80,9 @@ def _first_line(node: Any) -> int:
 
 @lru_cache(maxsize=1024)
 def _find(code: CodeType, text: str) -> Definition | None:
-    trees = _parse(text)
+    tree = _parse(text)
     flags = code.co_flags & __future__.annotations.compiler_flag
-    for number, statement in enumerate(trees[1].body if trees else []):
+    for number, statement in enumerate(tree.body if tree else []):
         if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             continue
         # A notebook compiles each statement of a cell alone, which can change the bytecode.
