@@ -109,8 +109,9 @@ class _Kernel(WithMemory):
             if (node := value.node) and node in nodes and self.uses_stack(node):
                 emit(node)
                 nodes.remove(node)
-        cells = parts.Cells(self, [x for x in shared if x.block and x not in self.lists])
-        names = {x: self.names[x] for x in cells.offsets if x.node not in nodes}
+        slots = {x: SLOT * k for k, x in enumerate(self.top.params) if x in shared}
+        cells = parts.Cells(self, [x for x in shared if x.block and x not in self.lists], slots)
+        names = {x: self.names[x] for x in [*cells.offsets, *slots] if x.node not in nodes}
         cells.store(names)
         for piece in pieces:
             part = [node for node in piece if node in nodes]

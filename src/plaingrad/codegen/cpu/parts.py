@@ -58,9 +58,10 @@ def taken(part: Part) -> list[Value]:
 class Cells:
     """Where some values wait for the functions that use them. Any other value is ignored."""
 
-    def __init__(self, body: Body, values: Iterable[Value]) -> None:
-        self.body = body
-        self.offsets, size = dict.fromkeys(values, 0), 0
+    def __init__(self, body: Body, values: Iterable[Value], slots: dict[Value, int]) -> None:
+        """The kernel's parameters wait where they already are, at these offsets in its slots."""
+        self.body, self.slots = body, slots
+        self.offsets, size = {x: 0 for x in values if x not in slots}, 0
         for value in self.offsets:
             self.offsets[value], size = size, size + (16 if value.is_buffer else 8)
         self.address = body.code.alloca(f"[{size} x i8]")
@@ -72,8 +73,11 @@ class Cells:
 
     def load(self, values: Iterable[Value]) -> None:
         body = self.body
-        for x in filter(self.offsets.__contains__, values):
-            body.names[x] = body.code.load(body.type(x), self.address, self.offsets[x])
+        for x in values:
+            if x in self.offsets:
+                body.names[x] = body.code.load(body.type(x), self.address, self.offsets[x])
+            elif x in self.slots:
+                body.names[x] = body.code.load(body.type(x), "%slots", self.slots[x])
 
     def call(self, part: Part, emit: Callable[[Node], None], shared: Sequence[str]) -> str:
         """Define a function for a part, call it with the `shared` pointers, and give its status."""
