@@ -15,6 +15,8 @@ from plaingrad.ir import Function, Position
 # A step is an expression that is interpreted, a node that is emitted or a value that is merged.
 MOST_STEPS = 400_000
 MOST_NODES = 200_000  # in a function, after any pass
+MOST_OBJECTS = 20_000  # that a function reads from outside
+MOST_INPUTS = 3_000  # the arrays and run-time numbers among them
 DEEPEST_BLOCKS = 300  # branches and loops, one inside another
 DEEPEST_CALLS = 300
 # Python's frames. Each branch, loop and call of the staged code takes a dozen of our own.
@@ -75,6 +77,19 @@ def require_shallow_calls(depth: int) -> None:
         raise OverLimit(
             f"cannot compile this: it lies inside more than the limit of {DEEPEST_CALLS} calls",
             "Call the functions from a loop, one after another.",
+        )
+
+
+def require_few_inputs(latest: object, objects: int, inputs: int) -> None:
+    if objects > MOST_OBJECTS or inputs > MOST_INPUTS:
+        what = (
+            f"{MOST_INPUTS:,} separate numbers and arrays"
+            if inputs > MOST_INPUTS
+            else f"{MOST_OBJECTS:,} objects"
+        )
+        raise OverLimit(
+            f"cannot compile this: with {latest}, the function reads more than the limit of {what}",
+            "Pass the data as an array, which counts as one.",
         )
 
 

@@ -1,5 +1,6 @@
 """Past a limit comes a refusal that names the line, or a fallback. Below it, work is linear."""
 
+import itertools
 import runpy
 import sys
 import threading
@@ -184,3 +185,84 @@ BELOW_THE_LIMITS = {
 @pytest.mark.parametrize("name", BELOW_THE_LIMITS)
 def test_deep_and_long_programs_compile(name):
     assert_agrees(load(BELOW_THE_LIMITS[name]), X)
+
+
+def test_too_many_inputs_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_INPUTS", 50)
+    rows = [(k / 7, k / 9) for k in range(30)]
+
+    def model(x, rows):
+        return sum((a * x - b) ** 2 for a, b in rows)
+
+    with pytest.raises(pg.CannotCompileError, match=r"argument 1\[25\].* limit of 50 separate"):
+        pg.grad(model, mode="native")(1.0, rows)
+    with pytest.warns(pg.FallbackWarning, match="Pass the data as an array"):
+        assert_allclose(pg.grad(model)(1.0, rows), sum(2 * a * (a - b) for a, b in rows))
+
+
+def test_too_many_objects_are_refused(monkeypatch):
+    monkeypatch.setattr(limits, "MOST_OBJECTS", 50)
+    names = [str(k) for k in range(60)]
+    assert_refused(lambda x: x[0] * len(names), "50 objects", "len(names)")
+
+
+def fit(x, data):
+    total = np.sum((np.array(data) - x[0]) ** 2) + np.dot(data[5:8], x) + data[-1] * x[2]
+    for k, (a, b) in enumerate(zip(data[1:], data, strict=False)):
+        total += np.sin(a * x[1] + b) * data[k // 2]
+    return total + np.asarray(data, np.float32).sum().dtype.itemsize * x[0]
+
+
+@pytest.mark.parametrize("make", [np.ndarray.tolist, list, tuple])
+def test_a_long_list_of_floats_is_one_input(make):
+    first, second = map(make, np.random.default_rng(0).normal(size=(2, 2 * limits.MOST_INPUTS)))
+    assert_agrees(fit, (X, first), (X, second))
+
+
+def test_a_long_list_that_changes_is_read_again():
+    data = np.linspace(0, 1, 600).tolist()
+
+    def model(x):
+        for k in range(len(x) * 100):
+            x = x + data[k] / 100
+        return x[0] * np.mean(data)
+
+    for data[7] in 0.5, 90.0, 3, 2.5:
+        assert_agrees(model, X)
+    data.append(40.0)
+    assert_agrees(model, X)
+
+
+def test_a_write_to_a_long_list_is_seen_and_reaches_the_caller():
+    def bump(data, x):
+        data[3] += x
+        data.append(x)
+        return np.sum(data), type(data[0] * 2)
+
+    data, expected = (np.linspace(0, 1, 600).tolist() for _ in range(2))
+    found, wanted = pg.jit(bump, mode="native")(data, 2.0), bump(expected, 2.0)
+    assert_allclose(found[0], wanted[0])
+    assert (data, found[1]) == (expected, float)
+
+
+def calls_to_compile(text):
+    """How many Python calls it takes, which unlike time is the same on every run."""
+    gradient, calls = pg.value_and_grad(load(text), mode="native"), itertools.count()
+    sys.setprofile(lambda *_: next(calls))
+    try:
+        gradient(np.linspace(0.5, 1.5, long.SIZE))
+    finally:
+        sys.setprofile(None)
+    return next(calls)
+
+
+@pytest.mark.parametrize(
+    ("kind", "lines"),
+    [("branches", 24), *[pytest.param(kind, 100, marks=pytest.mark.slow) for kind in long.KINDS]],
+)
+def test_work_grows_linearly_with_the_lines(kind, lines, monkeypatch):
+    monkeypatch.setattr(pipeline, "OBSERVERS", [])
+    write = long.KINDS[kind]
+    calls_to_compile(write(8))  # The first also imports modules.
+    small, middle, large = (calls_to_compile(write(lines * k)) for k in (1, 2, 4))
+    assert large - middle < 1.3 * 2 * (middle - small)

@@ -82,6 +82,10 @@ class Tier:
         """The tracer for a real array, or None if it is simply a constant."""
         return None
 
+    def whole(self, items: Any) -> Array | None:
+        """A new array of a list's items, if there is a quicker way than one by one."""
+        return None
+
 
 TIER: ContextVar[Tier] = ContextVar("tier", default=Tier())  # noqa: B039
 

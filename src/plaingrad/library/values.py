@@ -253,6 +253,8 @@ def as_array(x: Any, dtype: DType | None = None) -> Array:
         return x.as_array()  # type: ignore[no-any-return]
     if type(x) is np.ndarray and (adopted := TIER.get().adopt(x)) is not None:
         return adopted
+    if isinstance(x, list | tuple) and (whole := TIER.get().whole(x)) is not None:
+        return whole if dtype in (None, whole.dtype) else new_array(value_of(whole, dtype))
     leaves = list(_leaves(x))
     if not any(isinstance(leaf, Tracer) for leaf in leaves):
         if not all(type(leaf) is np.ndarray or isinstance(leaf, NUMBERS) for leaf in leaves):

@@ -18,7 +18,7 @@ from typing import Any, ClassVar
 
 import numpy as np
 
-from plaingrad import ir
+from plaingrad import ir, limits
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.interface import (
     MISSING,
@@ -68,12 +68,12 @@ from plaingrad.stage.instances import (
     is_python_class,
     is_trusted,
 )
+from plaingrad.stage.long_lists import LongLists, is_packable, packed
 from plaingrad.stage.modelling import MODELS, invoke, single
 from plaingrad.stage.scopes import Origin, Scopes
 from plaingrad.stage.subclasses import require_no_floats
 from plaingrad.stage.tables import Table
 
-MOST_MIRRORED = 100_000
 MOST_TOLD_APART = 5000
 IMMUTABLE = (str, bytes, range, np.dtype, frozenset, np.str_)
 
@@ -88,6 +88,7 @@ class Outside(Scopes):
         self.history = history
         self.top = ir.current().block
         self.arrays = ArrayImporter(self.top, history, sharing)
+        self.long_lists = LongLists()
         self.variables: dict[Source, Any] = {}  # the tracers to differentiate with respect to
         self._by_source: dict[Source, Any] = {}
         self._within: set[int] = set()
@@ -98,8 +99,7 @@ class Outside(Scopes):
     def mirror(self, source: Source, thing: Any, is_variable: bool = False) -> Any:
         """Each leaf of a variable is its own, so nothing in it is shared with another mirror."""
         if source not in self._by_source:
-            if len(self._by_source) > MOST_MIRRORED:
-                raise unsupported("a function that reads so many objects", "Keep data in arrays.")
+            limits.require_few_inputs(source, len(self._by_source), len(self.top.params))
             with ir.current().inside(self.top):
                 made = self._mirror(source, thing, is_variable)
             self._by_source[source] = Outside.generalise(made, source)
@@ -163,6 +163,8 @@ class Outside(Scopes):
 
         def items() -> list[Any]:
             self.guard("length", source, len(thing))
+            if kind in (list, tuple) and not is_variable and is_packable(thing):
+                return self._packed(source, thing)
             return [
                 self.mirror(source.then("index", k), x, is_variable) for k, x in enumerate(thing)
             ]
@@ -261,6 +263,13 @@ class Outside(Scopes):
         else:
             mirror = remember(Opaque(thing))
         return mirror
+
+    def _packed(self, source: Source, floats: Any) -> list[Any]:
+        kind = type(floats[0])
+        array = self._array(
+            source.then("call", (packed, constant(kind))), packed(floats, kind), False
+        )
+        return self.long_lists.items_of(array.region, len(floats), weak=kind is float)
 
     def _array(self, source: Source, array: Any, is_variable: bool) -> Any:
         imported = self.arrays.bring(source, array, is_variable)

@@ -17,6 +17,7 @@ from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.effects import EFFECT
 from plaingrad.library.registry import load_extensions
 from plaingrad.library.stand_ins import STAND_IN
+from plaingrad.library.tracers import TIER
 from plaingrad.stage import flow, running
 from plaingrad.stage.arrays import History, Sharing
 from plaingrad.stage.black_boxes import BLACK_BOX
@@ -111,6 +112,7 @@ def _stage_once(
         state = Staging(heap, outside, running.run, flow.collapse, lessons, budget)
         token = STAGING.set(state)
         tier = DIFFERENTIATOR.set(Stager(is_differentiated=bool(request.variables)))
+        lists = TIER.set(outside.long_lists)
         try:
             args = [
                 outside.mirror(Source("argument", k), arg, k in request.variables)
@@ -135,6 +137,7 @@ def _stage_once(
             raise limits.too_deep(state.deepest or _definition(request.function)) from None
         finally:
             STAGING.reset(token)
+            TIER.reset(lists)
             DIFFERENTIATOR.reset(tier)
     return staged
 
