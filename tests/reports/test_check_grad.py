@@ -116,6 +116,13 @@ def test_the_stored_entries_of_a_sparse_matrix():
     assert report and report.checked == 4
 
 
+def test_an_object_that_cannot_be_moved_is_not_passed():
+    report = pg.check_grad(lambda p: p(2.0), np.poly1d([1.0, 2.0]))
+    assert not report and text(report) == (
+        "The gradient of <lambda> cannot be checked here: there is no way to take steps in p."
+    )
+
+
 def test_a_rule_that_is_wrong_only_in_single_precision():
     ruled = with_slope(np.sin, lambda x: np.cos(x) * (1.1 if x.dtype == np.float32 else 1))
     assert check(lambda x: ruled(x).sum(), X)
@@ -462,6 +469,34 @@ def test_a_nan_in_the_data_is_named():
     report = check(loss, Params(0.0, np.ones(2)), np.array([1.0, np.nan]))
     assert "A NaN comes in with the data: data[1] is nan.\n" in text(report)
     assert text(report).endswith("return np.sum(level * data)  <- the NaN is first used here")
+
+
+def test_a_nan_in_the_point_is_not_put_down_to_one_that_was_discarded():
+    def f(x):
+        scale = np.nan_to_num(np.log(np.array([-1.0, 2.0])))
+        return np.sum(x * scale)
+
+    report = check(f, np.array([1.0, np.nan]))
+    assert (report.origin.within, report.origin.position.line) == ("input", line_of(f, 2))
+    assert list(report.non_finite_inputs) == ["x[1]"]
+
+
+def test_a_gradient_that_only_tiny_steps_bear_out():
+    ruled = with_slope(lambda x: x + float(np.float32(x)), np.ones_like)
+    assert "x       1          2             tiny steps agree with the gradient" in text(
+        check(ruled, 1.3)
+    )
+
+
+def test_a_fault_that_no_rule_explains():
+    frozen = pg.jit(lambda x: pg.stop_gradient(x))  # which hides the call from the search
+    report = pg.check_grad(lambda x: np.sum(frozen(np.array(x)) * x), [1.0] * 12)
+    assert text(report).endswith(
+        "  x[9]    1          2             off by 50%\n\n"
+        "There are 2 more in the report's findings.\n\n"
+        "No custom rule was found at fault, but the search does not look inside plaingrad.jit. If the check\n"
+        'passes with mode="eager", the fault is the compiler\'s.'
+    )
 
 
 def test_a_function_with_no_source_falls_back_quietly(recwarn):

@@ -14,6 +14,7 @@ import numpy as np
 from plaingrad.errors import user_position
 from plaingrad.ir import Position
 from plaingrad.reports.comparing import Finding
+from plaingrad.reports.sources import function_around
 from plaingrad.stage.packing import is_numeric
 from plaingrad.stage.trees import rebuilt, take_apart
 from plaingrad.transforms.custom import custom_vjp
@@ -57,6 +58,12 @@ class RuleUse(NamedTuple):
     def blamed(self, finding: Finding) -> Culprit:
         code = getattr(self.custom._rules[-1], "__code__", None)
         definition = code and Position(code.co_filename, code.co_name, code.co_firstlineno)
+        if (
+            definition
+            and (node := function_around(definition))
+            and node.name == definition.function
+        ):
+            definition = definition._replace(line=node.lineno)  # past its decorators
         return Culprit(self.custom._name, self.position, definition, finding)
 
 

@@ -7,13 +7,13 @@ origin of its operands, so one that is later discarded, as by `np.where`, is not
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Literal, NamedTuple
 
 import numpy as np
 
 from plaingrad import eager, ops
-from plaingrad.eager.buffers import Buffer, Shadow
+from plaingrad.eager.buffers import CALLERS, Buffer, Shadow
 from plaingrad.eager.duals import Dual, Step, Sweep, Tangent
 from plaingrad.eager.recorder import Recorder
 from plaingrad.eager.tape import RuleCall, Tape
@@ -79,7 +79,7 @@ class _Watcher(Recorder):
         what = kind_of(data)
         if what is None or id(data) in self._origins:
             return what and self._origins[id(data)][1]
-        return self.unseen or Origin("input", what, user_position(), "")
+        return self.unseen or Origin("input", what, None, "")
 
     def _mark(self, thing: Any, origin: Origin | None) -> None:
         if origin:
@@ -122,6 +122,8 @@ class _Watcher(Recorder):
         op, operands, position = application
         if isinstance(op, ops.Access):
             stored = self._origins.get(id(operands[0]))
+            if stored is None and operands[0].born == CALLERS:
+                return Origin("input", what, None, "")
             return stored[1] if stored else self.origin_of(result)
         if isinstance(op, ops.Elementwise):
             place = np.argmax(np.isnan(result) if what == "NaN" else np.isinf(result))
@@ -129,8 +131,8 @@ class _Watcher(Recorder):
             used = [1 if there[0] else 2] if op is ops.where else range(len(operands))
             operands = [operands[k] for k in used if kind_of(there[k])]
         spoiled = [x for x in operands if kind_of(x) == what] or list(filter(kind_of, operands))
-        if spoiled:
-            return self.origin_of(spoiled[0])
+        if origin := self.origin_of(spoiled[0]) if spoiled else None:
+            return origin if origin.position else replace(origin, position=position)
         return Origin("value", what, position, application.described(result))
 
 

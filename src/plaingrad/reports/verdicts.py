@@ -83,7 +83,7 @@ class GradientCheck(Report):
             headings = ["entry", "gradient", "differences", ""]
             yield Table([headings, *map(_row, self.findings[:MOST_ROWS])])
         if len(self.findings) > MOST_ROWS:
-            yield f"The report's findings has {len(self.findings) - MOST_ROWS} more."
+            yield f"There are {len(self.findings) - MOST_ROWS} more in the report's findings."
         if self.status == "not finite":
             yield from self._origin()
         elif self.status == "wrong":
@@ -135,7 +135,11 @@ class GradientCheck(Report):
             remark = Remark("held constant", "warning")
             yield from listings([(x, [remark]) for x in self.stops], whole=False)
         elif self.is_compiled:
-            yield 'No custom rule was found at fault. If mode="eager" agrees, the compiler is.'
+            yield (
+                "No custom rule was found at fault, but the search does not look inside "
+                'plaingrad.jit. If the check passes with mode="eager", the fault is the '
+                "compiler's."
+            )
 
 
 def _entries(count: int) -> str:
