@@ -27,7 +27,8 @@ class Finding:
     """An entry that does not simply agree. `slope` is that of the differences, within `error`. At a
     kink `sides` has the slopes to the left and right, and at a jump the changes of the value.
 
-    It `is_tentative` if only long steps show it, which may have passed a kink that rounding hides.
+    It `is_tentative` if it is barely beyond that error, or if only long steps show it, which may
+    have passed a kink that rounding hides.
     """
 
     kind: Kind
@@ -145,7 +146,8 @@ class Comparer:
         verdict = _glanced(line, claim, allowed, least if places.size > 1 else None)
         verdict = verdict or _judged(line, claim, allowed, self._trace)
         gap = abs(claim - verdict.estimate.slope)
-        if verdict.kind == "wrong" and gap * NEAREST_FEATURE < 8 * line.rounding:
+        doubt = max(8 * line.rounding / NEAREST_FEATURE, 4 * verdict.estimate.error)
+        if verdict.kind == "wrong" and gap < doubt:
             verdict = verdict._replace(is_tentative=True)
         error = verdict.estimate.error
         is_nil = abs(claim) <= problem.epsilon * min(abs(problem.value) or 1.0, 1.0)
