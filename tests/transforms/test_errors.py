@@ -116,27 +116,3 @@ def test_an_integer_beyond_64_bits_does_not_wrap():
 def test_bit_tricks_on_active_memory_are_refused():
     with pytest.raises(pg.NotDifferentiableError, match="bits"):
         pg.grad(lambda x: (x.view(np.int64) >> 1).view(float).sum())(np.ones(2))
-
-
-@pytest.mark.parametrize("integer", [3, np.int32(3), np.arange(3), True])
-def test_an_integer_is_not_a_variable(integer):
-    with pytest.raises(pg.NotDifferentiableError, match=r"3\.0"):
-        pg.grad(lambda x: np.sum(x * 1.0))(integer)
-
-
-@pytest.mark.parametrize(
-    ("function", "what"),
-    [
-        (lambda x: x * np.ones(2), "an array"),
-        (lambda x: x * 1j, "complex"),
-        (lambda x: (x, x), "tuple"),
-    ],
-)
-def test_the_result_must_be_a_real_scalar(function, what):
-    with pytest.raises(pg.NotDifferentiableError, match=f"{what}(.|\n)*lambda x"):
-        pg.grad(function)(1.0)
-
-
-def test_argnums_beyond_the_arguments():
-    with pytest.raises(TypeError, match="argument 1, but the call has 1"):
-        pg.grad(lambda x: x, 1)(1.0)

@@ -136,7 +136,7 @@ class Callees:
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         closure = tuple(CellType(self.hooks) if x == HOOKS else cells[x] for x in code.co_freevars)
         twin = FunctionType(code, names, function.__name__, function.__defaults__, closure)
-        twin.__kwdefaults__ = function.__kwdefaults__
+        twin.__kwdefaults__, twin.__qualname__ = function.__kwdefaults__, function.__qualname__
         return twin
 
     def once(self, thing: Any, make: Callable[[], Any]) -> Any:

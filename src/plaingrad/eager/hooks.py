@@ -20,7 +20,7 @@ from plaingrad.eager.aliases import may_alias, spans
 from plaingrad.eager.callees import Callees
 from plaingrad.eager.journal import Journal
 from plaingrad.eager.kinds import is_library, users_method
-from plaingrad.eager.memory import Arrays, is_active
+from plaingrad.eager.memory import Arrays, is_active, value_alone
 from plaingrad.eager.natives import call_native
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder
@@ -33,7 +33,7 @@ from plaingrad.eager.refusals import (
 )
 from plaingrad.eager.shortcuts import Shortcuts
 from plaingrad.eager.texts import Texts
-from plaingrad.errors import CannotCompileError, Error, user_frame
+from plaingrad.errors import CannotCompileError, Error, chain_of, user_frame
 from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.labelled import Labelled, bare, is_pandas, is_pandas_class
 from plaingrad.library.random import GENERATORS, RandomGenerator
@@ -92,8 +92,9 @@ class Hooks(Tier):
     # What tracers ask.
 
     def reveal(self, use: Function, tracer: Tracer, args: Any, kwargs: Any) -> Any:
+        is_mistake = use is hash and type(tracer) is Array
         is_text = use in (str, repr, format) or type(use) is Shown
-        if is_active(tracer) and not is_text and use not in FLAT:
+        if is_active(tracer) and not is_text and use not in FLAT and not is_mistake:
             raise self._refuse_plain_use(use, tracer)
         found = use(self.arrays.unwrap(tracer), *args, **kwargs)
         if is_text and is_active(tracer):
@@ -204,14 +205,14 @@ class Hooks(Tier):
         """An error leaves the tier, and must show nothing of it."""
         if isinstance(error, CannotCompileError) and not self._refusal:
             self._refusal = lack_of_derivative(error)
-        elif not isinstance(error, Error):
-            error.args = nested(self._as_python_has_it, error.args)
-            vars(error).update(nested(self._as_python_has_it, vars(error)))
+        for each in [x for x in chain_of(error) if not isinstance(x, Error)]:
+            each.args = nested(self._as_python_has_it, each.args)
+            vars(each).update(nested(self._as_python_has_it, vars(each)))
 
     def _as_python_has_it(self, thing: Any) -> Any:
         if isinstance(thing, str):
             return without_tracer_names(thing)
-        return copy.copy(self.real(thing)) if isinstance(thing, Tracer) else thing
+        return value_alone(thing) if isinstance(thing, Tracer) else thing
 
     def forget(self) -> None:
         """These refer back to us, so their arrays would otherwise wait for the collector."""
@@ -345,6 +346,8 @@ class Hooks(Tier):
         method = users_method(container, "__getitem__")
         if not method and (is_pandas(container) or foreign.is_foreign(container)):
             key = nested(self.real, key)
+        if type(key) is Scalar and type(container) in (list, tuple, str):
+            key = self.real(key)
         return self.load(self.callee(method)(container, key) if method else container[key])
 
     def place(self, thing: Any) -> Any:

@@ -31,11 +31,18 @@ def plain_copy(thing: Any) -> Any:
     """What the caller gets, once every level has ended."""
     if is_active(thing):
         raise escape_error()
+    return value_alone(thing)
+
+
+def value_alone(thing: Any) -> Any:
+    """A copy, with no derivative."""
     if isinstance(thing, Scalar):
         return _number(thing)
     if not isinstance(thing, Array):
         return thing.copy(order="K") if isinstance(thing, np.ndarray) else thing
     buffer, layout = buffer_of(thing), thing.region[1:]
+    if type(buffer.held) is Dual:
+        buffer = Buffer(buffer.size, buffer.layout, buffer.held.data)
     if buffer.held is not None and buffer.layout == layout and thing.ndim <= 1:
         return np.array(buffer.held)
     array = view(buffer.bytes(), layout).copy(order="K")

@@ -11,7 +11,7 @@ import numpy as np
 
 from plaingrad.eager.foreign import is_foreign, store_refusal
 from plaingrad.eager.kinds import users_method
-from plaingrad.eager.memory import is_active
+from plaingrad.eager.memory import is_active, value_alone
 from plaingrad.eager.nests import nested
 from plaingrad.library.labelled import is_pandas
 from plaingrad.library.operators import IN_PLACE
@@ -79,6 +79,8 @@ class Place:
             getattr(self.__owner, name)[...] = value
             return
         if isinstance(self.__owner, Tracer):
+            if name not in ("shape", "dtype", "strides"):
+                setattr(value_alone(self.__owner), name, None)  # raises Python's own error
             raise unsupported(f"setting the attribute `{name}` of an array")
         self.__hooks.journal.attribute(self.__owner, name)
         shared = getattr(type(self.__owner), name, None)

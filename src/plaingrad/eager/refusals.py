@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import ast
-import inspect
 import linecache
 import re
 from collections.abc import Iterator, Sequence
@@ -16,6 +15,7 @@ from plaingrad.eager.scopes import Scope
 from plaingrad.errors import CannotCompileError, NotDifferentiableError, user_position
 from plaingrad.ir import Position
 from plaingrad.library.labelled import Labelled
+from plaingrad.library.registry import parameter_names
 from plaingrad.library.tracers import Array, Scalar, Tracer
 from plaingrad.stage.trees import take_apart
 
@@ -30,16 +30,17 @@ def names_a_tracer(error: Exception) -> bool:
 
 def without_tracer_names(message: str) -> str:
     real = {"Scalar": "numpy.float64", "Array": "numpy.ndarray", "Record": "numpy.void"}
-    return re.sub(r"'(Scalar|Array|Record)'", lambda x: repr(real[x[1]]), message)
+    return re.sub(
+        r"(?<=')(Scalar|Array|Record)(?=')|(?<=, )(Scalar|Array)(?= found)",
+        lambda x: real[x[0]],
+        message,
+    )
 
 
 def lack_of_derivative(error: CannotCompileError) -> NotDifferentiableError:
     """What the library cannot do on this tier, nothing can."""
     cause = re.sub("^cannot compile", "cannot differentiate", error.cause)
-    advice = error.advice or (
-        "Write that step in another way, or give it a rule with plaingrad.custom_vjp."
-    )
-    twin = NotDifferentiableError(cause, advice, error.position, error.note)
+    twin = NotDifferentiableError(cause, error.advice, error.position, error.note)
     return twin.with_traceback(error.__traceback__)
 
 
@@ -94,7 +95,9 @@ def _sources(scope: Scope, things: Sequence[Any]) -> Iterator[str]:
         if not needed.isdisjoint(targets):
             needed.update(x for x in sources if x is not None)
     function, args = scope.call or (None, ())
-    for name, arg in zip(_parameters(function, len(args)), args, strict=True):
+    names = parameter_names(function)
+    for k, arg in enumerate(args):
+        name = names[k] if k < len(names) else f"argument {k}"
         try:
             outline = take_apart(arg, lambda x: isinstance(x, Tracer))[0]
         except RecursionError:
@@ -102,12 +105,3 @@ def _sources(scope: Scope, things: Sequence[Any]) -> Iterator[str]:
         yield from (
             path for path, leaf in outline.align(arg, name) if not needed.isdisjoint(_marks(leaf))
         )
-
-
-def _parameters(function: Any, count: int) -> list[str]:
-    try:
-        parameters = list(inspect.signature(function).parameters.values())
-    except (TypeError, ValueError):
-        parameters = []
-    names = [x.name for x in parameters if x.kind in (x.POSITIONAL_ONLY, x.POSITIONAL_OR_KEYWORD)]
-    return [names[k] if k < len(names) else f"argument {k}" for k in range(count)]

@@ -52,12 +52,16 @@ def concatenate(
     if not parts[0].ndim:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     axis, shape = axis_of(0 if axis is None else axis, parts[0].ndim), list(parts[0].region.shape)
-    for part in parts[1:]:
+    for place, part in enumerate(parts[1:], 1):
         if part.ndim != len(shape):
             raise ValueError("all the input arrays must have same number of dimensions")
-        message = "all the input array dimensions except for the concatenation axis must match"
         for k, dim in enumerate(part.region.shape):
-            ops.check(k == axis or same(dim, shape[k]), ValueError, message)
+            message = (
+                "all the input array dimensions except for the concatenation axis must match "
+                f"exactly, but along dimension {k}, the array at index 0 has size {{}} and the "
+                f"array at index {place} has size {{}}"
+            )
+            ops.check(k == axis or same(dim, shape[k]), ValueError, message, shape[k], dim)
         shape[axis] = ir.as_dim(shape[axis] + part.region.shape[axis])
     dtype = dtype if out is None else out.dtype
     dtype = result_type(*parts) if dtype is None else supported(dtype)
@@ -90,6 +94,9 @@ def stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> 
         parts: Any = views.expand_dims(arrays, axis_of(axis, arrays.ndim) + 1)
     else:
         parts = [views.expand_dims(x, axis) for x in arrays]
+        for part in parts[1:]:
+            for dims in zip(part.region.shape, parts[0].region.shape, strict=False):
+                ops.check(same(*dims), ValueError, "all input arrays must have the same shape")
     return concatenate(parts, axis, out, dtype=dtype)
 
 

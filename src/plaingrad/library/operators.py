@@ -55,6 +55,7 @@ IN_PLACE = {
     for plain in UFUNCS
     if hasattr(operator, f"i{plain.__name__.rstrip('_')}")
 }
+DIVISIONS = (operator.truediv, operator.floordiv, operator.mod, divmod)
 ARRAY_LIKE = (*NUMBERS, Array, list, tuple, range, np.ndarray)
 
 
@@ -105,6 +106,9 @@ def _between_python_numbers(function: Any, operands: tuple[Any, ...]) -> Any:
     values = [value_of(x, dtype) for x in operands]
     if function in _PRECONDITIONS:
         _PRECONDITIONS[function](*values)
+    elif function in DIVISIONS:
+        error = _error_of(function, python_type(operands[0])(1), python_type(operands[1])(0))
+        ops.check(~ops.equal(values[1], 0), ZeroDivisionError, str(error))
     if isinstance(sample, bool) and dtype == FLOAT64:
         _require_exact_comparison(operands, *values)
     found = (kernels.python_power if ufunc is np.power else kernels.KERNELS[ufunc])(*values)
@@ -112,7 +116,9 @@ def _between_python_numbers(function: Any, operands: tuple[Any, ...]) -> Any:
         keep_within_64_bits(~_OVERFLOWS[function](found, *values))
     if function is operator.pow and dtype.kind == "f":
         finite = kernels.is_finite(values[0]) & kernels.is_finite(values[1])
-        ops.check(~(finite & kernels.is_infinite(found)), OverflowError, "result out of range")
+        ops.check(
+            ~(finite & kernels.is_infinite(found)), OverflowError, str(_error_of(pow, 10.0, 1e3))
+        )
     if isinstance(found, tuple):
         return tuple(scalar(each, weak=True) for each in found)
     return scalar(found, weak=True)
@@ -141,8 +147,13 @@ def _require_exact_comparison(operands: tuple[Any, ...], x: Value, y: Value) -> 
             ops.give_up_unless(~is_close, "an integer is too long to compare with this float")
 
 
-def _require_divisor(x: Value, y: Value) -> None:
-    ops.check(~ops.equal(y, 0), ZeroDivisionError, "division by zero")
+def _error_of(function: Any, *operands: Any) -> ArithmeticError:
+    """Each version of Python has its own words."""
+    try:
+        function(*operands)
+    except ArithmeticError as error:
+        return error.with_traceback(None)
+    raise AssertionError(operands)
 
 
 def _require_power(x: Value, y: Value) -> None:
@@ -161,7 +172,6 @@ def _require_shift(x: Value, y: Value) -> None:
 
 
 _PRECONDITIONS: dict[Any, Callable[..., None]] = {
-    **dict.fromkeys([operator.truediv, operator.floordiv, operator.mod, divmod], _require_divisor),
     operator.pow: _require_power,
     operator.lshift: _require_shift,
     operator.rshift: _require_shift,

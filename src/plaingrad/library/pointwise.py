@@ -14,7 +14,7 @@ from plaingrad.library.broadcasting import either, same, stretched
 from plaingrad.library.creation import array, asarray
 from plaingrad.library.joining import along
 from plaingrad.library.reductions import diff
-from plaingrad.library.registry import implements, unsupported
+from plaingrad.library.registry import implements, one, unsupported
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.ufuncs import apply, choose
 from plaingrad.library.values import (
@@ -65,7 +65,7 @@ def iterable(y: Any) -> bool:
     if isinstance(y, Tracer):
         return isinstance(y, Array) and y.ndim > 0
     if not isinstance(y, list | tuple | dict | set):
-        raise unsupported(f"np.iterable of a {python_type(y).__name__}")
+        raise unsupported(f"np.iterable of {one(python_type(y))}")
     return True
 
 

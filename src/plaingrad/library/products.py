@@ -28,6 +28,7 @@ from plaingrad.library.values import (
     result,
     result_type,
     shape_of,
+    shape_text,
     value_of,
 )
 
@@ -42,7 +43,10 @@ def matmul(x1: Any, x2: Any, /, out: Any = None) -> Any:
         raise TypeError(f"Cannot cast ufunc 'matmul' output from {dtype!r} to {out.dtype!r}")
     left, right = (a[None] if a.ndim == 1 else a), (b[:, None] if b.ndim == 1 else b)
     (rows, inner), (depth, columns) = left.region.shape[-2:], right.region.shape[-2:]
-    message = "matmul: mismatch in the core dimension of operand 1 (size {} is different from {})"
+    message = (
+        "matmul: Input operand 1 has a mismatch in its core dimension 0, with gufunc signature "
+        "(n?,k),(k,m?)->(n?,m?) (size {} is different from {})"
+    )
     ops.check(same(depth, inner), ValueError, message, depth, inner)
     inner = depth if isinstance(depth, int) else inner
     if a.ndim > 2 and b.ndim == 2 and out is None and views.is_contiguous(a):
@@ -86,6 +90,14 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     if not shape_of(a) or not shape_of(b):
         return apply(np.multiply, as_array(a), as_array(b), out=out)
+    left, right = shape_of(a), shape_of(b)
+    axis = max(len(right) - 2, 0)
+    message = (
+        f"shapes {shape_text(left)} and {shape_text(right)} not aligned: "
+        f"{{}} (dim {len(left) - 1}) != {{}} (dim {axis})"
+    )
+    lengths = left[-1], right[axis]
+    ops.check(same(*lengths[::-1]), ValueError, message, *left, *right, *lengths)
     if len(shape_of(b)) <= 2 or len(shape_of(a)) == 1:
         return matmul(a, b, out)
     return deliver(value_of(tensordot(a, b, (-1, -2))), out)

@@ -7,11 +7,12 @@ import inspect
 import pkgutil
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import cache, cached_property, lru_cache
 from typing import Any, TypeVar
 
-from plaingrad.errors import CannotCompileError
+from plaingrad.errors import CannotCompileError, Error
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -45,9 +46,15 @@ class Replacement:
                 return x.override(self, args, kwargs)
         try:
             return self.function(*args, **kwargs)
-        except TypeError:
-            self.require_supported(args, kwargs)
-            raise
+        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
+            from plaingrad.library.mistakes import corrected  # which needs the whole library
+
+            theirs = corrected(self, args, kwargs, error)
+            if isinstance(error, TypeError) and (theirs is error or isinstance(theirs, Error)):
+                self.require_supported(args, kwargs)
+            if theirs is error:
+                raise
+        raise theirs
 
 
 FUNCTIONS: dict[Any, Replacement] = {}
@@ -63,6 +70,39 @@ def name_of(function: Any) -> str:
     if isinstance(module, str) and module[:1] == "_" and module[1:] in sys.stdlib_module_names:
         module = module[1:]
     return f"{module}.{name}" if module and module != "builtins" else str(name)
+
+
+def one(kind: type) -> str:
+    """For a message: "an array", "a dict". Classes of ours go by what they stand for."""
+    if kind.__module__.startswith("plaingrad."):
+        real = getattr(kind, "python_type", None)
+        return f"{one(real)} made at run time" if isinstance(real, type) else "such an object"
+    name = {"ndarray": "array", "str": "string"}.get(kind.__name__, kind.__name__)
+    return "None" if name == "NoneType" else f"{'an' if name[0] in 'aeioAEIO' else 'a'} {name}"
+
+
+def parameter_names(function: Any) -> list[str]:
+    """Of those that may be passed by position, as far as they are known."""
+    try:
+        own = getattr(type(function), "signature", None) and function.signature  # while staging
+        signature = own if isinstance(own, inspect.Signature) else inspect.signature(function)
+    except (TypeError, ValueError, Error):
+        return []
+    return [x.name for x in signature.parameters.values() if x.kind <= x.POSITIONAL_OR_KEYWORD]
+
+
+def bind(signature: inspect.Signature, name: str, args: Any, kwargs: Any) -> inspect.BoundArguments:
+    """A call that does not fit raises in Python's own words, which only a real call gives."""
+    with suppress(TypeError):
+        return signature.bind(*args, **kwargs)
+    bare = [
+        x.replace(annotation=x.empty, default=x.empty if x.default is x.empty else None)
+        for x in signature.parameters.values()
+    ]
+    stub = eval(f"lambda {str(inspect.Signature(bare))[1:-1]}: None")
+    stub.__qualname__ = name
+    stub(*args, **kwargs)
+    return signature.bind(*args, **kwargs)
 
 
 def implements(*originals: Any, staged: bool = False) -> Callable[[F], F]:

@@ -15,7 +15,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import COMPLEX128, FLOAT64, INT64, DType, Value
 from plaingrad.library import kernels
 from plaingrad.library.operators import keep_within_64_bits
-from plaingrad.library.registry import implements, method, unsupported
+from plaingrad.library.registry import implements, method, one, unsupported
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.ufuncs import rounded
 from plaingrad.library.values import (
@@ -52,7 +52,7 @@ def number(x: Any, dtype: DType) -> Value:
         raise TypeError("only 0-dimensional arrays can be converted to Python scalars")
     if not isinstance(x, (*NUMBERS, Array)):
         if hasattr(x, "__float__") or hasattr(x, "__index__"):
-            raise unsupported(f"a {python_type(x).__name__} in place of a number")
+            raise unsupported(f"{one(python_type(x))} in place of a number")
         raise TypeError(f"must be real number, not {python_type(x).__name__}")
     return value_of(x, dtype)
 

@@ -210,6 +210,9 @@ class Array(Tracer):
     def __len__(self) -> int:
         return operator.index(FUNCTIONS[len](self))
 
+    def __delitem__(self, key: Any) -> None:
+        raise ValueError("cannot delete array elements")
+
     __iadd__, __isub__ = _forward(operator.iadd), _forward(operator.isub)
     __imul__, __itruediv__ = _forward(operator.imul), _forward(operator.itruediv)
     __ifloordiv__, __imod__ = _forward(operator.ifloordiv), _forward(operator.imod)

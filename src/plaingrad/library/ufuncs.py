@@ -98,7 +98,7 @@ def apply(
         raise unsupported("where= without out=, which leaves elements unset")
     dtypes = loop_dtypes(ufunc, inputs, outs, dtype, casting)
     mask = operand(where)
-    shape = broadcast_shapes(*map(shape_of, [*inputs, mask]))
+    shape = broadcast_shapes(*map(shape_of, [*inputs, mask] if shape_of(mask) else inputs))
     if given:
         if len(shape) > given[0].ndim:
             raise ValueError("non-broadcastable output operand")

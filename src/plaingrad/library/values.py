@@ -9,8 +9,8 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, DTYPES, INT64, Const, Dim, DType, Shape, Value
-from plaingrad.library.registry import Proxy, unsupported
-from plaingrad.library.tracers import TIER, Array, Ranks, Scalar, Tracer
+from plaingrad.library.registry import Proxy, one, unsupported
+from plaingrad.library.tracers import TIER, Array, Ranks, Scalar, Tracer, type_name
 
 PYTHON_NUMBERS = (bool, int, float, complex)
 NUMBERS = (int, float, complex, np.number, np.bool_, Scalar)
@@ -49,7 +49,8 @@ def supported(dtype: Any) -> DType:
         for name in found.names:
             supported(found[name].base)
     elif found not in DTYPES:
-        raise unsupported(f"arrays of dtype {found}")
+        name = "strings" if found.kind in "UST" else f"dtype {found}"
+        raise unsupported(f"arrays of {name}", "Keep to float64, float32, complex and integers.")
     return found
 
 
@@ -151,7 +152,7 @@ def as_index(x: Any) -> Dim:
     if isinstance(x, Tracer) and (is_integer(x) or x.python_type is bool):
         return ir.as_dim(cast(value_of(x), INT64))
     if isinstance(x, Tracer) or not hasattr(x, "__index__"):
-        name = python_type(x).__name__
+        name = type_name(python_type(x))
         raise TypeError(f"'{name}' object cannot be interpreted as an integer")
     return int(x.__index__())
 
@@ -259,7 +260,7 @@ def as_array(x: Any, dtype: DType | None = None) -> Array:
     if not any(isinstance(leaf, Tracer) for leaf in leaves):
         if not all(type(leaf) is np.ndarray or isinstance(leaf, NUMBERS) for leaf in leaves):
             odd = next(leaf for leaf in leaves if not isinstance(leaf, NUMBERS))
-            raise unsupported(f"the use of a {python_type(odd).__name__} as an array")
+            raise unsupported(f"the use of {one(python_type(odd))} as an array")
         known = np.asarray(x, dtype)
         return new_array(ir.const(known, supported(known.dtype)))
     if dtype is None:
@@ -303,8 +304,15 @@ def _fill(region: ops.Region, x: Any) -> None:
 def truth(x: Tracer) -> Value:
     """`bool(x)`."""
     if isinstance(x, Array):
+        size = product(x.region.shape)
         message = (
-            "The truth value of an array with {} elements is ambiguous. Use a.any() or a.all()"
+            "The truth value of an empty array is ambiguous. Use `array.size > 0` to check that "
+            "an array is not empty."
+        )
+        ops.check(size > 0, ValueError, message)
+        message = (
+            "The truth value of an array with more than one element is ambiguous. "
+            "Use a.any() or a.all()"
         )
         return cast(only_element(x, ValueError, message), BOOL)
     return cast(value_of(x), BOOL)

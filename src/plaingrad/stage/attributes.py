@@ -17,7 +17,7 @@ import numpy as np
 from plaingrad import ops
 from plaingrad.interface import MISSING, constant
 from plaingrad.library import values
-from plaingrad.library.registry import PROXIES, load_extensions, unsupported
+from plaingrad.library.registry import PROXIES, load_extensions, one, unsupported
 from plaingrad.library.tracers import Array, Tracer, member
 from plaingrad.stage import flow
 from plaingrad.stage.caching import Cached
@@ -277,7 +277,7 @@ def delete_attribute(thing: Any, name: str) -> None:
     if method := special(thing, "__delattr__"):
         method(name)
     elif not is_plain_instance(thing) or isinstance(getattr(type(thing), name, None), property):
-        raise unsupported(f"`del` of this attribute of a {values.python_type(thing).__name__}")
+        raise unsupported(f"`del` of this attribute of {one(values.python_type(thing))}")
     else:
         usable(own_attribute(thing, name), lambda: AttributeError(name))
         put_attribute(thing, name, UNBOUND)

@@ -28,7 +28,7 @@ from plaingrad.library.registry import (
     replacement_for,
     unsupported,
 )
-from plaingrad.library.tracers import Tracer
+from plaingrad.library.tracers import Tracer, type_name
 from plaingrad.stage import attributes, flow, iteration, messages
 from plaingrad.stage.choices import Choice, Optional, force
 from plaingrad.stage.classes import initialise_dataclass, instantiate, member_of, own_maker
@@ -86,7 +86,7 @@ def call(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     if _is_users_class(function):
         return instantiate(function, args, kwargs)
     if not callable(function) or isinstance(function, Tracer):
-        raise TypeError(f"'{values.python_type(function).__name__}' object is not callable")
+        raise TypeError(f"'{type_name(values.python_type(function))}' object is not callable")
     if is_container_method(function):
         return call_method(function, args, kwargs)
     if not isinstance(function, Replacement) and function in MODELS:

@@ -12,7 +12,7 @@ from functools import partial
 from typing import Any
 
 from plaingrad.interface import constant
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import bind, unsupported
 from plaingrad.stage.attributes import get_attribute, store_attribute
 from plaingrad.stage.choices import force
 from plaingrad.stage.context import heap, staging
@@ -82,7 +82,9 @@ def _require_accepted(function: Closure, args: Any, kwargs: dict[str, Any]) -> N
 
 def initialise_dataclass(initialise: Any, instance: Any, /, *args: Any, **kwargs: Any) -> None:
     """What the `__init__` that `dataclass` wrote does."""
-    given = inspect.signature(initialise).bind(instance, *args, **kwargs).arguments
+    given = bind(
+        inspect.signature(initialise), initialise.__qualname__, (instance, *args), kwargs
+    ).arguments
     kind = next(x for x in type(instance).__mro__ if vars(x).get("__init__") is initialise)
     stored, passed_on = dataclasses.fields(kind), []
 

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import copy
-import dis
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -11,7 +10,7 @@ from functools import partial
 from typing import NoReturn
 
 from plaingrad import ir, ops
-from plaingrad.errors import CannotCompileError, Error
+from plaingrad.errors import CannotCompileError, Error, innermost, internal_error, is_deliberate
 from plaingrad.ir import Block, Value
 from plaingrad.library.effects import Deferred, perform
 from plaingrad.library.registry import unsupported
@@ -35,13 +34,13 @@ class Thrown(Abort):
 
 
 # These come from the compiler, and are not the program's to raise.
-OURS = (Error, Abort, AssertionError, NotImplementedError, RecursionError, MemoryError)
+OURS = (Error, Abort, RecursionError, MemoryError)
 
 # Nor is an error that native code raises because it was handed one of these.
 STAND_INS = re.compile(
     r"'(Optional|Choice|Scalar|Array|Record|Range|Cursor|Generator|Text|PendingError|Opaque|Stream"
     r"|GrowingList|PooledList|Nested|OutsideFunction|Native|Deque|Mapped|Members|Tallies|Viewed"
-    r"|LongTuple|Cells|Chain|Namespace|Managed|Buffer)'"
+    r"|LongTuple|Cells|Chain|Namespace|Managed|Buffer|Table|Labelled|Value|Const)'"
 )
 
 
@@ -115,11 +114,13 @@ def raising_later() -> Iterator[None]:
     """Python would raise an error only if this path is taken, and after what came before it."""
     try:
         yield
+    except (AssertionError, NotImplementedError) as error:
+        raise internal_error(error) from error
     except OURS:
         raise
     except Exception as error:
-        if isinstance(error, TypeError | AttributeError) and (ours := STAND_INS.search(str(error))):
-            raise unsupported(f"this use of a run-time value ({ours[0]})") from error
+        if isinstance(error, TypeError | AttributeError) and STAND_INS.search(str(error)):
+            raise unsupported("this use of a run-time value") from None
         if _is_deliberate(error) and catches_of(type(error)):
             throw(PendingError(type(error), error.args))
         fail(partial(copy.copy, error.with_traceback(None)), type(error))
@@ -127,13 +128,9 @@ def raising_later() -> Iterator[None]:
 
 def _is_deliberate(error: Exception) -> bool:
     """A handler must not hide a slip of our own."""
-    last = error.__traceback__
-    while last and last.tb_next:
-        last = last.tb_next
-    assert last is not None
-    code = last.tb_frame.f_code
-    is_raised = dis.opname[code.co_code[last.tb_lasti]] == "RAISE_VARARGS"
-    return is_raised or code.co_name == "call_native" or isinstance(error, ImportError)
+    last = innermost(error)
+    is_native = last is not None and last.tb_frame.f_code.co_name == "call_native"
+    return is_deliberate(error) or is_native or isinstance(error, ImportError)
 
 
 @contextmanager

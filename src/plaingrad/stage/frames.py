@@ -10,7 +10,7 @@ from typing import Any
 
 from plaingrad import ir
 from plaingrad.ir import Position, current_position
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import bind, unsupported
 from plaingrad.stage.context import heap, staging
 from plaingrad.stage.heap import DEAD, UNBOUND, Composite, Slot
 from plaingrad.stage.syntax import NOTHING, Body, Names
@@ -116,10 +116,7 @@ class Closure:
         return self if instance is None else MethodType(self, instance)
 
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        try:
-            bound = self.signature.bind(*args, **kwargs)
-        except TypeError as error:
-            raise TypeError(f"{self.__qualname__}() {error}") from None
+        bound = bind(self.signature, self.__qualname__, args, kwargs)
         bound.apply_defaults()
         if self.body.arguments.kwarg:
             heap().adopt(bound.arguments[self.body.arguments.kwarg.arg])

@@ -11,7 +11,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.library import values
 from plaingrad.library.effects import READING, Deferred
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import flow
 from plaingrad.stage.frames import birth_site
@@ -59,7 +59,7 @@ def _hash(key: Any) -> Any:
         tame = ops.where((number > -(2.0**60)) & (number < 2.0**60), number, 0.0)
         return values.integer(values.cast(tame, ir.INT64) % PRIME)
     if isinstance(key, Tracer | list | dict | set | numbers.Number | Text | Model):
-        raise unsupported(f"a {values.python_type(key).__name__} among keys made at run time")
+        raise unsupported(f"{one(values.python_type(key))} among keys made at run time")
     row = row_of(key)
     is_itself = inspect.getattr_static(type(key), "__eq__") is object.__eq__
     return values.integer(row.number) if row and is_itself else 0

@@ -9,7 +9,7 @@ from functools import partial
 from typing import Any, NoReturn
 
 from plaingrad.library.effects import perform
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import python_type
 from plaingrad.stage import flow
@@ -92,7 +92,7 @@ def shown(thing: Any) -> Any:
     if is_plain_instance(thing):
         return _shown_object(thing)
     if not is_plain(thing):
-        raise unsupported(f"turning a {python_type(thing).__name__} into text")
+        raise unsupported(f"turning {one(python_type(thing))} into text")
     return thing
 
 

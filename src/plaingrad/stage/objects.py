@@ -16,9 +16,10 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import Value
 from plaingrad.library import values
+from plaingrad.library.mistakes import corrected
 from plaingrad.library.operators import IN_PLACE
 from plaingrad.library.registry import FUNCTIONS, Proxy, unsupported
-from plaingrad.library.tracers import Array, Scalar, Tracer
+from plaingrad.library.tracers import Array, Scalar, Tracer, type_name
 from plaingrad.stage import flow
 from plaingrad.stage.attributes import get_attribute, special
 from plaingrad.stage.choices import Choice, Optional
@@ -131,6 +132,8 @@ def operate(function: Any, *operands: Any) -> Any:
         found = method(first)
         if found is not NotImplemented:
             return found
+    if name == "add" and isinstance(first, str | Text) and isinstance(last, Scalar):
+        operator.add("", last.python_type(0))  # raises Python's own error
     if name in ("add", "mod") and isinstance(first, str | Text):
         return text(function, *operands)
     texts = [x for x in operands if isinstance(x, str | Text)]
@@ -214,10 +217,11 @@ def _operate_on_tracers(function: Any, name: str, operands: tuple[Any, ...]) -> 
         raise unsupported("this operation between a run-time value and text or a foreign object")
     if name in ("eq", "ne") and not any(isinstance(x, Array) for x in operands):
         return name == "ne"
-    kinds = " and ".join(f"'{values.python_type(x).__name__}'" for x in operands)
+    kinds = " and ".join(f"'{type_name(values.python_type(x))}'" for x in operands)
     if name in ("eq", "ne"):
         raise unsupported(f"a comparison of {kinds}")
-    raise TypeError(f"unsupported operand type(s) for {name}: {kinds}")
+    refused = TypeError(f"unsupported operand type(s) for {name}: {kinds}")
+    raise corrected(FUNCTIONS[function], operands, {}, refused)
 
 
 def equals(a: Any, b: Any) -> Value | bool:

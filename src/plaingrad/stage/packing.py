@@ -16,7 +16,7 @@ from plaingrad.library import values
 from plaingrad.library.broadcasting import same
 from plaingrad.library.indexing import field
 from plaingrad.library.labelled import Labelled, is_pandas_class
-from plaingrad.library.registry import PROXIES, unsupported
+from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
 from plaingrad.stage.constants import Opaque
 from plaingrad.stage.heap import DICTS
@@ -47,6 +47,8 @@ def is_differentiable(thing: Any) -> bool:
     real = thing.thing if isinstance(thing, Opaque) else thing
     is_array = isinstance(real, np.ndarray) and real.dtype.kind in "fcV"
     kind = values.python_type(real)
+    if kind is np.ndarray and is_array:
+        values.supported(real.dtype)
     if kind not in PROXIES and (is_array or is_pandas_class(kind)):
         require_no_floats(real._origin.thing if isinstance(real, Table) else real)
     is_subclass = isinstance(real, dict | list) and kind not in (list, *DICTS)
@@ -170,7 +172,9 @@ def _matched(kind: Kind, types: list[ArrayType], name: str, thing: Any) -> list[
     if thing is None or kind.dtype.kind not in "fcV":
         return list(map(ops.zeros, types))
     if not isinstance(thing, (*values.NUMBERS, Array, np.ndarray, list)):
-        raise TypeError(f"{name} is a {values.python_type(thing).__name__}, and must be numeric")
+        raise TypeError(
+            f"{name} is {one(values.python_type(thing))}, and must be a number or an array"
+        )
     dtype = values.dtype_of(thing)
     if dtype.names != kind.dtype.names or (dtype.kind, kind.dtype.kind) == ("c", "f"):
         raise TypeError(f"{name} has the dtype {dtype}, and must have {kind.dtype}")

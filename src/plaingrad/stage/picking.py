@@ -30,8 +30,11 @@ def are_like_numbers(items: Any) -> bool:
 
 def pick(items: Any, index: ir.Dim) -> Any:
     """An item of a list, by an index known only at run time."""
+    kind = "string" if isinstance(items, str) else "tuple" if isinstance(items, tuple) else "list"
     items = tuple(items)
-    ops.check((-len(items) <= index) & (index < len(items)), IndexError, "index out of range")
+    ops.check(
+        (-len(items) <= index) & (index < len(items)), IndexError, f"{kind} index out of range"
+    )
     at = ir.as_value(wrap_index(index, len(items), 0))
     if not items:
         unreachable()

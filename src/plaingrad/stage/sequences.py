@@ -14,7 +14,7 @@ from plaingrad.library.broadcasting import same
 from plaingrad.library.flat import FlatIterator
 from plaingrad.library.indexing import element
 from plaingrad.library.labelled import Pandas, bare, holds_numbers
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer
 from plaingrad.stage import flow
@@ -169,7 +169,7 @@ def items_of(thing: Any) -> Items:
     if isinstance(thing, Opaque | Tracer):
         iter(thing)
     if isinstance(thing, Iterator):
-        raise unsupported(f"a loop over a {type(thing).__name__}")
+        raise unsupported(f"a loop over {one(type(thing))}")
     if isinstance(thing, ItemsView | ValuesView):
         # A value may be replaced before its turn comes.
         return Items(len(thing), lambda k: list(thing)[k], False)  # type: ignore[index]

@@ -14,7 +14,7 @@ from plaingrad.library import values
 from plaingrad.library.indexing import wrap_index
 from plaingrad.library.labelled import bare
 from plaingrad.library.registry import unsupported
-from plaingrad.library.tracers import Tracer
+from plaingrad.library.tracers import Tracer, type_name
 from plaingrad.stage import flow, iteration
 from plaingrad.stage.attributes import special
 from plaingrad.stage.choices import Choice, present
@@ -60,7 +60,7 @@ def own_item(container: Any, key: Any) -> Any:
         return new_list(long.part(key)) if isinstance(key, slice) else long.get(long.index(key))
     is_sequence = isinstance(container, list | tuple | str) or is_table_of_text(container)
     if is_sequence and isinstance(key, Tracer):
-        return pick(container, values.as_index(key))
+        return pick(container, _position(container, key))
     if isinstance(container, list | tuple):
         base: Any = list if isinstance(container, list) else tuple
         if type(key) is int:
@@ -72,6 +72,13 @@ def own_item(container: Any, key: Any) -> Any:
     if isinstance(container, type) and issubclass(container, enum.Enum):
         return container[key]
     return call_native(operator.getitem, (container, key), {})
+
+
+def _position(sequence: Any, key: Tracer) -> ir.Dim:
+    if key.dtype.kind in "fc" and isinstance(sequence, list | tuple):
+        kind, name = type(sequence).__name__, type_name(key.python_type)
+        raise TypeError(f"{kind} indices must be integers or slices, not {name}")
+    return values.as_index(key)
 
 
 def _as_index(key: Any) -> Any:
@@ -162,7 +169,10 @@ def _set_in_list(items: list[Any], key: Any, value: Any) -> None:
             start_growing(items, [[value]])
             _set_in_list(items, key, value)
             return
-        at = wrap_index(values.as_index(key), len(items), 0)
+        index = _position(items, key)
+        is_within = (-len(items) <= index) & (index < len(items))
+        ops.check(is_within, IndexError, "list assignment index out of range")
+        at = wrap_index(index, len(items), 0)
         for k in range(len(items)):
             flow.choose(ops.equal(at, k), partial(_set_in_list, items, k, value))
         return

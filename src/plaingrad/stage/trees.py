@@ -10,7 +10,7 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.library.registry import unsupported
+from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import python_type
 from plaingrad.stage.choices import force
@@ -133,12 +133,13 @@ class Branch(Outline):
         structure = rebuilder(thing)
         is_whole = thing is None or (is_prefix and structure is None)
         is_sequence = issubclass(self.kind, tuple | list)
+        given = thing
         if is_sequence and getattr(thing, "ndim", 0) > 0:
             thing = list(thing)
             structure = rebuilder(thing)
         if not is_whole and (structure is None or set(structure[0]) != set(self.parts)):
-            found = _described(python_type(thing), structure and structure[0])
-            raise TypeError(f"{name} is {found}, and must be {_described(self.kind, self.parts)}")
+            wanted = _described(self.kind, self.parts)
+            raise TypeError(f"{name} is {described(given)}, and must be {wanted}")
         for key, part in self.parts.items():
             step = f"[{key!r}]" if is_sequence or self.kind in DICTS else f".{key}"
             yield from part.align(
@@ -146,12 +147,17 @@ class Branch(Outline):
             )
 
 
+def described(thing: Any) -> str:
+    structure = rebuilder(thing)
+    return _described(python_type(thing), structure and structure[0])
+
+
 def _described(kind: type, keys: Any) -> str:
     if keys is None:
-        return f"a {kind.__name__}"
+        return one(kind)
     if issubclass(kind, tuple | list):
-        return f"a {kind.__name__} of {len(keys)} item{'s' * (len(keys) != 1)}"
-    return f"a {kind.__name__} with {', '.join(map(repr, keys)) or 'nothing'}"
+        return f"{one(kind)} of {len(keys)} item{'s' * (len(keys) != 1)}"
+    return f"{one(kind)} with {', '.join(map(repr, keys)) or 'nothing'}"
 
 
 def take_apart(

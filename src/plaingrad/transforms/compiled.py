@@ -18,7 +18,7 @@ from plaingrad.codegen.cpu import stacks
 from plaingrad.codegen.cpu.callbacks import INTERRUPTED
 from plaingrad.codegen.cpu.compiler import hold_during_forks
 from plaingrad.derive import OVER_BUDGET
-from plaingrad.errors import CannotCompileError, FallbackWarning, user_position
+from plaingrad.errors import CannotCompileError, FallbackWarning, InternalError, user_position
 from plaingrad.library.effects import LOG, Log, open_log
 from plaingrad.stage import Call, History
 from plaingrad.stage.black_boxes import Surprise
@@ -27,7 +27,7 @@ from plaingrad.transforms.binaries import Binary, binary_of
 from plaingrad.transforms.passes.keeping import Allowance
 from plaingrad.transforms.passes.nans import FOUND_NAN
 from plaingrad.transforms.programs import Callee, Program, Transform
-from plaingrad.transforms.tracebacks import with_user_frames
+from plaingrad.transforms.tracebacks import reporting_faults, with_user_frames
 
 Mode = Literal["auto", "native", "eager"]
 MOST_VERSIONS, MOST_FUNCTIONS = 64, 512
@@ -94,13 +94,15 @@ class Versions:
                 return entry
             self._tries.count -= 1
             return self.entry
-        except CannotCompileError as error:
+        except (CannotCompileError, InternalError) as error:
+            if isinstance(error, InternalError) and self.mode == "native":
+                raise
             self._refusals[kinds] = CannotCompileError(*error.args)  # without the compiler's frames
         return self.fall_back(CannotCompileError(*self._refusals[kinds].args))
 
     def _compile_after(self, newest: Callee, request: Call, history: History) -> Callee | None:
         """None if another thread has compiled meanwhile, perhaps just what this one needs."""
-        with _COMPILING, pipeline.compiling():
+        with _COMPILING, pipeline.compiling(), reporting_faults():
             if self.entry is not newest:
                 return None
             return self._add_version(*self._general_program(request, history))

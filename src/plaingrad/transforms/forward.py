@@ -7,14 +7,16 @@ from dataclasses import dataclass
 from typing import Any
 
 from plaingrad.library.derivatives import differentiator
+from plaingrad.library.registry import one
 from plaingrad.library.values import python_type
 from plaingrad.stage.packing import is_differentiable
 from plaingrad.stage.trees import Path, item_of, laid_open, rebuilder
+from plaingrad.transforms.arguments import require_variable
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.gradient import Gradient
 from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.transformed import call_transformed, runs_inside, transformed
-from plaingrad.transforms.variables import Variables, refuse_integer
+from plaingrad.transforms.variables import Variables
 
 
 @runs_inside
@@ -28,8 +30,8 @@ def jvp(
     for name, given in ("primals", primals), ("tangents", tangents):
         if not isinstance(given, tuple | list):
             raise TypeError(
-                f"{name} must be a tuple with an item for each argument, such as (x,), and not a "
-                f"{python_type(given).__name__}"
+                f"{name} must be a tuple with an item for each argument, such as (x,), and not "
+                f"{one(python_type(given))}"
             )
     return call_transformed(_JVP, f, mode, tuple(primals), tuple(tangents))  # type: ignore[no-any-return]
 
@@ -48,8 +50,9 @@ def _is_held(tangents: Any, path: Path) -> bool:
             return False
         tangents = item_of(tangents, key)
     # Within a nest, an integer may have a tangent that is only a copy of it.
-    if path and tangents is not None and (len(path) == 1 or is_differentiable(tangents)):
-        refuse_integer(item_of(*path[-1]), path[0][1])
+    is_leaf = path and not isinstance(item_of(*path[-1]), list | tuple | str)
+    if is_leaf and tangents is not None and (len(path) == 1 or is_differentiable(tangents)):
+        require_variable(item_of(*path[-1]), path[0][1])
     return tangents is None
 
 
@@ -71,9 +74,11 @@ _JVP = _Jvp()
 class _Hvp(Transform):
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         if len(args) < 2:
-            raise TypeError("a Hessian-vector product takes the point and then the vector")
+            raise TypeError(
+                "a Hessian-vector product takes the point and then the vector: hvp(f)(x, v)"
+            )
         x, v, *rest = args
-        refuse_integer(x, 0)
+        require_variable(x, 0, function)
         variables = Variables(x)
         seeds = variables.side.match(v, "the vector")
         found = variables.linearise(lambda own: Gradient().apply(function, [own, *rest], kwargs))

@@ -13,13 +13,12 @@ from plaingrad.errors import NotDifferentiableError
 from plaingrad.interface import Built, Result, Source, constant
 from plaingrad.ir import Function, Rewriter, Value
 from plaingrad.library.derivatives import differentiator
-from plaingrad.library.registry import PROXIES, unsupported
+from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     NUMBERS,
     dtype_of,
     is_weak,
-    python_type,
     scalar,
     shape_of,
     value_of,
@@ -29,8 +28,10 @@ from plaingrad.stage.choices import force
 from plaingrad.stage.heap import DEAD
 from plaingrad.stage.outside import part_source
 from plaingrad.stage.packing import is_numeric
-from plaingrad.stage.trees import item_of, laid_open, rebuilder
+from plaingrad.stage.reflection import type_of
+from plaingrad.stage.trees import described, item_of, laid_open, rebuilder
 from plaingrad.transforms import pipeline
+from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.passes.derivation import Question
 from plaingrad.transforms.passes.isolation import copy_region, isolate, translated
@@ -40,11 +41,8 @@ from plaingrad.transforms.programs import Callee, Program, Transform
 from plaingrad.transforms.results import Results, parts_of_array, places_after, shaped_like
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
-    Argnums,
     Variables,
     at_positions,
-    normalised,
-    positions_of,
     replaced,
 )
 
@@ -69,7 +67,10 @@ def value_and_grad(
 def separate_aux(returned: Any) -> tuple[Any, Any]:
     returned = laid_open(returned)
     if not (isinstance(returned, tuple | list) and len(returned) == 2):
-        raise TypeError("with has_aux=True, the function must return a pair (value, aux)")
+        raise TypeError(
+            "with has_aux=True, the function must return a pair (value, aux), and it returns "
+            f"{described(returned)}. Return a pair, or leave has_aux out."
+        )
     return returned[0], returned[1]
 
 
@@ -80,7 +81,7 @@ class Gradient(Transform):
     with_value: bool = False
 
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        positions = positions_of(self.argnums, args)
+        positions = positions_of(self.argnums, args, function, kwargs)
 
         def run(own: dict[int, Any]) -> list[Any]:
             value, *aux = self._separate(
@@ -98,7 +99,8 @@ class Gradient(Transform):
     def program(self, request: Call, history: History, allowance: Allowance) -> Program:
         """The outermost gradient needs no copies: its variables are the caller's own arrays, and
         their shadows are its results."""
-        args, positions = request.args, positions_of(self.argnums, request.args)
+        args = request.args
+        positions = positions_of(self.argnums, args, request.function, request.kwargs)
         staged = stage(replace(request, variables=positions), history, self._finish)
         leaves = places_after(staged.function.body.yields, staged.outside.variables)
         gradients = [_like(args[k], Source("argument", k), leaves) for k in positions]
@@ -131,13 +133,17 @@ class Gradient(Transform):
 
 
 def _require_real_scalar(returned: Any) -> None:
-    if not isinstance(returned, (*NUMBERS, Array)):
-        what, advice = (
-            f"a {python_type(returned).__name__}",
-            "Return one number, or pass has_aux=True.",
-        )
-    elif shape_of(returned):
-        what, advice = "an array", "Reduce it to one number, with np.sum for example."
+    require_result(returned)
+    what = one(type_of(returned))
+    reduce = "Reduce it to one number, with np.sum for example, or use plaingrad.jacobian."
+    if isinstance(returned, tuple):
+        advice = "Return one number, or a pair (value, aux) with has_aux=True."
+    elif not isinstance(returned, (*NUMBERS, Array)):
+        is_many = isinstance(returned, list) or hasattr(type_of(returned), "shape")
+        advice = reduce if is_many else "Return one number."
+    elif shape := shape_of(returned):
+        known = ir.static_shape(shape)
+        what, advice = f"an array of shape {known}" if known else "an array", reduce
     elif dtype_of(returned).kind not in "biuf":
         what, advice = "a complex number", "Return its .real, or abs(z) ** 2."
     else:

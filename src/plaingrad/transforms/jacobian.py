@@ -15,17 +15,15 @@ from plaingrad.library import jacobians, values
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.labelled import Labelled
 from plaingrad.stage.packing import Packing, contents, pack
+from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.sparse.calls import sparse_jacobian
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
-    Argnums,
     Linearised,
     Variables,
     at_positions,
-    normalised,
-    positions_of,
     replaced,
 )
 
@@ -119,7 +117,8 @@ class Jacobian(Transform):
         self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]
     ) -> tuple[Linearised, Packing]:
         """As a function to a list of real arrays. Also gives the packing of the true results."""
-        variables, packings = Variables(at_positions(args, positions_of(self.argnums, args))), []
+        positions = positions_of(self.argnums, args, function, kwargs)
+        variables, packings = Variables(at_positions(args, positions)), []
         _require_real(variables.side.packing)
 
         def run(own: dict[int, Any]) -> list[Any]:
@@ -128,6 +127,7 @@ class Jacobian(Transform):
                 returned = differentiator().invoke(function, given, kwargs)
             else:
                 returned = Jacobian(self.argnums, "auto").apply(function, given, kwargs)
+            require_result(returned)
             returned = returned.as_array() if isinstance(returned, Labelled) else returned
             packing, leaves = pack(float(returned) if type(returned) is int else returned)
             _require_unstructured(packing)

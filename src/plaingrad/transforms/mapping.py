@@ -110,12 +110,21 @@ def _leading(leaf: Any, axis: int) -> Any:
         advice = "give it None in in_axes, or make an array of a list of numbers"
         raise ValueError(f"vmap cannot map over a scalar: {advice}")
     array: Any = values.as_array(leaf) if DIFFERENTIATOR.get() else leaf
+    _require_axis("in_axes", axis, array.ndim, "an argument")
     return np.moveaxis(array, axis, 0)
+
+
+def _require_axis(name: str, axis: int, ndim: int, owner: str) -> None:
+    if not -ndim <= axis < ndim:
+        raise np.exceptions.AxisError(
+            f"{name} has the axis {axis} for {owner} with {ndim} dimension{'s' * (ndim != 1)}. "
+            "Axes count from 0."
+        )
 
 
 def _length(arrays: Sequence[Any]) -> Dim:
     if not arrays:
-        raise ValueError("vmap needs an argument to map over")
+        raise ValueError("vmap needs an argument to map over: give one an axis in in_axes")
     first, *others = (values.as_index(array.shape[0]) for array in arrays)
     for other in others:
         message = "vmap needs axes of one length, and has {} and {}"
@@ -125,6 +134,7 @@ def _length(arrays: Sequence[Any]) -> Dim:
 
 def _placed(stacked: Any, axis: int | None) -> Any:
     if axis is not None:
+        _require_axis("out_axes", axis, stacked.ndim, "a stacked result")
         return np.moveaxis(stacked, 0, axis)
     message = "out_axes has None for a result that differs along the mapped axis"
     is_same = np.all((stacked == stacked[:1]) | (stacked != stacked))

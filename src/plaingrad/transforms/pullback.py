@@ -31,6 +31,7 @@ from plaingrad.transforms.passes.derivation import Derivative
 from plaingrad.transforms.passes.keeping import Allowance
 from plaingrad.transforms.passes.resolving import Point, resolve
 from plaingrad.transforms.programs import Callee, Program, Transform, in_tier, plan_results
+from plaingrad.transforms.tracebacks import hide_our_frames, without_our_frames
 from plaingrad.transforms.transformed import call_transformed, held, runs_inside
 from plaingrad.transforms.variables import Linearised, Side, Variables
 
@@ -52,12 +53,21 @@ def vjp(f: Callee, *primals: Any, has_aux: bool = False, mode: Mode = "auto") ->
     return (found[0], pullback, found[1]) if has_aux else (found, pullback)
 
 
-def _pull(linear: Linear, inputs: Side, results: Side, cotangent: Any) -> Any:
-    return inputs.packing.slopes(linear.pull(results.match(cotangent, "the cotangent")))
+def _pull(linear: Linear, inputs: Side, results: Side, *given: Any) -> Any:
+    return inputs.packing.slopes(linear.pull(results.match(_only(given), "the cotangent")))
 
 
-def _pull_with_aux(linear: Linear, inputs: Side, results: Side, cotangent: Any) -> Any:
-    return _pull(linear, inputs, results, (cotangent, None))
+def _pull_with_aux(linear: Linear, inputs: Side, results: Side, *given: Any) -> Any:
+    return _pull(linear, inputs, results, (_only(given), None))
+
+
+def _only(given: Sequence[Any]) -> Any:
+    if len(given) != 1:
+        raise TypeError(
+            f"a pullback takes one cotangent, and was given {len(given)}. Give it the structure "
+            "of the function's result: a tuple for a tuple."
+        )
+    return given[0]
 
 
 def _push(linear: Linear, inputs: Side, results: Side, tangents: Any) -> Any:
@@ -71,7 +81,9 @@ class Kept:
         self._parts = found.linear, found.inputs, found.results
 
     def sweeper(self, sweep: Sweep) -> Callee:
-        return held("pullback", lambda *args: in_tier(sweep, *self._parts, *args))
+        return held(
+            "pullback", without_our_frames(lambda *args: in_tier(sweep, *self._parts, *args))
+        )
 
 
 class Linearising(Transform):
@@ -235,7 +247,11 @@ class _Sweeper:
 
     def __call__(self, *args: Any) -> Any:
         if DIFFERENTIATOR.get() is None:
-            return self._versions.entry(self._arrays, *args)
+            try:
+                return self._versions.entry(self._arrays, *args)
+            except BaseException as error:
+                hide_our_frames(error)
+                raise
         # On the eager tier it is a black box, whose own pullback is the sweep the other way.
         opaque, push = custom_vjp(self), self._kept.sweeper(_push)
         opaque.defvjp(lambda seed: (opaque(seed), None), lambda _, tangents: (push(tangents),))

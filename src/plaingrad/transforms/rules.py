@@ -13,6 +13,7 @@ from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.ir import ArrayType
 from plaingrad.library.derivatives import DIFFERENTIATOR, Rule, Values, differentiator
+from plaingrad.library.registry import one
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import python_type, result
 from plaingrad.stage import black_boxes
@@ -170,10 +171,10 @@ def _cotangents(name: str, count: int, found: Any) -> Any:
     found = laid_open(found)
     if isinstance(found, tuple | list) and len(found) == count:
         return found
-    kind = python_type(found).__name__
+    kind = one(python_type(found))
     raise TypeError(
         f"{name} must return a tuple with one cotangent for each argument, that is {count}, and "
-        f"returned a {kind}{f' of {len(found)}' if isinstance(found, tuple | list) else ''}"
+        f"returned {kind}{f' of {len(found)}' if isinstance(found, tuple | list) else ''}"
     )
 
 
@@ -237,8 +238,8 @@ def _transposed(name: str, rule: Any, given: Any, zeros: Any, seeds: Any) -> Any
 
 
 def _require_same(name: str, ones: Values, others: Values) -> None:
-    for one, other in zip(ones, others, strict=True):
-        gap = ops.absolute(one - other) > 1e-5 * (ops.absolute(one) + ops.absolute(other))
+    for x, y in zip(ones, others, strict=True):
+        gap = ops.absolute(x - y) > 1e-5 * (ops.absolute(x) + ops.absolute(y))
         if ops.any_of(gap) is ir.TRUE:
             raise NotDifferentiableError(
                 f"reverse mode cannot transpose {name}, which tests its tangents or is not linear",

@@ -1,25 +1,86 @@
-"""Gives an exception from compiled code the frames that it would have had in Python."""
+"""Gives an exception the frames that it would have had in Python, and none of ours."""
 
 from __future__ import annotations
 
 import ast
+import functools
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from pathlib import Path
 from types import TracebackType
+from typing import Any, TypeVar, cast
 
+from plaingrad.errors import (
+    Error,
+    InternalError,
+    chain_of,
+    internal_error,
+    is_deliberate,
+    user_position,
+)
 from plaingrad.ir import Position
+from plaingrad.library.derivatives import DIFFERENTIATOR
 
+F = TypeVar("F", bound=Callable[..., Any])
 PACKAGE = str(Path(__file__).parents[1])
 
 
 def with_user_frames(error: BaseException, position: Position | None) -> BaseException:
     """An error from a callback keeps the frames that follow ours."""
     traceback = error.__traceback__
-    while traceback and str(traceback.tb_frame.f_code.co_filename).startswith(PACKAGE):
+    while traceback and _is_ours(traceback):
         traceback = traceback.tb_next
     while position:
         traceback = _entry(position, traceback)
         position = position.caller
     return error.with_traceback(traceback)
+
+
+def hide_our_frames(error: BaseException) -> None:
+    """After this, a bare `raise` adds no frame of its own. An error of ours that concerns no line
+    of the function gets the line of the call."""
+    if isinstance(error, Error) and error.position is None:
+        error.position = user_position()
+    for each in () if isinstance(error, InternalError) else chain_of(error):
+        kept, entry = [], each.__traceback__
+        while entry:
+            kept += [] if _is_ours(entry) else [entry]
+            entry = entry.tb_next
+        shown = None
+        for entry in reversed(kept):
+            shown = TracebackType(shown, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+        each.__traceback__ = shown
+
+
+def without_our_frames(function: F) -> F:
+    @functools.wraps(function)
+    def public(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return function(*args, **kwargs)
+        except BaseException as error:
+            if DIFFERENTIATOR.get() is None:  # else the transform around it will see to that
+                hide_our_frames(error)
+            raise
+
+    return cast(F, public)
+
+
+def _is_ours(entry: TracebackType) -> bool:
+    return entry.tb_frame.f_code.co_filename.startswith(PACKAGE)
+
+
+@contextmanager
+def reporting_faults() -> Iterator[None]:
+    """Around a compilation. The program's own errors come only when compiled code runs, and we
+    raise those about its arguments on purpose."""
+    try:
+        yield
+    except (Error, MemoryError, RecursionError):
+        raise
+    except Exception as error:
+        if isinstance(error, TypeError | ValueError) and is_deliberate(error):
+            raise
+        raise internal_error(error) from error
 
 
 def _entry(position: Position, inner: TracebackType | None) -> TracebackType:

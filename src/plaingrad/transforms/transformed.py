@@ -9,7 +9,7 @@ from types import FunctionType, MethodType
 from typing import Any, TypeVar, get_args
 
 from plaingrad.library.derivatives import DIFFERENTIATOR
-from plaingrad.library.registry import name_of
+from plaingrad.library.registry import name_of, one
 from plaingrad.library.tracers import Tracer
 from plaingrad.library.values import python_type
 from plaingrad.settings import memory_budget
@@ -18,14 +18,16 @@ from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import Native
 from plaingrad.transforms.compiled import Mode, Versions, shared_versions
 from plaingrad.transforms.programs import Callee, Transform
+from plaingrad.transforms.tracebacks import hide_our_frames, without_our_frames
 
 F = TypeVar("F", bound=Callee)
 
 
 def runs_inside(function: F) -> F:
-    """Marks a function of ours that staged code calls as it is."""
-    INTRINSICS[function] = function
-    return function
+    """Marks a function of ours that staged code calls as it is, and whose frames errors skip."""
+    public = without_our_frames(function)
+    INTRINSICS[public] = function
+    return public
 
 
 def held(name: str, run: Callee) -> Callee:
@@ -37,7 +39,10 @@ def _require_fit(function: Any, mode: Mode) -> None:
     if mode not in get_args(Mode):
         raise ValueError(f"mode must be 'auto', 'native' or 'eager', not {mode!r}")
     if isinstance(function, Tracer) or (not callable(function) and STAGING.get(None) is None):
-        raise TypeError(f"expected a function to transform, not {python_type(function).__name__}")
+        raise TypeError(
+            f"expected a function to transform, not {one(python_type(function))}. Pass the "
+            "function itself, and call the result: grad(f)(x), and not grad(f(x))."
+        )
 
 
 def _inside(transform: Transform, function: Any) -> Callee:
@@ -113,7 +118,11 @@ class Transformed(Decorated):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if DIFFERENTIATOR.get():
             return self._transform.apply(self._function, args, kwargs)
-        return self._versions.entry(self._function, *args, **kwargs)
+        try:
+            return self._versions.entry(self._function, *args, **kwargs)
+        except BaseException as error:
+            hide_our_frames(error)
+            raise
 
     def _plaingrad_inside(self, part: Callable[[str], Any]) -> Any:
         """What it is inside another transform, where `part` gives its attributes, with guards."""

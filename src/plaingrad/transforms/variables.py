@@ -2,19 +2,15 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
-import numpy as np
-
-from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import ArrayType
 from plaingrad.library.derivatives import Linear, Values, differentiator
 from plaingrad.library.registry import unsupported
-from plaingrad.library.tracers import Array, Tracer
+from plaingrad.library.tracers import Array
 from plaingrad.library.values import python_type
 from plaingrad.stage.constants import is_constant
 from plaingrad.stage.context import STAGING, heap
@@ -29,35 +25,6 @@ from plaingrad.stage.packing import (
     types_of,
 )
 from plaingrad.stage.trees import Path
-
-Argnums = int | Sequence[int]
-
-
-def normalised(argnums: Argnums) -> int | tuple[int, ...]:
-    if isinstance(argnums, Sequence):
-        return tuple(map(operator.index, argnums))
-    return operator.index(argnums)
-
-
-def positions_of(argnums: int | tuple[int, ...], args: Sequence[Any]) -> list[int]:
-    listed = argnums if isinstance(argnums, tuple) else (argnums,)
-    for k in listed:
-        if not -len(args) <= k < len(args):
-            raise TypeError(
-                f"argnums names argument {k}, but the call has {len(args)} positional arguments"
-            )
-        refuse_integer(args[k], k)
-    return [k % len(args) for k in listed]
-
-
-def refuse_integer(arg: Any, position: int) -> None:
-    if not isinstance(arg, (int, np.generic, np.ndarray, Tracer)):
-        return
-    if (arg if isinstance(arg, Tracer) else np.asarray(arg)).dtype.kind in "biuO":
-        raise NotDifferentiableError(
-            f"cannot differentiate with respect to argument {position}, which holds integers",
-            "Write 3.0 in place of 3, or convert an array with astype(float).",
-        )
 
 
 @dataclass

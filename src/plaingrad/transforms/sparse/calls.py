@@ -22,6 +22,7 @@ from plaingrad.transforms.programs import Callee, in_tier
 from plaingrad.transforms.pullback import Linearising
 from plaingrad.transforms.sparse.plans import Plan
 from plaingrad.transforms.sparse.sweeps import Matrix, boundaries
+from plaingrad.transforms.tracebacks import without_our_frames
 from plaingrad.transforms.transformed import Transformed, transformed
 from plaingrad.transforms.variables import Linearised
 
@@ -102,6 +103,7 @@ def _stand_in(block: Value, shape: ir.Shape) -> Any:
 
 
 class _SparseJacobian(Transformed):
+    @without_our_frames
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if DIFFERENTIATOR.get():
             return super().__call__(*args, **kwargs)
