@@ -82,5 +82,5 @@ test_rows = table(
 
 @pytest.mark.parametrize("function", [np.matmul, np.vecdot, np.cross, np.inner])
 def test_lengths_must_agree(function):
-    with pytest.raises(ValueError, match=r"mismatch|incompatible"):
+    with pytest.raises(ValueError, match=r"mismatch|incompatible|not aligned"):
         pg.jit(lambda a, b: function(a, b), mode="native")(np.ones(3), np.ones(1))

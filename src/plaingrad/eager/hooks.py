@@ -4,11 +4,10 @@ from __future__ import annotations
 
 import copy
 import functools
-import io
 import operator
 import sys
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
@@ -18,22 +17,18 @@ import numpy as np
 from plaingrad.eager import foreign
 from plaingrad.eager.aliases import may_alias, spans
 from plaingrad.eager.callees import Callees
+from plaingrad.eager.exits import FORMATTERS, Exits
 from plaingrad.eager.journal import Journal
 from plaingrad.eager.kinds import is_library, users_method
-from plaingrad.eager.memory import Arrays, is_active, value_alone
-from plaingrad.eager.natives import call_native
+from plaingrad.eager.memory import is_active
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.recorder import Recorder
 from plaingrad.eager.redirects import Place, Redirect
 from plaingrad.eager.refusals import (
-    lack_of_derivative,
     names_a_tracer,
-    refusal,
-    without_tracer_names,
 )
 from plaingrad.eager.shortcuts import Shortcuts
-from plaingrad.eager.texts import Texts
-from plaingrad.errors import CannotCompileError, Error, chain_of, user_frame
+from plaingrad.errors import CannotCompileError
 from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.labelled import Labelled, bare, is_pandas, is_pandas_class
 from plaingrad.library.random import GENERATORS, RandomGenerator
@@ -46,21 +41,12 @@ from plaingrad.library.registry import (
     name_of,
     replacement_for,
 )
-from plaingrad.library.tracers import Array, Scalar, Shown, Tier, Tracer, member
+from plaingrad.library.tracers import Array, Scalar, Tracer, member
 from plaingrad.library.values import NUMBERS, python_type
 from plaingrad.stage.heap import Attribute, attribute_names
 from plaingrad.stage.instances import is_plain_class, is_python_class
 from plaingrad.stage.objects import REFLECTIONS
 
-# What these make of a number has no slope.
-FLAT = (bool, int, operator.index)
-FORMATTERS = (
-    np.array2string,
-    np.array_str,
-    np.array_repr,
-    np.format_float_positional,
-    np.format_float_scientific,
-)
 TRACERS = frozenset([Scalar, Array])
 NUMERIC = TRACERS | {int, float, complex, bool, np.float64, np.int64}
 ATOMS = NUMERIC | {str, type(None)}
@@ -71,18 +57,16 @@ BINARY = {x: FUNCTIONS[OPERATIONS[x]] for x in ("add", "sub", "mul", "truediv", 
 Function = Callable[..., Any]
 
 
-class Hooks(Tier):
+class Hooks(Exits):
     slice = slice
 
     def __init__(self, recorder: Recorder) -> None:
-        self.arrays = Arrays(recorder.scopes)
+        super().__init__(recorder.scopes)
         self._shortcuts = Shortcuts(
             recorder, self.arrays, functools.partial(foreign.call_library, self)
         )
-        self._scopes, self.texts = recorder.scopes, Texts()
         self.apply = self._shortcuts.apply  # type: ignore[method-assign]
         self.journal = Journal()  # that of the youngest level
-        self._refusal: Exception | None = None  # kept, since the user may catch it
         self._callees = Callees(self)
         self.callee = self._callees.find
         self._originals: dict[int, tuple[Proxy, Any]] = {}
@@ -90,16 +74,6 @@ class Hooks(Tier):
         _extend_library(len(sys.modules))
 
     # What tracers ask.
-
-    def reveal(self, use: Function, tracer: Tracer, args: Any, kwargs: Any) -> Any:
-        is_mistake = use is hash and type(tracer) is Array
-        is_text = use in (str, repr, format) or type(use) is Shown
-        if is_active(tracer) and not is_text and use not in FLAT and not is_mistake:
-            raise self._refuse_plain_use(use, tracer)
-        found = use(self.arrays.unwrap(tracer), *args, **kwargs)
-        if is_text and is_active(tracer):
-            self.texts.note(found)
-        return found
 
     def call(self, function: Any, args: Any, kwargs: Any) -> Any:
         """A function of NumPy's or its like. With nothing active, it simply runs."""
@@ -113,12 +87,12 @@ class Hooks(Tier):
         if not any(self._brings_active(x) if replacement else self._is_active(x) for x in given):
             args, kwargs = nested(self.real, (args, kwargs))
             found = function(*args, **kwargs)
-            self._require_unread(found, (getattr(function, "__self__", None), args, kwargs))
+            self.require_unread(found, (getattr(function, "__self__", None), args, kwargs))
             return nested(self._wrap_new, found)
         if replacement:
             return self.call_with_proxies(replacement, *args, **kwargs)
         if function in FORMATTERS or function is np.savetxt:
-            return self._as_text(function, *nested(self.real, (args, kwargs)))
+            return self.as_text(function, *nested(self.real, (args, kwargs)))
         if (
             isinstance(function, type)
             and is_pandas_class(function)
@@ -129,14 +103,6 @@ class Hooks(Tier):
             with suppress(CannotCompileError):
                 return delegate(function, args, kwargs)
         raise self.refuse_call(name_of(function), (*args, *kwargs.values()))
-
-    def _as_text(self, function: Any, args: Any, kwargs: Any) -> Any:
-        found = function(*args, **kwargs)
-        if function is np.savetxt:
-            twin = io.StringIO()
-            np.savetxt(twin, *args[1:], **{k: x for k, x in kwargs.items() if k != "fname"})
-        self.texts.note(twin.getvalue() if function is np.savetxt else found)
-        return found
 
     def missing_member(self, tracer: Tracer, name: str) -> Any:
         if is_active(tracer) and name not in ("flags", "strides"):
@@ -151,68 +117,10 @@ class Hooks(Tier):
         tracer = self.arrays.wrap(array)
         return tracer if isinstance(tracer, Array) else None
 
-    def refuse(self, cause: str, advice: str, args: Any) -> Exception:
-        self._refusal = refusal(cause, advice, args, self._scopes)
-        return self._refusal
-
-    def refuse_call(self, name: str, args: Any) -> Exception:
-        advice = (
-            f"Give {name.rpartition('.')[2]} a rule with plaingrad.custom_vjp, or pass "
-            "plaingrad.stop_gradient({}) to treat its result as a constant."
-        )
-        return self.refuse(f"cannot differentiate {name}, a function with no rule", advice, args)
-
-    def _refuse_plain_use(self, use: Function, tracer: Tracer) -> Exception:
-        frame, outer = sys._getframe(), user_frame()
-        while frame is not outer and frame.f_back:
-            if frame.f_code is call_native.__code__:
-                return self.refuse_call(name_of(frame.f_locals["function"]), frame.f_locals["args"])
-            frame = frame.f_back
-        if use is hash:
-            cause = "cannot differentiate a value that is used as a key"
-            return self.refuse(cause, "Use plaingrad.stop_gradient of it as the key.", [tracer])
-        return self.refuse(
-            "cannot differentiate code that takes this value as a plain number or array",
-            "Write that step with NumPy's functions, or make a constant of the value with "
-            "plaingrad.stop_gradient.",
-            [tracer],
-        )
-
-    def require_hidden(self, what: str, spans: Iterable[tuple[int, int]]) -> None:
-        for memory in [x for span in spans if (x := self.arrays.active_within(*span)) is not None]:
-            raise self.refuse(
-                f"cannot differentiate through {what} that shows differentiated memory",
-                "Read the array itself, or write the differentiated values to a copy of it.",
-                [memory],
-            )
-
     def checked(self, found: Any, *given: Any) -> Any:
         """The result of code that we cannot follow, unless it has read an active value's text."""
-        self._require_unread(found, given)
+        self.require_unread(found, given)
         return self.load(found)
-
-    def _require_unread(self, found: Any, given: Any) -> None:
-        if self.texts.spellings and (error := self.texts.parsed(given, found)):
-            self._refusal = error
-            raise error
-
-    def caught(self) -> None:
-        """A handler must not take what the library lacks for an error of the program's."""
-        if isinstance(error := sys.exception(), CannotCompileError):
-            raise error
-
-    def make_presentable(self, error: Exception) -> None:
-        """An error leaves the tier, and must show nothing of it."""
-        if isinstance(error, CannotCompileError) and not self._refusal:
-            self._refusal = lack_of_derivative(error)
-        for each in [x for x in chain_of(error) if not isinstance(x, Error)]:
-            each.args = nested(self._as_python_has_it, each.args)
-            vars(each).update(nested(self._as_python_has_it, vars(each)))
-
-    def _as_python_has_it(self, thing: Any) -> Any:
-        if isinstance(thing, str):
-            return without_tracer_names(thing)
-        return value_alone(thing) if isinstance(thing, Tracer) else thing
 
     def forget(self) -> None:
         """These refer back to us, so their arrays would otherwise wait for the collector."""
@@ -220,10 +128,6 @@ class Hooks(Tier):
         self._originals.clear()
         self._replaced.clear()
         self.arrays.forget()
-
-    def repeat_refusal(self) -> None:
-        if self._refusal:
-            raise self._refusal from None
 
     def holds_active(self, thing: Any, seen: tuple[int, ...] = ()) -> bool:
         """Whether an active value is in it, at any depth of containers and attributes."""

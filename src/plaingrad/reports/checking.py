@@ -19,10 +19,10 @@ from plaingrad.reports.origins import find_origin
 from plaingrad.reports.problems import Point, Problem, argument_names, first_non_finite
 from plaingrad.reports.snapshots import Snapshot, rehearsal
 from plaingrad.reports.verdicts import GradientCheck, Status
+from plaingrad.transforms.arguments import Argnums, normalised
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.gradient import grad
 from plaingrad.transforms.jit import is_jit
-from plaingrad.transforms.variables import Argnums, normalised
 
 DOUBLE = float(np.finfo(float).eps)
 DOUBLE_RTOL, SINGLE_RTOL = 1e-5, 1e-3
