@@ -98,7 +98,27 @@ def with_a_handler(x):
         return 0.0
 
 
+def with_a_manager(x):
+    with contextlib.suppress(Exception):
+        return x.astype(object).sum()
+    return 0.0
+
+
+class Reread(contextlib.nullcontext):
+    def __enter__(self):
+        return float(str(self.enter_result))
+
+
+def where_no_hook_reaches(x):
+    with Reread(x[0]) as first:
+        return first
+
+
 LEAKS = [
+    with_a_manager,
+    where_no_hook_reaches,
+    lambda x: float(f"{1e6 * x[0]:,}".replace(",", "")),
+    lambda x: float(f"{x[0]:030.17f}".lstrip("0")),
     lambda x: np.frombuffer(x.tobytes()).sum(),
     lambda x: np.frombuffer(bytes(x)).sum(),
     lambda x: memoryview(x)[0],

@@ -56,7 +56,8 @@ def constants(w, df):
 def methods(w, df):
     y = w * df.y
     filled = y.fillna(w[0]).diff().abs() + y.clip(upper=w[2]).shift(-1).where(df.n > 1, 0.0)
-    return filled.sum() + df.x.mul(w).dot(w) + y.count() * w[1] + np.nansum(y.to_numpy())
+    rest = y.median() + np.sum(w[0] * df.index) + (y - pg.stop_gradient(0 * y)).sum()
+    return rest + filled.sum() + df.x.mul(w).dot(w) + y.count() * w[1] + np.nansum(y.to_numpy())
 
 
 def frames(w, df):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import functools
 import io
 import operator
 import sys
@@ -18,8 +19,9 @@ from plaingrad.eager.refusals import (
     refusal,
     without_tracer_names,
 )
+from plaingrad.eager.rewriting import HOOKS
 from plaingrad.eager.scopes import Scope
-from plaingrad.eager.texts import Texts
+from plaingrad.eager.texts import Spelled, Texts
 from plaingrad.errors import CannotCompileError, Error, chain_of, user_frame
 from plaingrad.library.registry import (
     name_of,
@@ -51,6 +53,10 @@ class Exits(Tier):
         found = use(self.arrays.unwrap(tracer), *args, **kwargs)
         if is_text and is_active(tracer):
             self.texts.note(found)
+            frame = user_frame()
+            if frame and HOOKS not in frame.f_code.co_freevars:
+                text, found = found, Spelled(found)
+                found.refuse = functools.partial(self.require_unread, 0.0, text)
         return found
 
     def as_text(self, function: Any, args: Any, kwargs: Any) -> Any:
@@ -104,6 +110,7 @@ class Exits(Tier):
     def caught(self) -> None:
         """A handler must not take what the library lacks for an error of the program's."""
         if isinstance(error := sys.exception(), CannotCompileError):
+            self._refusal = self._refusal or lack_of_derivative(error)
             raise error
 
     def make_presentable(self, error: Exception) -> None:

@@ -29,6 +29,7 @@ from plaingrad.eager.memory import is_active
 from plaingrad.eager.nests import leaves, nested
 from plaingrad.eager.redirects import Operand
 from plaingrad.eager.refusals import names_a_tracer
+from plaingrad.errors import Error
 from plaingrad.library.registry import FUNCTIONS, name_of
 from plaingrad.library.tracers import Array
 from plaingrad.stage.expressions import OPERATORS
@@ -62,9 +63,11 @@ def call_native(hooks: Hooks, function: Any, /, *args: Any, **kwargs: Any) -> An
             hooks.require_hidden("an address", [(address, address + 1)])
     try:
         found = function(*args, **kwargs)
-    except (TypeError, ValueError) as error:
-        wants_memory = Array in map(type, args) and "buffer" in str(error)
-        if not wants_memory and not names_a_tracer(error):
+    except Exception as error:
+        wants_memory = (
+            isinstance(error, TypeError) and Array in map(type, args) and "buffer" in str(error)
+        )
+        if isinstance(error, Error) or not (wants_memory or names_a_tracer(error)):
             raise
     else:
         return hooks.checked(found, owner, args, kwargs)

@@ -150,6 +150,8 @@ class Names(dict[str, Any]):
     def __getitem__(self, name: str) -> Any:
         if name == "float" and name not in self:
             return _Float(self.hooks, float)
+        if name == "complex" and name not in self:
+            return _Complex(self.hooks, complex)
         if name in ("eval", "exec", "print") and name not in self:
             return self.hooks.callee(vars(builtins)[name])
         return _redirected(
@@ -161,3 +163,7 @@ class _Float(Redirect):
     """`float`, which may be called, or given as a dtype."""
 
     dtype = np.dtype(float)
+
+
+class _Complex(Redirect):
+    dtype = np.dtype(complex)

@@ -133,6 +133,13 @@ class _Rewriter(ast.NodeTransformer):
         node.body.insert(0, ast.copy_location(ast.Expr(_hook("caught", node)), node))
         return node
 
+    def visit_With(self, node: ast.With) -> ast.With:
+        """Its manager may swallow an error, as a handler does."""
+        handler = ast.copy_location(ast.ExceptHandler(None, None, [ast.Raise()]), node)
+        node.body = [ast.copy_location(ast.Try(node.body, [handler], [], []), node)]
+        self.generic_visit(node)
+        return node
+
     def visit_arg(self, node: ast.arg) -> ast.arg:
         node.annotation = None
         return node

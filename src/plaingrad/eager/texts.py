@@ -28,6 +28,7 @@ from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array, Tracer
 
 NUMBER = re.compile(r"(?<![\d.])(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?")
+THOUSANDS = re.compile(r"(?<=\d)[,_](?=\d{3})")
 # Two numbers that begin with so many equal characters are taken for one.
 COMPARED = 9
 INEXACT = (float, complex, np.inexact, Decimal, Fraction)
@@ -81,7 +82,7 @@ class Texts:
             return None
         self._index()
         texts = [text for thing in things for text in _texts(thing)]
-        matches = [self._digits.get(x[0][:COMPARED]) for y in texts for x in NUMBER.findall(y)]
+        matches = [self._digits.get(digits) for text in texts for digits, _ in _spelled(text)]
         if any(map(_may_hide_text, things)):
             known = list(self._values)
             for each in numbers:
@@ -93,9 +94,26 @@ class Texts:
 
     def _index(self) -> None:
         for spelling in self.spellings[self._indexed :]:
-            for digits, exponent in NUMBER.findall(spelling.text):
-                self._digits[digits[:COMPARED]] = self._values[float(digits + exponent)] = spelling
+            for digits, value in _spelled(spelling.text):
+                self._digits[digits] = self._values[value] = spelling
         self._indexed = len(self.spellings)
+
+
+def _spelled(text: str) -> Iterator[tuple[str, float]]:
+    """The first digits and the size of each number. A comma may part numbers, or thousands."""
+    for reading in {text, THOUSANDS.sub("", text)}:
+        for digits, exponent in NUMBER.findall(reading):
+            yield digits.lstrip("0")[:COMPARED], float(digits + exponent)
+
+
+class Spelled(str):
+    """Such text, for code whose call of `float` no hook would see."""
+
+    refuse: Callable[[], None]
+
+    def __float__(self) -> float:
+        self.refuse()
+        return float(str.__str__(self))
 
 
 def only_shows(function: Any) -> bool:

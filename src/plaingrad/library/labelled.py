@@ -27,7 +27,7 @@ from plaingrad.library.registry import (
     unsupported,
 )
 from plaingrad.library.tracers import TIER, Array, Scalar, Shown, Tracer
-from plaingrad.library.values import as_array, is_integer, require, scalar, shape_of
+from plaingrad.library.values import as_array, is_integer, python_type, require, scalar, shape_of
 
 ADVICE = "Take the numbers with .to_numpy(), and go on with NumPy."
 ALIGNING = (operator.add, operator.sub, operator.mul, operator.truediv, operator.pow)
@@ -295,7 +295,10 @@ def dispatch(original: Any, run: Callable[..., Any], args: Any, kwargs: Any) -> 
 def elementwise(original: Any, run: Callable[..., Any], args: Any) -> Any:
     if original in UFUNCS and isinstance(args[0], Array) and has_labels(args[-1]):
         original = UFUNCS[original] if original not in ALIGNING else original
-    operands = [labelled(x) if has_labels(x) else x for x in args]
+    operands = [
+        bare(x) if issubclass(python_type(x), sys.modules["pandas"].Index) else x for x in args
+    ]
+    operands = [labelled(x) if has_labels(x) else x for x in operands]
     tables = [x for x in operands if isinstance(x, Labelled)]
     if not tables:
         return run(*bare(args))

@@ -169,6 +169,7 @@ OTHERS: dict[str, Function] = {
     "dot": matrix_product,
     "fillna": lambda table, value: _where(table, _is_known(table), value),
     "isna": lambda table: ~_is_known(table),
+    "median": partial(_reduce, np.nanmedian),
     "notna": _is_known,
     "round": _round,
     "shift": _shift,

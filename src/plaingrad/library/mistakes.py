@@ -16,7 +16,7 @@ import numpy as np
 from plaingrad import ir
 from plaingrad.errors import chain_of, is_deliberate
 from plaingrad.library.delegation import leaves, made_up, rebuilt
-from plaingrad.library.registry import ATTRIBUTES, Replacement, unsupported
+from plaingrad.library.registry import ATTRIBUTES, MISTAKES, Replacement, unsupported
 from plaingrad.library.tracers import Array, Scalar, Tracer
 from plaingrad.library.values import NUMBERS, value_of
 
@@ -35,12 +35,12 @@ def corrected(replacement: Replacement, args: Any, kwargs: Any, error: Exception
     # A message that quotes a made-up number would mislead.
     is_sure = first is not None and type(first) is type(last) and str(first) == str(last)
     is_alike = isinstance(first, type(error)) or not isinstance(first, np.linalg.LinAlgError)
-    if first is None or not (is_sure and is_alike):
+    if not isinstance(first, MISTAKES) or not (is_sure and is_alike):
         return error
     for each in chain_of(first):
         if each.__context__ is error:
             each.__context__ = error.__context__
-    return first
+    return first.with_traceback(None)
 
 
 def _original(replacement: Replacement) -> Callable[..., Any] | None:

@@ -15,6 +15,7 @@ from typing import Any, TypeVar
 from plaingrad.errors import CannotCompileError, Error
 
 F = TypeVar("F", bound=Callable[..., Any])
+MISTAKES = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
 
 
 @dataclass(frozen=True)
@@ -46,7 +47,7 @@ class Replacement:
                 return x.override(self, args, kwargs)
         try:
             return self.function(*args, **kwargs)
-        except (TypeError, ValueError, LookupError, AttributeError, ArithmeticError) as error:
+        except MISTAKES as error:
             from plaingrad.library.mistakes import corrected  # which needs the whole library
 
             theirs = corrected(self, args, kwargs, error)

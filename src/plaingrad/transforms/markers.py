@@ -11,6 +11,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
+from plaingrad.library.labelled import Labelled
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.values import python_type
 from plaingrad.ops.nested import CHECKPOINT
@@ -28,6 +29,8 @@ def stop_gradient(x: Any) -> Any:
     if DIFFERENTIATOR.get() is None:
         outline, leaves = take_apart(x, lambda y: type(y) is np.ndarray and y.dtype.kind in "fcV")
         return outline.build(leaf.copy(order="K") for leaf in leaves)
+    if isinstance(x, Labelled):
+        return Labelled(stop_gradient(x.numbers), *x.axes)
     packing, leaves = pack(x, is_numeric)
     packing.outline.build(iter(leaves), _require_constant)
     stopped = [ops.stop_gradient(y) if ir.is_inexact(y.dtype) else y for y in contents(leaves)]
