@@ -87,6 +87,7 @@ def rosenbrock(x):
         (lambda x: 1 - np.cos(x), 1e-9),
         (lambda x: np.log(1 + np.exp(x)), -40.0),
         (np.tanh, 30.0),
+        (lambda x: 1 + np.sum(np.exp(-(x**4))), np.linspace(2.0, 2.45, 40)),
         (lambda x: x + np.sin(x), 1e9),
         (lambda x: math.log(x) + math.sqrt(1 - x), 1 - 1e-8),
         (lambda x: np.sum(np.floor(x)) + x[0], X),

@@ -12,7 +12,7 @@ from typing import Literal, NamedTuple
 
 import numpy as np
 
-from plaingrad.reports.differences import NOISIEST, Estimate, Line
+from plaingrad.reports.differences import NOISIEST, SAFETY, Estimate, Line
 from plaingrad.reports.problems import NDArray, Part, Problem
 
 Kind = Literal["wrong", "jump", "unresolved", "kink"]
@@ -145,11 +145,10 @@ class Comparer:
         allowed = self.rtol * least + self.atol * float(np.abs(direction).min())
         verdict = _glanced(line, claim, allowed, least if places.size > 1 else None)
         verdict = verdict or _judged(line, claim, allowed, self._trace)
-        gap = abs(claim - verdict.estimate.slope)
-        doubt = max(8 * line.rounding / NEAREST_FEATURE, 4 * verdict.estimate.error)
-        if verdict.kind == "wrong" and gap < doubt:
+        slope, error, step, _ = verdict.estimate
+        noise = max(SAFETY * line.rounding, error * step)
+        if verdict.kind == "wrong" and abs(claim - slope) < max(noise / NEAREST_FEATURE, 4 * error):
             verdict = verdict._replace(is_tentative=True)
-        error = verdict.estimate.error
         is_nil = abs(claim) <= problem.epsilon * min(abs(problem.value) or 1.0, 1.0)
         if verdict.kind or is_nil or error <= 0.02 * max(abs(claim), line.swing):
             self._found.is_informative = True
