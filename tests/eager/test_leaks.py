@@ -17,6 +17,7 @@ import pickle
 import re
 import struct
 import tempfile
+from collections import OrderedDict
 from dataclasses import dataclass
 from decimal import Decimal
 from fractions import Fraction
@@ -200,7 +201,7 @@ def test_showing_a_value_does_not_spoil_other_text(capsys, caplog):
     def f(x, settings):
         print(x, f"first {x[0]}", "%.1f" % x[0], np.array2string(x))  # noqa: UP031
         logging.getLogger("fit").warning("first %s", x[0])
-        history = [f"second {x[1]}", json.dumps({"second": float(x[1])})]
+        history = [f"second {x[1]}", json.dumps(OrderedDict(second=[float(x[1])]))]
         np.savetxt(io.StringIO(), x[1:])
         return float(settings["rate"]) * json.loads("[2.0]")[0] * x[0] * len(history)
 

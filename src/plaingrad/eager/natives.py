@@ -31,7 +31,7 @@ from plaingrad.eager.redirects import Operand
 from plaingrad.eager.refusals import names_a_tracer
 from plaingrad.errors import Error
 from plaingrad.library.registry import FUNCTIONS, name_of
-from plaingrad.library.tracers import Array
+from plaingrad.library.tracers import Array, Tracer
 from plaingrad.stage.expressions import OPERATORS
 from plaingrad.stage.instances import is_python_class, is_trusted
 
@@ -58,7 +58,7 @@ def call_native(hooks: Hooks, function: Any, /, *args: Any, **kwargs: Any) -> An
     owner = getattr(function, "__self__", None)
     if isinstance(owner, CONTAINERS):
         return hooks.load(function(*args, **kwargs))
-    if hasattr(function, "restype") or is_ctypes(function):
+    if int in map(type, args) and (hasattr(function, "restype") or _is_ctypes(function)):
         for address in [x for x in args if type(x) is int]:
             hooks.require_hidden("an address", [(address, address + 1)])
     try:
@@ -74,7 +74,7 @@ def call_native(hooks: Hooks, function: Any, /, *args: Any, **kwargs: Any) -> An
     return _on_real_values(hooks, function, *args, **kwargs)
 
 
-def is_ctypes(function: Any) -> bool:
+def _is_ctypes(function: Any) -> bool:
     owner = getattr(function, "__self__", function)
     bases = owner.__mro__ if isinstance(owner, type) else [owner]
     return any(getattr(x, "__module__", None) in ("ctypes", "_ctypes") for x in bases)
@@ -116,9 +116,15 @@ def _takes_memory(hooks: Hooks, function: Any, *args: Any, **kwargs: Any) -> Any
 
 @_special(json.dumps, json.dump)
 def _to_json(hooks: Hooks, function: Any, *args: Any, **kwargs: Any) -> Any:
-    for leaf in filter(is_active, leaves((args, kwargs))):
-        hooks.texts.note(repr(np.asarray(hooks.real(leaf)).tolist()))
-    args, kwargs = nested(hooks.real, (args, kwargs))
+    def real(thing: Any) -> Any:
+        if is_active(thing):
+            hooks.texts.note(repr(np.asarray(hooks.real(thing)).tolist()))
+        is_derived = isinstance(thing, dict | list)  # such as a defaultdict
+        if is_derived and any(isinstance(x, Tracer) for x in leaves(thing)):
+            return nested(real, dict(thing) if isinstance(thing, dict) else list(thing))
+        return hooks.real(thing)
+
+    args, kwargs = nested(real, (args, kwargs))
     return function(*args, **kwargs)
 
 
