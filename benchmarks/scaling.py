@@ -8,6 +8,7 @@ Needs only plaingrad. The ratios come from one run, so they hold on any machine 
 
 from __future__ import annotations
 
+import gc
 import os
 import sys
 from collections.abc import Callable
@@ -79,6 +80,7 @@ def seconds_by_phase(text: str) -> dict[str, float]:
         return call
 
     model, x = long_programs.load(text), np.linspace(0.5, 1.5, long_programs.SIZE)
+    gc.collect()  # or this program would pay for freeing the last
     with ExitStack() as patches:
         for phase, (module, name) in PHASES.items():
             patches.enter_context(patch.object(module, name, timed(phase, getattr(module, name))))

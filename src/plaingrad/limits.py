@@ -14,7 +14,8 @@ from plaingrad.ir import Function, Position
 
 # A step is an expression that is interpreted, a node that is emitted or a value that is merged.
 MOST_STEPS = 400_000
-MOST_NODES = 200_000  # in a function, after any pass
+MOST_NODES = 80_000  # in a function, after any pass
+MOST_LOWERED_NODES = 200_000  # the same, once each operation on arrays has become loops
 MOST_OBJECTS = 20_000  # that a function reads from outside
 MOST_INPUTS = 3_000  # the arrays and run-time numbers among them
 DEEPEST_BLOCKS = 300  # branches and loops, one inside another
@@ -93,8 +94,9 @@ def require_few_inputs(latest: object, objects: int, inputs: int) -> None:
         )
 
 
-def require_small(function: Function) -> None:
-    if function.body.size() <= MOST_NODES:
+def require_small(function: Function, is_lowered: bool) -> None:
+    most = MOST_LOWERED_NODES if is_lowered else MOST_NODES
+    if function.body.size() <= most:
         return
     lines: dict[Position, int] = {}
     for node in function.body.walk():
@@ -102,9 +104,9 @@ def require_small(function: Function) -> None:
             line = node.position._replace(columns=None, caller=None)
             lines[line] = lines.get(line, 0) + 1
     raise OverLimit(
-        f"cannot compile this: the program grows past the limit of {MOST_NODES:,} operations, and "
+        f"cannot compile this: the program grows past the limit of {most:,} operations, and "
         "more of them come from this line than from any other",
-        f"{_USE_ARRAYS} Each order of derivative makes a program about three times as large.",
+        f"{_USE_ARRAYS} Each order of derivative makes a program two or three times as large.",
         max(lines, key=lines.__getitem__, default=None),
     )
 

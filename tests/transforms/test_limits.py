@@ -123,6 +123,15 @@ def test_a_program_that_grows_in_the_passes_is_refused(monkeypatch):
         assert_allclose(pg.grad(fourth)(0.0), 120 * (1 - 1 / 15))
 
 
+def test_a_program_that_grows_as_it_becomes_loops_is_refused(monkeypatch):
+    def model(x):
+        y = np.resize(x, 50)
+        return np.sum(np.cumsum(np.sin(y)) / np.cumsum(np.exp(y)))
+
+    monkeypatch.setattr(limits, "MOST_LOWERED_NODES", 30)
+    assert_refused(model, "30 operations", "return np.sum(np.cumsum")
+
+
 def test_too_long_a_chain_of_elif_is_refused():
     assert_refused(load(elif_chain(limits.DEEPEST_BLOCKS + 1)), "300 branches", "y = 299 * x[1]")
 

@@ -21,7 +21,7 @@ LONG_CALL = 20_000
 OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
-def run(function: Function, *passes: Pass) -> Function:
+def run(function: Function, *passes: Pass, is_lowered: bool = False) -> Function:
     """A pass with nothing to do gives back its argument, and so does the pruning of dead code.
     Neither gives the other passes a reason to run again."""
     done: set[Pass] = set()
@@ -30,7 +30,7 @@ def run(function: Function, *passes: Pass) -> Function:
             before, function = function, each(function)
             done = {each, *done} if function is before else {each}
             if function is not before:
-                limits.require_small(function)
+                limits.require_small(function, is_lowered)
             if function is not before or each is optimize.remove_dead_code:
                 for observe in OBSERVERS:
                     observe(each, function)
@@ -79,7 +79,9 @@ class _WithoutCheckpoints(Rewriter):
 
 def to_loops(function: Function, zero_wins: bool) -> Function:
     lower = partial(optimize.lower, zero_wins=zero_wins)
-    return run(function, lower, partial(expand, zero_wins=zero_wins), *optimize.TIDY)
+    return run(
+        function, lower, partial(expand, zero_wins=zero_wins), *optimize.TIDY, is_lowered=True
+    )
 
 
 def is_long(function: Function) -> bool:
