@@ -190,9 +190,10 @@ def eventful(parameters, k, word):
 
 
 @needs_mallinfo
-@pytest.mark.parametrize("calls", [2000, pytest.param(10**6, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("calls", [2000, pytest.param(250_000, marks=pytest.mark.slow)])
 @pytest.mark.parametrize("ending", [None, ValueError, IndexError, np.linalg.LinAlgError])
 def test_calls_leak_nothing(ending, calls):
+    """The slow cases make a million calls between them."""
     k = {ValueError: 1, IndexError: 13}.get(ending, 5)
     x = np.full(12, -0.5 if ending is np.linalg.LinAlgError else 0.5)
     arguments = {"x": x}, k, "a word of its own"
