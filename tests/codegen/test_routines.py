@@ -13,6 +13,8 @@ from numpy.testing import assert_array_equal
 
 from plaingrad import ir, ops
 from plaingrad.codegen.routines import expand_complex, expand_real
+from plaingrad.ops.special import gamma, integrals
+from plaingrad.ops.special.declaration import Special
 
 inf, nan = math.inf, math.nan
 pytestmark = pytest.mark.filterwarnings("ignore::RuntimeWarning")
@@ -27,6 +29,10 @@ def execute(function, *columns):
     return compiled(function)(*columns)
 
 
+def arity(op):
+    return 1 if isinstance(op, Special) else op.meaning.nin
+
+
 @cache
 def expansion(op, dtype):
     def body(*parts):
@@ -35,7 +41,7 @@ def expansion(op, dtype):
         result = expand_complex(op, *zip(parts[::2], parts[1::2], strict=True))
         return result if isinstance(result, tuple) else [result]
 
-    count = op.meaning.nin * (2 if dtype.kind == "c" else 1)
+    count = arity(op) * (2 if dtype.kind == "c" else 1)
     return ir.verify(ir.build("main", [ir.ArrayType(ir.real_dtype(dtype))] * count, body))
 
 
@@ -149,6 +155,45 @@ def trigonometric_edges(rng, dtype):
     return np.concatenate([np.array(points, dtype), neighbours(np.arange(1, 9) * np.pi / 4, dtype)])
 
 
+def around(*points):
+    """The floats beside each point and its negative, and others that close in from both sides."""
+
+    def edges(rng, dtype):
+        steps = 2.0 ** -rng.uniform(1, np.finfo(dtype).nmant, 20)
+        near = np.outer(points, [*(1 - steps), *(1 + steps)]).astype(dtype)
+        sizes = np.concatenate([neighbours(points, dtype), near.ravel()])
+        return np.concatenate([sizes, -sizes])
+
+    return edges
+
+
+def extreme_edges(rng, dtype):
+    """Where 1 hides a square, where a square hides 1 or overflows, and where digits underflow."""
+    info = np.finfo(dtype)
+    half = info.nmant // 2
+    twos = [0, -half - 2, half, info.maxexp // 2 - 1, info.maxexp // 2, info.minexp + info.nmant]
+    return around(*2.0 ** np.array(twos))(rng, dtype)
+
+
+def gaussian_edges(rng, dtype):
+    """Where exp(-x**2) and exp(-x**2 / 2) turn subnormal and vanish."""
+    roots = np.sqrt(-np.log(extremes(dtype)[:2]))
+    return around(1, *roots, *roots * math.sqrt(2))(rng, dtype)
+
+
+def erfcx(x):
+    if x > 1e20:
+        return 1 / (x * mpmath.sqrt(mpmath.pi))
+    with mpmath.extraprec(140):
+        return mpmath.erfc(x) * mpmath.exp(x * x) if x > -30 else mpmath.inf
+
+
+def log_ndtr(x):
+    if x < 0:
+        return mpmath.log(erfcx(-x / mpmath.sqrt(2)) / 2) - x * x / 2
+    return mpmath.log1p(-clamped(mpmath.ncdf)(-x))
+
+
 def clamped(function):
     """mpmath has no overflow to stop it, so it is slow on huge operands."""
     return lambda x: function(max(-2000, min(x, 2000)))
@@ -172,11 +217,31 @@ REAL_UNARY = {
     ops.log1p: (mpmath.log1p, 1, logarithmic_edges),
     ops.sin: (mpmath.sin, 1, trigonometric_edges),
     ops.cos: (mpmath.cos, 1, trigonometric_edges),
+    ops.tan: (mpmath.tan, 1.4, trigonometric_edges),
+    ops.cbrt: (lambda x: mpmath.sign(x) * mpmath.cbrt(abs(x)), 0.6, extreme_edges),
+    ops.arcsin: (mpmath.asin, 1.3, around(0.5, 1, math.sin(1))),
+    ops.arccos: (mpmath.acos, 1.3, around(0.5, 1, math.cos(1))),
     ops.arctan: (mpmath.atan, 1.2, lambda rng, dtype: neighbours([0.55, 1, 1 / 0.55], dtype)),
+    ops.arcsinh: (mpmath.asinh, 1.1, extreme_edges),
+    ops.arccosh: (mpmath.acosh, 1.1, extreme_edges),
+    ops.arctanh: (mpmath.atanh, 1, extreme_edges),
+    integrals.erf: (clamped(mpmath.erf), 1.2, around(1)),
+    integrals.erfc: (clamped(mpmath.erfc), 3, gaussian_edges),
+    integrals.erfcx: (erfcx, 2.6, gaussian_edges),
+    integrals.ndtr: (clamped(mpmath.ncdf), 3.6, gaussian_edges),
+    integrals.log_ndtr: (log_ndtr, 3.6, gaussian_edges),
+    gamma.gammaln: (mpmath.loggamma, 3.3, around(1, 2, 6)),
+    gamma.psi: (mpmath.digamma, 3, around(1, 1.4616321449683623, 6)),
 }
 REAL_BINARY = {ops.hypot: (mpmath.hypot, 1.2), ops.arctan2: (mpmath.atan2, 1.6)}
 REAL = [*REAL_UNARY, *REAL_BINARY, ops.power, ops.logaddexp]
-DOMAINS = {ops.log: 0, ops.log2: 0, ops.log10: 0, ops.log1p: -1}
+# Open intervals. Their ends are among the special values.
+DOMAINS = {
+    **dict.fromkeys([ops.log, ops.log2, ops.log10, gamma.gammaln, gamma.psi], (0, inf)),
+    **dict.fromkeys([ops.arcsin, ops.arccos, ops.arctanh], (-1, 1)),
+    ops.log1p: (-1, inf),
+    ops.arccosh: (1, inf),
+}
 
 
 def assert_accurate(op, reference, bound, *operands):
@@ -191,8 +256,9 @@ def test_real_function_is_accurate(op, dtype):
     rng = np.random.default_rng(0)
     ends = np.array(extremes(dtype), dtype)
     x = np.concatenate([spread(rng, dtype, 300), edges(rng, dtype), ends, -ends])
-    x = np.where(x > DOMAINS.get(op, -inf), x, -x)
-    assert_accurate(op, reference, bound, x[x != 0])
+    low, high = DOMAINS.get(op, (-inf, inf))
+    x = np.where(x > low, x, -x)
+    assert_accurate(op, reference, bound, x[(x != 0) & (low < x) & (x < high)])
 
 
 @each_float
@@ -236,13 +302,34 @@ def test_results_that_are_floats_are_exact(dtype):
     x, y, exact = np.array([*cases, (9, 0.5, 3), (16, -0.25, 0.5), (1e4, 1.5, 1e6)], dtype).T
     assert_array_equal(run(ops.power, x, y), exact)
     assert run(ops.hypot, *np.array([[3], [4]], dtype)) == 5
+    roots = np.arange(-255, 256).astype(dtype)
+    assert_array_equal(run(ops.cbrt, roots * roots * roots), roots)
+    assert run(integrals.erfc, np.zeros(1, dtype)) == 1
+    assert run(integrals.ndtr, np.zeros(1, dtype)) == 0.5
 
 
 @each_float
 @pytest.mark.parametrize("op", REAL, ids=str)
 def test_real_special_values_are_numpys(op, dtype):
     values = [0.0, -0.0, 1, -1, -0.5, 2, -3, inf, -inf, nan]
-    assert_like_numpy(op, grid(values, op.meaning.nin, dtype), steps=4)
+    if op is integrals.ndtr:
+        values.remove(-3)  # SciPy rounds x / sqrt(2), which puts it several ulps out there.
+    assert_like_numpy(op, grid(values, arity(op), dtype), steps=4)
+
+
+@each_float
+@pytest.mark.parametrize("op", [ops.arcsin, ops.arccos, ops.arccosh, ops.arctanh], ids=str)
+def test_there_is_no_number_outside_the_domain(op, dtype):
+    rng, (low, high) = np.random.default_rng(8), DOMAINS[op]
+    x = np.concatenate([spread(rng, dtype, 20), extreme_edges(rng, dtype)])
+    assert np.isnan(run(op, x[(x < low) | (x > high)])).all()
+
+
+@each_float
+@pytest.mark.parametrize("op", [gamma.gammaln, gamma.psi], ids=str)
+def test_negative_operands_of_the_gamma_functions_mix_with_positive_ones(op, dtype):
+    x = np.array([-0.25, 3.5, -1.75, 0.5, -20.5, 30, -7.125], dtype)
+    assert_like_numpy(op, [x], steps=8)
 
 
 # op: the reference, and the greatest error of each part in its own ulps.
@@ -423,4 +510,4 @@ def test_sine_and_cosine_share_one_call():
 
 
 def test_an_op_without_a_routine_is_left_alone():
-    assert expand_real(ops.cbrt, ir.const(8.0)) is None
+    assert expand_real(ops.sqrt, ir.const(8.0)) is None

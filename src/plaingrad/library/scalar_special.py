@@ -35,7 +35,8 @@ def _away_from_poles(op: ops.Elementwise, x: Value) -> Any:
 @implements(math.lgamma)
 def log_gamma(x: Any, /) -> Any:
     value = number(x, FLOAT64)
-    return _away_from_poles(gamma.gammaln, value)
+    # At minus infinity, Python's value is positive and SciPy's is negative.
+    return _away_from_poles(gamma.gammaln, ops.where(is_infinite(value), math.inf, value))
 
 
 @implements(math.gamma)

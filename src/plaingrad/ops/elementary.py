@@ -21,12 +21,12 @@ def sqrt(x: Value, *, out: Value) -> Partials:
     return (0.5 / out,)
 
 
-@elementwise(np.cbrt, "f", cost=60, libm="cbrt", samples=ANYWHERE)
+@elementwise(np.cbrt, "f", cost=35, samples=ANYWHERE)
 def cbrt(x: Value, *, out: Value) -> Partials:
     return (1 / (3 * out * out),)
 
 
-@elementwise(np.hypot, "f", cost=20, libm="hypot", samples=[(3.0, -4.0), (1e200, 1e200)])
+@elementwise(np.hypot, "f", cost=20, samples=[(3.0, -4.0), (1e200, 1e200)])
 def hypot(x: Value, y: Value, *, out: Value) -> Partials:
     # Reusing the result avoids x**2 + y**2, which overflows first. The origin is a minimum.
     radius = where(equal(out, 0), 1, out)
@@ -38,7 +38,7 @@ def exp(x: Value, *, out: Value) -> Partials:
     return (out,)
 
 
-@elementwise(np.exp2, "fc", cost=20, libm="exp2", samples=ANYWHERE)
+@elementwise(np.exp2, "fc", cost=20, samples=ANYWHERE)
 def exp2(x: Value, *, out: Value) -> Partials:
     return (math.log(2) * out,)
 
@@ -54,12 +54,12 @@ def log(x: Value, *, out: Value) -> Partials:
     return (1 / x,)
 
 
-@elementwise(np.log2, "fc", cost=25, libm="log2", samples=POSITIVE)
+@elementwise(np.log2, "fc", cost=25, samples=POSITIVE)
 def log2(x: Value, *, out: Value) -> Partials:
     return (1 / math.log(2) / x,)
 
 
-@elementwise(np.log10, "fc", cost=25, libm="log10", samples=POSITIVE)
+@elementwise(np.log10, "fc", cost=25, samples=POSITIVE)
 def log10(x: Value, *, out: Value) -> Partials:
     return (1 / math.log(10) / x,)
 
@@ -76,7 +76,7 @@ def logaddexp(x: Value, y: Value, *, out: Value) -> Partials:
     return 1 / (1 + exp(-gap)), 1 / (1 + exp(gap))
 
 
-@elementwise(np.power, "fc", cost=80, libm="pow", samples=[(1.5, -0.75), (0.5 - 1j, 2 + 0.25j)])
+@elementwise(np.power, "fc", cost=80, samples=[(1.5, -0.75), (0.5 - 1j, 2 + 0.25j)])
 def power(x: Value, y: Value, *, out: Value) -> Partials:
     return scale(y, power(x, y - 1)), scale(out, log(x))
 
@@ -91,17 +91,17 @@ def cos(x: Value, *, out: Value) -> Partials:
     return (-sin(x),)
 
 
-@elementwise(np.tan, "fc", cost=60, libm="tan", samples=ANYWHERE)
+@elementwise(np.tan, "fc", cost=45, samples=ANYWHERE)
 def tan(x: Value, *, out: Value) -> Partials:
     return (1 + out * out,)
 
 
-@elementwise(np.sinh, "fc", cost=60, libm="sinh", samples=ANYWHERE)
+@elementwise(np.sinh, "fc", cost=60, samples=ANYWHERE)
 def sinh(x: Value, *, out: Value) -> Partials:
     return (cosh(x),)
 
 
-@elementwise(np.cosh, "fc", cost=60, libm="cosh", samples=ANYWHERE)
+@elementwise(np.cosh, "fc", cost=60, samples=ANYWHERE)
 def cosh(x: Value, *, out: Value) -> Partials:
     return (sinh(x),)
 
@@ -111,39 +111,39 @@ def tanh(x: Value, *, out: Value) -> Partials:
     return ((1 - out) * (1 + out),)
 
 
-@elementwise(np.arcsin, "fc", cost=60, libm="asin", samples=WITHIN_ONE)
+@elementwise(np.arcsin, "fc", cost=30, samples=WITHIN_ONE)
 def arcsin(x: Value, *, out: Value) -> Partials:
     return (1 / sqrt((1 - x) * (1 + x)),)
 
 
-@elementwise(np.arccos, "fc", cost=60, libm="acos", samples=WITHIN_ONE)
+@elementwise(np.arccos, "fc", cost=30, samples=WITHIN_ONE)
 def arccos(x: Value, *, out: Value) -> Partials:
     return (-1 / sqrt((1 - x) * (1 + x)),)
 
 
-@elementwise(np.arctan, "fc", cost=60, libm="atan", samples=ANYWHERE)
+@elementwise(np.arctan, "fc", cost=60, samples=ANYWHERE)
 def arctan(x: Value, *, out: Value) -> Partials:
     return (1 / (1 + x * x),)
 
 
-@elementwise(np.arctan2, "f", cost=80, libm="atan2", samples=[(3.0, -4.0), (1e-200, 1e-200)])
+@elementwise(np.arctan2, "f", cost=80, samples=[(3.0, -4.0), (1e-200, 1e-200)])
 def arctan2(y: Value, x: Value, *, out: Value) -> Partials:
     radius = hypot(x, y)
     radius = where(equal(radius, 0), 1, radius)
     return x / radius / radius, -y / radius / radius
 
 
-@elementwise(np.arcsinh, "fc", cost=60, libm="asinh", samples=ANYWHERE)
+@elementwise(np.arcsinh, "fc", cost=55, samples=ANYWHERE)
 def arcsinh(x: Value, *, out: Value) -> Partials:
     return (1 / (hypot(1, x) if x.dtype.kind == "f" else cosh(out)),)
 
 
-@elementwise(np.arccosh, "fc", cost=60, libm="acosh", samples=POSITIVE)
+@elementwise(np.arccosh, "fc", cost=55, samples=POSITIVE)
 def arccosh(x: Value, *, out: Value) -> Partials:
     # One root of x * x - 1 would have the wrong sign left of the imaginary axis.
     return (1 / (sqrt(x - 1) * sqrt(x + 1)),)
 
 
-@elementwise(np.arctanh, "fc", cost=60, libm="atanh", samples=WITHIN_ONE)
+@elementwise(np.arctanh, "fc", cost=55, samples=WITHIN_ONE)
 def arctanh(x: Value, *, out: Value) -> Partials:
     return (1 / ((1 - x) * (1 + x)),)

@@ -10,7 +10,10 @@ from plaingrad.codegen.routines import (
     complex_exponential,
     complex_inverse,
     complex_logarithmic,
+    error_function,
     exponential,
+    gamma_function,
+    inverse,
     logarithmic,
     polar,
     power,
@@ -19,6 +22,7 @@ from plaingrad.codegen.routines import (
 from plaingrad.codegen.routines.routine import Pair
 from plaingrad.ir import Value
 from plaingrad.ops import Elementwise
+from plaingrad.ops.special import gamma, integrals
 
 
 def expand_real(op: Elementwise, *operands: Value) -> Value | None:
@@ -51,11 +55,25 @@ _REAL: dict[Elementwise, Callable[..., Value]] = {
     ops.log1p: logarithmic.log1p,
     ops.logaddexp: logarithmic.logaddexp,
     ops.power: power.power,
+    ops.cbrt: power.cbrt,
     ops.sin: lambda x: trigonometric.sin_cos(x)[0],
     ops.cos: lambda x: trigonometric.sin_cos(x)[1],
+    ops.tan: trigonometric.tan,
     ops.hypot: polar.hypot,
     ops.arctan: polar.arctan,
     ops.arctan2: polar.arctan2,
+    ops.arcsin: inverse.arcsin,
+    ops.arccos: inverse.arccos,
+    ops.arcsinh: inverse.arcsinh,
+    ops.arccosh: inverse.arccosh,
+    ops.arctanh: inverse.arctanh,
+    integrals.erf: error_function.erf,
+    integrals.erfc: error_function.erfc,
+    integrals.erfcx: error_function.erfcx,
+    integrals.ndtr: error_function.ndtr,
+    integrals.log_ndtr: error_function.log_ndtr,
+    gamma.gammaln: gamma_function.gammaln,
+    gamma.psi: gamma_function.psi,
 }
 
 _COMPLEX: dict[Elementwise, Callable[..., Pair | Value]] = {

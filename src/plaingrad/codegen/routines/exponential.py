@@ -10,6 +10,7 @@ from plaingrad.codegen.routines.floats import (
     LN2,
     at_least,
     at_most,
+    exact_product,
     exact_sum,
     layout,
     polynomial,
@@ -105,6 +106,14 @@ def exp_of_sum(high: Value, low: Value) -> Value:
     linear, error = exact_sum(1, reduced.head)
     first, second = _scales(high, reduced.k_bits)
     return (linear + _curve_plus(reduced.head + tail, error + tail)) * first * second
+
+
+def gaussian(x: Value, factor: float) -> Value:
+    """`exp(factor x**2)`. Rounding the square would cost as many ulps as the square is large."""
+    size = at_most(absolute(x), math.sqrt(saturation(x) / abs(factor)))
+    high, low = exact_product(factor * size, size)
+    reduced = _reduce(high)
+    return _scaled_exp(reduced.head + fma(reduced.k, reduced.leftover, low), reduced.k_bits)
 
 
 @routine

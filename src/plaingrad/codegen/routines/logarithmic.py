@@ -57,7 +57,10 @@ def _normalize_for_log(x: Value) -> Pair:
 def _reduce(x: Value) -> Pair:
     """k and f."""
     is_normal = (x >= layout(x).smallest_normal) & (x < math.inf)
-    x, offset = usually(is_normal, (x, like(x, 0)), lambda: _normalize_for_log(x))
+    return _reduce_normal(*usually(is_normal, (x, like(x, 0)), lambda: _normalize_for_log(x)))
+
+
+def _reduce_normal(x: Value, offset: Value) -> Pair:
     fraction = _carried_bits(x) & (2 ** layout(x).fraction_bits - 1)
     return _exponent(x, offset), from_bits(fraction + to_bits(like(x, LOWEST_SIGNIFICAND))) - 1
 
@@ -72,6 +75,13 @@ def _curve_plus(f: Value, addend: Value) -> Value:
 def _natural(k: Value, f: Value) -> Value:
     high, low = split(LN2, f.dtype)
     return fma(k, high, f + _curve_plus(f, k * low))
+
+
+def log_plus(x: Value, small: Value) -> Value:
+    """`log(x) + small`, for x that is positive and normal, with no rounding in between."""
+    k, f = _reduce_normal(x, like(x, 0))
+    high, low = split(LN2, x.dtype)
+    return fma(k, high, f + _curve_plus(f, fma(k, low, small)))
 
 
 def _in_base(x: Value, log_of_base: Fraction) -> Value:

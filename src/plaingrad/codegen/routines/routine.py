@@ -38,6 +38,11 @@ def usually(is_usual: Value, usual: Results, rare: Callable[[], Results]) -> Res
     return cast(Results, _gather(results))
 
 
+def either(condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+    """For two common ways, each a call of a routine. Vector code skips one that no lane takes."""
+    return ir.branch(condition, lambda: [then()], lambda: [otherwise()])[0]
+
+
 def _spread(results: Value | tuple[Value, ...]) -> Sequence[Value]:
     return [results] if isinstance(results, Value) else results
 

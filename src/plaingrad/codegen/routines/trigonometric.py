@@ -1,4 +1,4 @@
-"""Sine and cosine, from `x = k pi / 2 + r`."""
+"""Sine, cosine and tangent, from `x = k pi / 2 + r`."""
 
 from __future__ import annotations
 
@@ -24,14 +24,28 @@ LARGEST_REDUCED = {FLOAT32: 2.0**16, FLOAT64: 2.0**45}
 
 _libm_sin = Elementwise("libm_sin", np.sin, "f", cost=60, libm="sin")
 _libm_cos = Elementwise("libm_cos", np.cos, "f", cost=60, libm="cos")
+_libm_tan = Elementwise("libm_tan", np.tan, "f", cost=60, libm="tan")
 
 
-def _reduce(x: Value, k: Value) -> Pair:
-    """`x - k pi / 2` as a sum. Its first step is exact."""
+def _reduce(x: Value) -> tuple[Value, Value, Value]:
+    """k in the low bits of an integer, and `|x| - k pi / 2` as a sum whose first step is exact."""
+    rounded = fma(absolute(x), float(2 / PI), layout(x).rounder)
+    k = rounded - layout(x).rounder
     high, middle, low = split(-PI / 2, x.dtype, 3)
     product, product_error = exact_product(k, middle)
-    r, error = exact_sum(fma(k, high, x), product)
-    return r, error + fma(k, low, product_error)
+    r, error = exact_sum(fma(k, high, absolute(x)), product)
+    return to_bits(rounded), r, error + fma(k, low, product_error)
+
+
+def _is_reduced(x: Value) -> Value:
+    return absolute(x) < LARGEST_REDUCED[x.dtype]
+
+
+def _curves(r: Value, r_low: Value) -> Pair:
+    """What the sine of `r + r_low` adds to r, and what its cosine adds to 1."""
+    square = r * r
+    cos_rest = fma(square * square, polynomial(square, COS[r.dtype]), -r * r_low)
+    return fma(square * r, polynomial(square, SIN[r.dtype]), r_low), fma(-0.5 * r, r, cos_rest)
 
 
 def _flip(x: Value, bits: Value) -> Value:
@@ -41,24 +55,40 @@ def _flip(x: Value, bits: Value) -> Value:
 
 @routine
 def sin_cos(x: Value) -> Pair:
-    form, size = layout(x), absolute(x)
-    rounded = fma(size, float(2 / PI), form.rounder)
-    r, r_low = _reduce(size, rounded - form.rounder)
-    square = r * r
-    sin = r + fma(square * r, polynomial(square, SIN[x.dtype]), r_low)
-    cos_rest = fma(square * square, polynomial(square, COS[x.dtype]), -r * r_low)
-    cos = 1 + fma(-0.5 * r, r, cos_rest)
-
-    quadrant = to_bits(rounded)
+    sign_bit = layout(x).sign_bit
+    quadrant, r, r_low = _reduce(x)
+    sin_curve, cos_curve = _curves(r, r_low)
+    sin, cos = r + sin_curve, 1 + cos_curve
     is_even = equal(quadrant & 1, 0)
     sin, cos = (
-        _flip(where(is_even, sin, cos), (quadrant << (form.sign_bit - 1)) ^ to_bits(x)),
-        _flip(where(is_even, cos, sin), (quadrant + 1) << (form.sign_bit - 1)),
+        _flip(where(is_even, sin, cos), (quadrant << (sign_bit - 1)) ^ to_bits(x)),
+        _flip(where(is_even, cos, sin), (quadrant + 1) << (sign_bit - 1)),
     )
-    is_reduced = size < LARGEST_REDUCED[x.dtype]
-    return usually(is_reduced, (sin, cos), lambda: _far_sin_cos(x))
+    return usually(_is_reduced(x), (sin, cos), lambda: _far_sin_cos(x))
 
 
 @routine
 def _far_sin_cos(x: Value) -> Pair:
     return _libm_sin(x), _libm_cos(x)
+
+
+@routine
+def tan(x: Value) -> Value:
+    """The quotient of a sine and a cosine, corrected for the rounding of all three."""
+    quadrant, r, r_low = _reduce(x)
+    sin_curve, cos_curve = _curves(r, r_low)
+    sin, cos = exact_sum(r, sin_curve), exact_sum(1, cos_curve)
+    is_even = equal(quadrant & 1, 0)
+    above, above_low = (where(is_even, *parts) for parts in zip(sin, cos, strict=True))
+    below, below_low = (where(is_even, *parts) for parts in zip(cos, sin, strict=True))
+    inverse = 1 / below
+    ratio = above * inverse
+    remainder = fma(-ratio, below, above) + fma(-ratio, below_low, above_low)
+    signs = (quadrant << layout(x).sign_bit) ^ to_bits(x)
+    usual = _flip(fma(remainder, inverse, ratio), signs)
+    return usually(_is_reduced(x), usual, lambda: _far_tan(x))
+
+
+@routine
+def _far_tan(x: Value) -> Value:
+    return _libm_tan(x)

@@ -45,13 +45,13 @@ class Special(Elementwise):
 
 
 def special(
-    *samples: tuple[float, ...], fixed: Sequence[str] = (), libm: str = "", cost: int = 100
+    *samples: tuple[float, ...], fixed: Sequence[str] = (), cost: int = 100
 ) -> Callable[[Rule], Special]:
-    """Declare one by its partial derivatives. It is SciPy's machine code, unless libm has it."""
+    """Declare one by its partial derivatives. It is SciPy's code, unless we have a routine."""
 
     def declare(rule: Rule) -> Special:
         name = rule.__name__
-        symbol = libm or f"scipy.special.cython_special.{name}"
+        symbol = f"scipy.special.cython_special.{name}"
         return Special(name, name, fixed, partials=rule, cost=cost, libm=symbol, samples=samples)
 
     return declare

@@ -19,7 +19,7 @@ BERNOULLI = 1 / 6, -1 / 30, 1 / 42, -1 / 30, 5 / 66, -691 / 2730, 7 / 6, -3617 /
 DIRECT_TERMS = 10
 
 
-@special(*POINTS, libm="lgamma")
+@special(*POINTS, cost=70)
 def gammaln(x: Value, *, out: Value) -> Partials:
     return (psi(x),)
 
@@ -45,7 +45,7 @@ def rgamma(x: Value, *, out: Value) -> Partials:
     return (where(x < 0.5, reflected, -out * psi(x)),)
 
 
-@special(*POINTS)
+@special(*POINTS, cost=70)
 def psi(x: Value, *, out: Value) -> Partials:
     return (polygamma(1, x),)
 

@@ -15,12 +15,12 @@ ERF_SLOPE, ROOT_TWO_PI = 2 / math.sqrt(math.pi), math.sqrt(2 * math.pi)
 FAR = 40
 
 
-@special(*POINTS, libm="erf", cost=60)
+@special(*POINTS, cost=60)
 def erf(x: Value, *, out: Value) -> Partials:
     return (ERF_SLOPE * exp(-x * x),)
 
 
-@special(*POINTS, libm="erfc", cost=60)
+@special(*POINTS, cost=65)
 def erfc(x: Value, *, out: Value) -> Partials:
     return (-ERF_SLOPE * exp(-x * x),)
 
@@ -35,7 +35,7 @@ def _far_slope(z: Value) -> Value:
     return polynomial(z, [0, 1, 3, 15, 105, 945, 10395])
 
 
-@special(*POINTS, (50.0,))
+@special(*POINTS, (50.0,), cost=60)
 def erfcx(x: Value, *, out: Value) -> Partials:
     return (where(x > FAR, ERF_SLOPE * _far_slope(-0.5 / (x * x)), 2 * x * out - ERF_SLOPE),)
 
@@ -55,7 +55,7 @@ def erfcinv(y: Value, *, out: Value) -> Partials:
     return (-exp(out * out) / ERF_SLOPE,)
 
 
-@special(*POINTS)
+@special(*POINTS, cost=70)
 def ndtr(x: Value, *, out: Value) -> Partials:
     return (exp(-0.5 * x * x) / ROOT_TWO_PI,)
 
