@@ -140,3 +140,13 @@ def test_threads_share_one_function_from_its_first_call():
     with ThreadPoolExecutor(4) as pool:
         for x, found in zip(inputs, pool.map(slope, inputs), strict=True):
             assert_allclose(found, np.sin(2 * x), atol=1e-15)
+
+
+def test_each_call_sees_the_keys_of_its_own_dict_in_their_order():
+    def weighted(table):
+        return sum((k + 1) * len(key) * x for k, (key, x) in enumerate(table.items()))
+
+    gradient = pg.grad(weighted, mode="native")
+    for keys in *map(str.split, ["a bc", "a bc", "bc a", "a", "a bc d"]), ["a", b"bc"]:
+        expected = [(key, (k + 1.0) * len(key)) for k, key in enumerate(keys)]
+        assert list(gradient(dict.fromkeys(keys, 1.0)).items()) == expected

@@ -96,6 +96,8 @@ class Results:
 def shaped_like(thing: Any, parts: list[Result]) -> Built:
     """A container or an object of the same class, with other items."""
     kind, (keys, make) = type(thing), rebuilder(thing) or ([], None)
+    if isinstance(thing, tuple) and make:
+        return Built([constant(kind), Built(parts)], tuple.__new__)
     is_object = all(map(is_python_class, kind.__mro__[:-1])) and not any(
         map(_may_be_unbound, parts)
     )

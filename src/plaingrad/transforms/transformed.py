@@ -119,6 +119,8 @@ class Transformed(Decorated):
         if DIFFERENTIATOR.get():
             return self._transform.apply(self._function, args, kwargs)
         try:
+            if len(args) == 1 and not kwargs:  # which spares a list, a tuple and a dict
+                return self._versions.entry(self._function, args[0])
             return self._versions.entry(self._function, *args, **kwargs)
         except BaseException as error:
             hide_our_frames(error)

@@ -21,10 +21,15 @@ FASTCALL_WITH_KEYWORDS = 0x80 | 0x02
 EQUALS = 2
 # Places in NumPy's table of functions, which never move.
 NUMPY_FUNCTIONS = {"numpy_Scalar": 60, "numpy_NewFromDescr": 94, "numpy_SetBaseObject": 282}
+# The same for the slots of a class: `object.__new__` without the checks of a call from Python.
+OBJECT_SLOTS = {"object_new": 65}
 
 
 @cache
 def _address(name: str) -> int:
+    if name in OBJECT_SLOTS:
+        signature = ctypes.PYFUNCTYPE(ctypes.c_void_p, ctypes.py_object, ctypes.c_int)
+        return int(signature(("PyType_GetSlot", ctypes.pythonapi))(object, OBJECT_SLOTS[name]))
     if name not in NUMPY_FUNCTIONS:
         return machine.python_function(name)
     capsule = importlib.import_module("numpy._core._multiarray_umath")._ARRAY_API

@@ -14,7 +14,6 @@ from plaingrad.codegen.cpu.cpython import PythonCode
 from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.cpu.manifest import Linked
 from plaingrad.codegen.cpu.unpacking import Unpacker
-from plaingrad.codegen.expand import is_complex
 from plaingrad.codegen.text import scalar_type
 from plaingrad.interface import ArrayResult, Built, Filled, Interface, NumberResult, Result, Source
 from plaingrad.ir import Value
@@ -24,7 +23,7 @@ Kind = Literal["buffer", "complex", "real"]
 
 
 def kind_of(value: Value) -> Kind:
-    return "buffer" if value.is_buffer else "complex" if is_complex(value) else "real"
+    return "buffer" if value.is_buffer else "complex" if value.dtype.kind == "c" else "real"
 
 
 def make_entry(
@@ -147,7 +146,7 @@ class _Packer:
         if result.kind is dict:
             whole, setter = code.new("PyDict_New"), "PyDict_SetItem"
         else:
-            whole = code.invoke(object.__new__, code.constant(result.kind))
+            whole = code.new("object_new", code.constant(result.kind), code.constant(()), "null")
             setter = "PyObject_GenericSetAttr"
         for key, part in zip(result.keys, parts, strict=True):
             status = code.api("i32", setter, whole, code.constant(key), part)

@@ -31,6 +31,10 @@ def _has_same_keys(keys: Any, expected: Any) -> bool:
     return all(_has_same_keys(a, b) for a, b in pairs if type(a) is tuple)
 
 
+def _are_strings(keys: Any) -> bool:
+    return all(type(key) is str for key in keys)
+
+
 def _has_same_bits(a: Any, b: Any) -> bool:
     return np.asarray(a).tobytes() == np.asarray(b).tobytes()
 
@@ -41,6 +45,7 @@ class Unpacker:
     def __init__(self, code: PythonCode, interface: Interface) -> None:
         self.code, self.interface = code, interface
         self.objects: dict[Source, str] = {}
+        self.types: dict[Source, type] = {}  # as far as they have been checked
         self.inputs: dict[Value, list[str]] = {}  # the parts of each parameter
         self.extents: dict[Source, tuple[str, str, str]] = {}  # data, lowest byte, end
 
@@ -87,7 +92,9 @@ class Unpacker:
         parent = self.fetch(source.parent)
         if step == "call":
             return code.invoke(key[0], parent, *map(self.fetch, key[1:]))
-        if step == "index":
+        if step == "index" and issubclass(self.types.get(source.parent, object), tuple):
+            found = code.shared(code.api("ptr", "PyTuple_GetItem", parent, f"i64 {key}"))
+        elif step == "index":
             found = code.api("ptr", "PySequence_GetItem", parent, f"i64 {key}")
         elif step == "attribute":
             found = code.api("ptr", "PyObject_GetAttr", parent, code.constant(key))
@@ -119,6 +126,30 @@ class Unpacker:
         same = self.code.invoke(_has_same_keys, thing, self.code.constant(expected))
         self.expect("eq", "ptr", same, self.code.constant(True))
 
+    def _expect_like(self, thing: str, expected: Any) -> None:
+        code = self.code
+        with code.when(code.compare("ne", "ptr", thing, code.constant(expected))):
+            self._expect_type(thing, type(expected))
+            if isinstance(expected, float | complex | np.inexact):
+                same = code.invoke(_has_same_bits, thing, code.constant(expected))
+                self.expect("eq", "ptr", same, code.constant(True))
+            else:
+                self._expect_equal(thing, expected)
+            if isinstance(expected, set | frozenset):
+                self._expect_same_keys(thing, expected)
+
+    def _walk_dict(self, source: Source, keys: list[str]) -> None:
+        """One pass checks the keys and finds the values, and runs none of the user's code."""
+        code, table = self.code, self.fetch(source)
+        self.expect("eq", "i64", code.api("i64", "PyDict_Size", table), len(keys))
+        place, key, value = (code.alloca("i64") for _ in range(3))
+        code.store("i64", 0, place)
+        for expected in keys:
+            self.expect("ne", "i32", code.api("i32", "PyDict_Next", table, place, key, value), 0)
+            self._expect_like(code.load("ptr", key), expected)
+            found = code.hold(code.shared(code.load("ptr", value)))
+            self.objects.setdefault(source.then("key", expected), found)
+
     def _guard(self, guard: Guard, thing: str) -> None:
         code, expected = self.code, guard.expected
         match guard.test:
@@ -126,21 +157,16 @@ class Unpacker:
                 self.expect("eq", "ptr", thing, code.constant(expected))
             case "type":
                 self._expect_type(thing, expected)
+                self.types[guard.source] = expected
             case "equal":
-                with code.when(code.compare("ne", "ptr", thing, code.constant(expected))):
-                    self._expect_type(thing, type(expected))
-                    if isinstance(expected, float | complex | np.inexact):
-                        same = code.invoke(_has_same_bits, thing, code.constant(expected))
-                        self.expect("eq", "ptr", same, code.constant(True))
-                    else:
-                        self._expect_equal(thing, expected)
-                    if isinstance(expected, set | frozenset):
-                        self._expect_same_keys(thing, expected)
+                self._expect_like(thing, expected)
             case "length":
                 self.expect("eq", "i64", code.api("i64", "PyObject_Size", thing), expected)
+            case "keys" if self.types.get(guard.source) is dict and _are_strings(expected):
+                self._walk_dict(guard.source, expected)
             case "keys":
                 self._expect_equal(code.new("PySequence_List", thing), expected)
-                if not all(type(key) is str for key in expected):
+                if not _are_strings(expected):
                     self._expect_same_keys(thing, expected)
             case "same" | "other":
                 self.expect(
