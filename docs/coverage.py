@@ -13,6 +13,7 @@ from scipy import stats
 
 from plaingrad.library import registry
 from plaingrad.library import scipy as extensions
+from plaingrad.library.extensions import load_extensions
 from plaingrad.library.scipy.stats import families
 
 # No derivative could pass through these, as they neither take numbers nor give any that vary.
@@ -121,7 +122,7 @@ def partly_covered():
         *sorted(set(names)),
     ]
     modules = [importlib.import_module(name) for name in names]
-    registry.load_extensions()
+    load_extensions()
     return modules
 
 

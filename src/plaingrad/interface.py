@@ -7,10 +7,11 @@ object to its guards, and hands the inputs to the kernel.
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any, Literal
 
 from plaingrad.ir import Dim, DType, Shape, Value
+from plaingrad.records import dataclass
 
 MISSING = type("Missing", (), {})()  # what a source gives for a key or attribute that is not there
 # Run-time lengths, and integers of this size, are promised to stay within it.

@@ -15,6 +15,7 @@ from numpy.testing import assert_allclose
 import plaingrad as pg
 from plaingrad import limits
 from plaingrad.transforms import pipeline
+from plaingrad.transforms.room import compiling
 
 long = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/long_programs.py"))
 function, load = long.function, long.load
@@ -161,12 +162,12 @@ def test_the_recursion_limit_comes_back_after_the_last_thread():
     usual, has_begun, may_end = sys.getrecursionlimit(), threading.Event(), threading.Event()
 
     def compile_slowly():
-        with pipeline.compiling():
+        with compiling():
             has_begun.set()
             may_end.wait(60)
 
     other = threading.Thread(target=compile_slowly)
-    with pipeline.compiling():
+    with compiling():
         other.start()
         has_begun.wait(60)
     meanwhile = sys.getrecursionlimit()

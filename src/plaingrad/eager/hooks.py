@@ -5,7 +5,6 @@ from __future__ import annotations
 import copy
 import functools
 import operator
-import sys
 from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import suppress
@@ -30,6 +29,7 @@ from plaingrad.eager.refusals import (
 from plaingrad.eager.shortcuts import Shortcuts
 from plaingrad.errors import CannotCompileError
 from plaingrad.library.delegation import delegate, is_delegable
+from plaingrad.library.extensions import load_extensions
 from plaingrad.library.labelled import Labelled, bare, is_pandas, is_pandas_class
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import (
@@ -37,7 +37,6 @@ from plaingrad.library.registry import (
     PROXIES,
     Proxy,
     Replacement,
-    load_extensions,
     name_of,
     replacement_for,
 )
@@ -71,7 +70,7 @@ class Hooks(Exits):
         self.callee = self._callees.find
         self._originals: dict[int, tuple[Proxy, Any]] = {}
         self._replaced: dict[int, Proxy] = {}  # by the id of the original
-        _extend_library(len(sys.modules))
+        load_extensions()
 
     # What tracers ask.
 
@@ -186,7 +185,7 @@ class Hooks(Exits):
         elif kind is Labelled and not is_active(thing.numbers):
             return self.real(thing)
         elif kind is ModuleType:
-            _extend_library(len(sys.modules))
+            load_extensions()
         elif id(thing) in self._replaced:
             return self._replaced[id(thing)]
         elif (known := self._callees.made.get(id(thing))) and type(known[1]) is Redirect:
@@ -347,9 +346,3 @@ def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Funct
             getattr(type(first), method, None) is not getattr(object, method, None)
         ):
             return
-
-
-@functools.lru_cache(maxsize=1)
-def _extend_library(modules: int) -> None:
-    """There is nothing new to cover unless something has been imported."""
-    load_extensions()

@@ -13,7 +13,7 @@ from plaingrad import ops
 from plaingrad.ir import FLOAT64, INT64, Value
 from plaingrad.library.broadcasting import broadcast_shapes, require_broadcastable
 from plaingrad.library.effects import LOG, Deferred, object_at, perform
-from plaingrad.library.registry import Proxy, Replacement, implements, unsupported
+from plaingrad.library.registry import Proxy, Replacement, unsupported
 from plaingrad.library.values import (
     allocate,
     as_array,
@@ -28,7 +28,7 @@ from plaingrad.library.values import (
     value_of,
 )
 
-GENERATORS = (np.random.Generator, np.random.RandomState)
+GENERATORS: set[type] = set()  # NumPy's classes, once `numpy.random` has been imported
 # The parameters that come before `size`.
 CONTINUOUS = {
     **dict.fromkeys(["random", "random_sample", "standard_normal", "standard_exponential"], ""),
@@ -162,16 +162,3 @@ def create(
         return id(latest.generator)
 
     return proxy.at_address(kind, *perform(Deferred(new, [seed]), INT64))
-
-
-implements(np.random.default_rng)(
-    partial(create, RandomGenerator, np.random.default_rng, np.random.Generator)
-)
-implements(np.random.RandomState)(
-    partial(create, RandomGenerator, np.random.RandomState, np.random.RandomState)
-)
-
-_GLOBAL = RandomGenerator(np.random.RandomState, np.random)
-for _name in [*CONTINUOUS, *DISCRETE, *vars(RandomGenerator), "seed"]:
-    if _name[0] != "_" and hasattr(np.random, _name):
-        implements(getattr(np.random, _name))(getattr(_GLOBAL, _name))

@@ -2,17 +2,17 @@
 
 from __future__ import annotations
 
-import importlib
 import inspect
-import pkgutil
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from dataclasses import dataclass
-from functools import cache, cached_property, lru_cache
+from functools import cached_property, lru_cache
+from itertools import filterfalse
 from typing import Any, TypeVar
 
 from plaingrad.errors import CannotCompileError, Error
+from plaingrad.library.extensions import load_extensions
+from plaingrad.records import dataclass
 
 F = TypeVar("F", bound=Callable[..., Any])
 MISTAKES = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
@@ -106,9 +106,16 @@ def bind(signature: inspect.Signature, name: str, args: Any, kwargs: Any) -> ins
     return signature.bind(*args, **kwargs)
 
 
+def _is_patch(function: Any) -> bool:
+    """An extension may be loaded while a test has put its own in a function's place."""
+    package = str(getattr(function, "__module__", None)).partition(".")[0]
+    is_library = package in ("numpy", "scipy") or package in sys.stdlib_module_names
+    return package == "unittest" or (inspect.isfunction(function) and not is_library)
+
+
 def implements(*originals: Any, staged: bool = False) -> Callable[[F], F]:
     def register(function: F) -> F:
-        for original in originals:
+        for original in filterfalse(_is_patch, originals):
             FUNCTIONS[original] = Replacement(name_of(original), function, staged, original)
         return function
 
@@ -173,25 +180,13 @@ def stands_for(*kinds: type) -> Callable[[F], F]:
     return register
 
 
-def load_extensions() -> None:
-    """`library.scipy.x` covers `scipy.x`, and is imported only once the user has imported that."""
-    for name in _extensions():
-        if f"scipy.{name}" in sys.modules:
-            importlib.import_module(f"{__package__}.scipy.{name}")
-
-
-@cache
-def _extensions() -> list[str]:
-    package = importlib.import_module(f"{__package__}.scipy")
-    return [module.name for module in pkgutil.iter_modules(package.__path__)]
-
-
 def by_class(test: Callable[[type], bool]) -> Callable[[type], bool]:
     """With its answers kept."""
     return lru_cache(maxsize=1024)(test)
 
 
 def replacement_for(function: Any) -> Replacement | None:
+    load_extensions()
     try:
         return FUNCTIONS.get(function)
     except TypeError:

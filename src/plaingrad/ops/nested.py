@@ -18,7 +18,17 @@ from dataclasses import dataclass
 from typing import Any
 
 from plaingrad.errors import NotDifferentiableError, user_position
-from plaingrad.ir import ArrayType, Op, Type, Value, as_shape, as_value, current, current_position
+from plaingrad.ir import (
+    ArrayType,
+    Function,
+    Op,
+    Type,
+    Value,
+    as_shape,
+    as_value,
+    current,
+    current_position,
+)
 from plaingrad.ir.control import Control
 from plaingrad.ops.arrays import zeros
 from plaingrad.ops.primitive import Primitive, Tangent
@@ -144,3 +154,7 @@ def attach(
     """The results, with a rule for their derivative of that level."""
     rule = OwnRule(name, [(x.dtype, len(x.shape)) for x in results], len(inputs), push, pull)
     return current().emit(ATTACH, [*results, *inputs, *captured], {"level": level, "rule": rule})
+
+
+def has_nested(function: Function) -> bool:
+    return any(node.op in (LINEARISE, WITH_RULE) for node in function.body.walk())

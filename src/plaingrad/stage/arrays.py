@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from plaingrad.interface import MODEST, ArrayInput, Source
 from plaingrad.ir import Block, Dim, Value
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import supported
+from plaingrad.records import dataclass
 
 NDArray = np.ndarray[Any, Any]
 

@@ -17,7 +17,8 @@ import numpy as np
 from plaingrad import ops
 from plaingrad.interface import MISSING, constant
 from plaingrad.library import values
-from plaingrad.library.registry import PROXIES, load_extensions, one, unsupported
+from plaingrad.library.extensions import load_extensions
+from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array, Tracer, member
 from plaingrad.stage import flow
 from plaingrad.stage.caching import Cached

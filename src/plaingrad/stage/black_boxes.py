@@ -9,7 +9,6 @@ from __future__ import annotations
 import copy
 import dis
 from collections.abc import Callable, Hashable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 from types import CodeType, FunctionType
 from typing import Any
@@ -24,6 +23,7 @@ from plaingrad.library.effects import logged, object_at
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import dtype_of, is_weak, python_type, value_of
+from plaingrad.records import dataclass
 from plaingrad.stage.constants import is_constant
 from plaingrad.stage.context import staging
 from plaingrad.stage.exceptions import fail

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
 from typing import Any, NoReturn
 
 from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
+from plaingrad.records import dataclass
 from plaingrad.stage.context import staging
 
 

@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable
 from contextvars import ContextVar
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import TYPE_CHECKING, Any
 
 from plaingrad.ir import Position
 from plaingrad.limits import Budget
+from plaingrad.records import dataclass
 from plaingrad.stage.heap import Heap
 
 if TYPE_CHECKING:

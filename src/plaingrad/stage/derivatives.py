@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -14,6 +13,7 @@ from plaingrad.ir import Block, Function, Node, Value
 from plaingrad.library.derivatives import Linear, Rule, Values
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region, nested
+from plaingrad.records import dataclass
 from plaingrad.stage import black_boxes, flow
 from plaingrad.stage.calls import call
 from plaingrad.stage.context import Restage, heap, staging

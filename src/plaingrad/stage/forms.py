@@ -7,7 +7,7 @@ become IR values: `take_apart` gives them, and `assemble` makes a Python value o
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -28,6 +28,7 @@ from plaingrad.library.values import (
     value_of,
 )
 from plaingrad.library.views import is_contiguous
+from plaingrad.records import dataclass
 from plaingrad.stage.choices import Choice
 from plaingrad.stage.context import heap
 from plaingrad.stage.heap import (

@@ -6,12 +6,13 @@ import itertools
 from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field
+from dataclasses import field
 from typing import Any
 
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Position, current_position
 from plaingrad.library.registry import unsupported
+from plaingrad.records import dataclass
 
 DICTS = (dict, OrderedDict)
 CONTAINERS = (list, set, *DICTS)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import itertools
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
 from typing import Any
 
@@ -13,6 +13,7 @@ from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Dim, Value
 from plaingrad.library.registry import unsupported
+from plaingrad.records import dataclass
 from plaingrad.stage import flow
 from plaingrad.stage.carrying import Unsettled, stage_loop
 from plaingrad.stage.context import heap, staging

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import functools
 from collections.abc import Callable, Hashable, Iterable, Iterator
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -14,6 +14,7 @@ from plaingrad.ir import Value
 from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import PYTHON_NUMBERS, dtype_of, is_weak
+from plaingrad.records import dataclass
 from plaingrad.stage.choices import Choice, Optional
 from plaingrad.stage.composites import is_composite, is_immutable, put_together, taken_apart
 from plaingrad.stage.context import heap, staging

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 from collections import deque
 from collections.abc import Callable, Iterator, MappingView, Sequence
 from itertools import islice
@@ -18,6 +17,7 @@ from plaingrad.library.indexing import field
 from plaingrad.library.labelled import Labelled, is_pandas_class
 from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
+from plaingrad.records import dataclass
 from plaingrad.stage.constants import Opaque
 from plaingrad.stage.heap import DICTS
 from plaingrad.stage.instances import is_excluded
@@ -133,7 +133,7 @@ class Kind(NamedTuple):
         return Kind(self.tracer, self.dtype, self.ndim, ranks=self.ranks or ())
 
 
-@dataclasses.dataclass
+@dataclass
 class Packing:
     outline: Outline
     kinds: list[Kind]

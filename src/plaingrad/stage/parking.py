@@ -7,7 +7,7 @@ analyses see that they may be one. Afterwards each such family becomes one buffe
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 from plaingrad import ir, ops
@@ -17,6 +17,7 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import c_ranks
 from plaingrad.library.views import is_contiguous
+from plaingrad.records import dataclass
 from plaingrad.stage.forms import Form, Merge
 from plaingrad.stage.modelling import single
 

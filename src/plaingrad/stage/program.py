@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import cached_property, partial
 from typing import Any
 
@@ -15,9 +14,10 @@ from plaingrad.interface import AddressInput, Interface, Source
 from plaingrad.ir import Function, Node, Position, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.effects import EFFECT
-from plaingrad.library.registry import load_extensions
+from plaingrad.library.extensions import load_extensions
 from plaingrad.library.stand_ins import STAND_IN
 from plaingrad.library.tracers import TIER
+from plaingrad.records import dataclass
 from plaingrad.stage import flow, running
 from plaingrad.stage.arrays import History, Sharing
 from plaingrad.stage.black_boxes import BLACK_BOX

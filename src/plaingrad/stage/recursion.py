@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass, field
+from dataclasses import field
 from functools import partial
 from typing import Any
 
@@ -11,6 +11,7 @@ from plaingrad import ir
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Value
 from plaingrad.library.registry import unsupported
+from plaingrad.records import dataclass
 from plaingrad.stage import flow
 from plaingrad.stage.carrying import MOST_PASSES
 from plaingrad.stage.context import Restage, heap, staging

@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import dataclass
 from typing import Any
 
 from plaingrad import ir
 from plaingrad.ir import Value
+from plaingrad.records import dataclass
 from plaingrad.stage.context import heap
 from plaingrad.stage.forms import Form, Merge
 from plaingrad.stage.heap import Sites

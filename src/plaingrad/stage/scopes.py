@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from dataclasses import dataclass
 from types import FunctionType, SimpleNamespace
 from typing import Any
 
 from plaingrad.interface import MISSING, Guard, Interface, Source, constant
+from plaingrad.records import dataclass
 from plaingrad.stage.constants import is_generated
 from plaingrad.stage.frames import Closure, Scope
 from plaingrad.stage.functions import OutsideFunction

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, ItemsView, Iterator, ValuesView
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
@@ -17,6 +17,7 @@ from plaingrad.library.labelled import Pandas, bare, holds_numbers
 from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer
+from plaingrad.records import dataclass
 from plaingrad.stage import flow
 from plaingrad.stage.attributes import special
 from plaingrad.stage.choices import Choice, force, present

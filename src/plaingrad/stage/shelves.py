@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -11,6 +11,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import ArrayType, Block, Dim, Value
+from plaingrad.records import dataclass
 from plaingrad.stage.choices import Choice
 from plaingrad.stage.composites import is_composite
 from plaingrad.stage.context import Restage, heap, staging

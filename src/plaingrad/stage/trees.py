@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -13,6 +12,7 @@ import numpy as np
 from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import python_type
+from plaingrad.records import dataclass
 from plaingrad.stage.choices import force
 from plaingrad.stage.constants import is_constant
 from plaingrad.stage.context import STAGING

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -25,7 +24,7 @@ from plaingrad.codegen.cpu.recursion import TOO_DEEP
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError
 from plaingrad.ops.checks import formatted_error
-from plaingrad.transforms import pipeline
+from plaingrad.records import dataclass
 from plaingrad.transforms.fingerprints import Describer, Indescribable, Numbering
 from plaingrad.transforms.passes.nans import FOUND_NAN, parts_of, watch_for_nan
 from plaingrad.transforms.programs import Program
@@ -63,6 +62,8 @@ def binary_of(program: Program, may_try_plain: bool) -> Binary | None:
 
 def loops_of(program: Program, may_try_plain: bool) -> ir.Function | None:
     """What the kernel is made of. None if the program is sure to pass its budget."""
+    from plaingrad.transforms import pipeline
+
     if program.is_over_budget:
         return None
     is_plain = may_try_plain and watch_for_nan(program.function, program.result)
@@ -71,6 +72,8 @@ def loops_of(program: Program, may_try_plain: bool) -> ir.Function | None:
 
 def compiled(program: Program, loops: ir.Function, entry: tuple[str, Numbering] | None) -> Binary:
     """`entry` says how the disk cache is to know it."""
+    from plaingrad.transforms import pipeline
+
     kernel, yields = cpu.emit_kernel(loops), list(map(kind_of, program.function.body.yields))
     binary = Binary(kernel.manifest, yields, pipeline.is_long(loops))
     with suppress(Indescribable):

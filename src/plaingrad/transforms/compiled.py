@@ -16,26 +16,22 @@ from plaingrad import ops
 from plaingrad.codegen import cpu
 from plaingrad.codegen.cpu import stacks
 from plaingrad.codegen.cpu.callbacks import INTERRUPTED
-from plaingrad.codegen.cpu.compiler import hold_during_forks
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError, FallbackWarning, InternalError, user_position
 from plaingrad.library.effects import LOG, Log, open_log
 from plaingrad.stage import Call, History
 from plaingrad.stage.black_boxes import Surprise
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.binaries import Binary, binary_of
-from plaingrad.transforms.passes.keeping import Allowance
 from plaingrad.transforms.passes.nans import FOUND_NAN
 from plaingrad.transforms.programs import Callee, Program, Transform
+from plaingrad.transforms.room import COMPILING, compiling
 from plaingrad.transforms.tracebacks import reporting_faults, with_user_frames
 
 Mode = Literal["auto", "native", "eager"]
 MOST_VERSIONS, MOST_FUNCTIONS = 64, 512
 MOST_TRIES = 8
 _WARNED: dict[Any, Any] = {}  # lets the warnings module show each place once
-# Threads would gain little by compiling at once, and a fork must find none in the midst of it.
-_COMPILING = threading.RLock()
-hold_during_forks(_COMPILING)
 
 
 class Versions:
@@ -102,7 +98,7 @@ class Versions:
 
     def _compile_after(self, newest: Callee, request: Call, history: History) -> Callee | None:
         """None if another thread has compiled meanwhile, perhaps just what this one needs."""
-        with _COMPILING, pipeline.compiling(), reporting_faults():
+        with COMPILING, compiling(), reporting_faults():
             if self.entry is not newest:
                 return None
             return self._add_version(*self._general_program(request, history))

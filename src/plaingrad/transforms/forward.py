@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.registry import one
 from plaingrad.library.values import python_type
+from plaingrad.records import dataclass
 from plaingrad.stage.packing import is_differentiable
 from plaingrad.stage.trees import Path, item_of, laid_open, rebuilder
 from plaingrad.transforms.arguments import require_variable

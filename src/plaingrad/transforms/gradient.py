@@ -4,14 +4,14 @@ from __future__ import annotations
 
 import copy
 from collections.abc import Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any
 
-from plaingrad import derive, ir, ops
+from plaingrad import ir, ops
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.interface import Built, Result, Source, constant
-from plaingrad.ir import Function, Rewriter, Value
+from plaingrad.ir import Function, Value
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array
@@ -23,6 +23,7 @@ from plaingrad.library.values import (
     shape_of,
     value_of,
 )
+from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.choices import force
 from plaingrad.stage.heap import DEAD
@@ -30,15 +31,11 @@ from plaingrad.stage.outside import part_source
 from plaingrad.stage.packing import is_numeric
 from plaingrad.stage.reflection import type_of
 from plaingrad.stage.trees import described, item_of, laid_open, rebuilder
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
 from plaingrad.transforms.compiled import Mode
-from plaingrad.transforms.passes.derivation import Question
-from plaingrad.transforms.passes.isolation import copy_region, isolate, translated
-from plaingrad.transforms.passes.keeping import Allowance, linearise
-from plaingrad.transforms.passes.resolving import resolve
 from plaingrad.transforms.programs import Callee, Program, Transform
-from plaingrad.transforms.results import Results, parts_of_array, places_after, shaped_like
+from plaingrad.transforms.results import Results, places_after, shaped_like
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
     Variables,
@@ -154,43 +151,9 @@ def _require_real_scalar(returned: Any) -> None:
 
 
 def _with_gradient(staged: Staged, allowance: Allowance) -> Function:
-    """The function, which yields the gradient of its first result after its own results."""
-    variables, params = staged.outside.variables, staged.function.body.params
-    places = {param: k for k, param in enumerate(params)}
-    inputs = [x.region.buffer if isinstance(x, Array) else x.value for x in variables.values()]
-    value = staged.function.body.yields[0]
-    outputs = [0] if ir.is_inexact(value.dtype) else []
-    question = Question([places[x] for x in inputs], outputs, level=1)
-    parts = linearise(isolate(resolve(staged.function, allowance)[0], staged), question, allowance)
-    backwards = derive.transpose(parts.linear, parts.residuals)
-    with ir.building(staged.function.name) as function:
-        outer = Rewriter()
-        outer.start(staged.function.body, function.body)
-        shadows = _prepare_arrays(staged, outer)
-        found = ir.inline(parts.primal, outer.each(params))
-        count = len(found) - parts.residuals
-        seeds = [ir.const(1, value.dtype)] * len(outputs)
-        buffers = [shadows[source].buffer for source in variables if source in shadows]
-        slopes = iter(ir.inline(backwards, [*found[count:], *buffers, *seeds]))
-        yields = found[:count]
-        for source in variables:
-            yields += parts_of_array(shadows[source]) if source in shadows else [next(slopes)]
-        function.body.yields = tuple(yields)
-    return pipeline.finish(function)
+    from plaingrad.transforms.passes.outermost import with_gradient
 
-
-def _prepare_arrays(staged: Staged, outer: Rewriter) -> dict[Source, ops.Region]:
-    """Make the dense copies that some variables need, and give the shadow of each."""
-    shadows = {}
-    for array in staged.outside.arrays.imported:
-        if array.is_variable:
-            seen = translated(array.seen.region, outer)
-            size = ops.packed(seen.shape, seen.dtype.itemsize)[1]
-            if array.seen.region != array.actual:
-                outer.new[array.seen.region.buffer] = dense = ops.alloc(size)
-                copy_region(translated(array.actual, outer), seen._replace(buffer=dense))
-            shadows[array.input.source] = seen._replace(buffer=ops.alloc(size, zeroed=True))
-    return shadows
+    return with_gradient(staged, allowance)
 
 
 def _copy_with(names: list[str], original: Any, *parts: Any) -> Any:

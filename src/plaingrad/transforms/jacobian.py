@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any, Literal, get_args
 
 import numpy as np
@@ -14,11 +13,12 @@ from plaingrad.ir import DType, Value
 from plaingrad.library import jacobians, values
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.labelled import Labelled
+from plaingrad.records import dataclass
 from plaingrad.stage.packing import Packing, contents, pack
 from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
-from plaingrad.transforms.sparse.calls import sparse_jacobian
+from plaingrad.transforms.room import COMPILING
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
     Linearised,
@@ -50,7 +50,7 @@ def jacobian(
     if direction not in get_args(Direction):
         raise ValueError(f"direction must be 'auto', 'forward' or 'reverse', not {direction!r}")
     transform = Jacobian(normalised(argnums), direction)
-    return (sparse_jacobian if sparse else transformed)(transform, f, mode)
+    return (_sparse if sparse else transformed)(transform, f, mode)
 
 
 @runs_inside
@@ -62,7 +62,13 @@ def hessian(
     With `sparse`, each array is a `scipy.sparse.csr_array` with `x.size` columns.
     """
     transform = Jacobian(normalised(argnums), "auto", order=2)
-    return (sparse_jacobian if sparse else transformed)(transform, f, mode)
+    return (_sparse if sparse else transformed)(transform, f, mode)
+
+
+def _sparse(transform: Jacobian, f: Callee, mode: Mode) -> Callee:
+    with COMPILING:
+        from plaingrad.transforms.sparse.calls import sparse_jacobian
+    return sparse_jacobian(transform, f, mode)
 
 
 @dataclass(frozen=True, eq=False)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 from plaingrad.library.derivatives import differentiator
+from plaingrad.records import dataclass
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.transformed import Transformed, runs_inside, transformed

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -16,6 +15,7 @@ from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.indexing import assign
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Tracer
+from plaingrad.records import dataclass
 from plaingrad.stage.carrying import stage_loop
 from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import STAGING

@@ -15,6 +15,7 @@ from plaingrad.library.labelled import Labelled
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.values import python_type
 from plaingrad.ops.nested import CHECKPOINT
+from plaingrad.records import dataclass
 from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.instances import NO_DERIVATIVE
 from plaingrad.stage.packing import contents, is_numeric, pack, require_transparent
@@ -57,7 +58,7 @@ def checkpoint(f: Callee) -> Callee:
     return transformed(_Checkpoint(), f, "eager")
 
 
-@dataclasses.dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False)
 class _Checkpoint(Transform):
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         builder, marks = ir.current(), {"call": object()}

@@ -3,33 +3,40 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
-from functools import cached_property, partial
+from dataclasses import replace
+from functools import cache, cached_property, partial
 from typing import Any, ClassVar
 
-from plaingrad import eager, ops
+from plaingrad import ops
 from plaingrad.analysis import Buffers
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError
 from plaingrad.interface import Result, constant
 from plaingrad.ir import FALSE, Function, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.ops.nested import has_nested
+from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.black_boxes import is_learning
 from plaingrad.stage.heap import DEAD
 from plaingrad.stage.trees import rebuilt
-from plaingrad.transforms import pipeline
-from plaingrad.transforms.passes.isolation import isolate
-from plaingrad.transforms.passes.keeping import Allowance
-from plaingrad.transforms.passes.resolving import has_nested, resolve
+from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.results import Results
+from plaingrad.transforms.room import COMPILING
 
 Callee = Callable[..., Any]
 
 
 def in_tier(function: Callee, *args: Any) -> Any:
     """Call a function of ours that needs a tier: in the one that is running, or else eagerly."""
-    return function(*args) if DIFFERENTIATOR.get() else eager.run(function, args, {}, rebuilt)
+    return function(*args) if DIFFERENTIATOR.get() else _eager_tier()(function, args, {}, rebuilt)
+
+
+@cache
+def _eager_tier() -> Callee:
+    with COMPILING:
+        from plaingrad.eager import run
+    return run
 
 
 def _failures(function: Function) -> list[ops.Failure]:
@@ -45,7 +52,7 @@ class Program:
     """A transformed function for one kind of call. It has the parameters of `staged.function`.
 
     `derive` runs the passes, unless the disk cache has their outcome. Its arguments are the key to
-    that, so it must depend on nothing else.
+    that, so it must depend on nothing else. It imports the passes, which a cached call can spare.
     """
 
     staged: Staged
@@ -132,6 +139,10 @@ class Transform:
 
 
 def _resolved(staged: Staged, allowance: Allowance, is_atomic: bool) -> Function:
+    from plaingrad.transforms import pipeline
+    from plaingrad.transforms.passes.isolation import isolate
+    from plaingrad.transforms.passes.resolving import resolve
+
     function = resolve(staged.function, allowance)[0]
     return pipeline.finish(isolate(function, staged, copy_back=True) if is_atomic else function)
 

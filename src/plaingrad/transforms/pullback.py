@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, field, replace
+from dataclasses import field, replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
@@ -17,23 +17,25 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region
 from plaingrad.ops.nested import WITH_RULE
+from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.black_boxes import is_learning
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import StagedLinear
 from plaingrad.stage.heap import DEAD
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.compiled import Mode, Versions
 from plaingrad.transforms.custom import custom_vjp
 from plaingrad.transforms.gradient import separate_aux
 from plaingrad.transforms.passes.closures import BYTE, size_of
-from plaingrad.transforms.passes.derivation import Derivative
-from plaingrad.transforms.passes.keeping import Allowance
-from plaingrad.transforms.passes.resolving import Point, resolve
 from plaingrad.transforms.programs import Callee, Program, Transform, in_tier, plan_results
 from plaingrad.transforms.tracebacks import hide_our_frames, without_our_frames
 from plaingrad.transforms.transformed import call_transformed, held, runs_inside
 from plaingrad.transforms.variables import Linearised, Side, Variables
+
+if TYPE_CHECKING:
+    from plaingrad.transforms.passes.derivation import Derivative
+    from plaingrad.transforms.passes.resolving import Point
 
 _identities = itertools.count()
 SLOT = 16  # bytes for each scalar that is kept
@@ -97,6 +99,9 @@ class Linearising(Transform):
         return found.result, Kept(found)
 
     def program(self, request: Call, history: History, allowance: Allowance) -> Program:
+        from plaingrad.transforms import pipeline
+        from plaingrad.transforms.passes.resolving import resolve
+
         staged = stage(replace(request, through=self.linearise), history, _finish)
         _require_open_rules(staged)
         function, point = resolve(staged.function, allowance)

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from plaingrad.library.derivatives import Linear, Values, differentiator
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import python_type
+from plaingrad.records import dataclass
 from plaingrad.stage.constants import is_constant
 from plaingrad.stage.context import STAGING, heap
 from plaingrad.stage.natives import is_plain

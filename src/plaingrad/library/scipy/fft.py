@@ -9,8 +9,8 @@ import scipy.fft
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
-from plaingrad.library import fourier
-from plaingrad.library.fourier import Plan, Transform
+from plaingrad.library.numpy import fft as fourier
+from plaingrad.library.numpy.fft import Plan, Transform
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.values import as_array, cast, known_index
 from plaingrad.ops.fourier import INVERSE_TYPES, trigonometric

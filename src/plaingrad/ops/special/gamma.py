@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from collections.abc import Callable
 
-from numpy.polynomial import Polynomial
+import numpy as np
 
 from plaingrad.ir import Value, const
 from plaingrad.ops import cos, equal, rint, sin, where
@@ -74,9 +74,9 @@ def polygamma(n: int, x: Value) -> Value:
 
     size = hurwitz_zeta(n + 1, where(is_left, 1 - x, x), inverse_power) * float(math.factorial(n))
     # Each derivative of cot(pi * x) is a polynomial in it.
-    of_cotangent = Polynomial([0, 1])
+    of_cotangent = np.polynomial.Polynomial([0, 1])
     for _ in range(n):
-        of_cotangent = of_cotangent.deriv() * Polynomial([-math.pi, 0, -math.pi])
+        of_cotangent = of_cotangent.deriv() * np.polynomial.Polynomial([-math.pi, 0, -math.pi])
     angle = math.pi * (x - rint(x))
     coefficients = [float(c.real) for c in of_cotangent.coef]
     reflected = -size - math.pi * polynomial(cos(angle) / sin(angle), coefficients)

@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property, partial
 
 from plaingrad import derive, ir, ops, optimize
 from plaingrad.ir import ArrayType, Function, Node, Rewriter, Value
 from plaingrad.ops import nested
+from plaingrad.records import dataclass
 from plaingrad.transforms import pipeline
 from plaingrad.transforms.passes.closures import as_arguments
 

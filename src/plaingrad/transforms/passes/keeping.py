@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
 from functools import partial
 
 from plaingrad import derive, ir, ops
@@ -15,6 +14,7 @@ from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.ops import Region
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.transforms import pipeline
+from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.passes import derivation
 from plaingrad.transforms.passes.closures import (
     Closer,
@@ -32,15 +32,6 @@ from plaingrad.transforms.passes.recomputing import Recomputed
 
 DEEPEST = 3
 NEGLIGIBLE = 1 / 64  # of the budget
-
-
-@dataclass(frozen=True)
-class Allowance:
-    """`depth` is how many of the outer loops of each nest are checkpointed. It starts at 0, and
-    grows each time that a call would pass the budget."""
-
-    budget: int | None
-    depth: int = 0
 
 
 def linearise(function: Function, question: Question, allowance: Allowance) -> derive.Split:

@@ -7,7 +7,6 @@ in the buffers that it writes, so those are its state, and their shadows carry i
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import cached_property
 
 from plaingrad import derive, ir, ops
@@ -15,6 +14,7 @@ from plaingrad.analysis import Buffers
 from plaingrad.derive import replay, schedule
 from plaingrad.ir import Function, Value
 from plaingrad.ops import Region, nested
+from plaingrad.records import dataclass
 from plaingrad.transforms.passes import derivation
 from plaingrad.transforms.passes.closures import BYTE, Whole, holding, new_buffer, size_of
 from plaingrad.transforms.passes.derivation import Question

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Collection, Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from functools import partial
 from typing import Any, NoReturn
 
@@ -15,9 +15,11 @@ from plaingrad.errors import Error
 from plaingrad.ir import ArrayType, Block, Function, Node, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.ops import nested
-from plaingrad.ops.nested import LINEARISE, PULL, PUSH, WITH_RULE
+from plaingrad.ops.nested import LINEARISE, PULL, PUSH, WITH_RULE, has_nested
+from plaingrad.records import dataclass
 from plaingrad.stage.packing import types_of
 from plaingrad.transforms import pipeline
+from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.passes import derivation
 from plaingrad.transforms.passes.closures import (
     Closer,
@@ -28,7 +30,7 @@ from plaingrad.transforms.passes.closures import (
     whole,
 )
 from plaingrad.transforms.passes.derivation import Derivative, Question
-from plaingrad.transforms.passes.keeping import Allowance, linearise
+from plaingrad.transforms.passes.keeping import linearise
 
 
 @dataclass
@@ -39,10 +41,6 @@ class Point:
     residuals: list[Value]
     inputs: list[ArrayType]
     results: list[ArrayType]
-
-
-def has_nested(function: Function) -> bool:
-    return any(node.op in (LINEARISE, WITH_RULE) for node in function.body.walk())
 
 
 def resolve(function: Function, allowance: Allowance) -> tuple[Function, Point | None]:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import importlib
 from collections.abc import Sequence
-from dataclasses import dataclass
 from functools import lru_cache
 from typing import TYPE_CHECKING, Any
 
@@ -14,7 +13,9 @@ from plaingrad import ir, ops
 from plaingrad.ir import DType, Value
 from plaingrad.library import creation, values
 from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
-from plaingrad.library.registry import FUNCTIONS, load_extensions
+from plaingrad.library.extensions import load_extensions
+from plaingrad.library.registry import FUNCTIONS
+from plaingrad.records import dataclass
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms.compiled import Mode, Versions

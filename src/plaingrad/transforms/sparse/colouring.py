@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.registry import Replacement
+from plaingrad.records import dataclass
 from plaingrad.transforms.programs import Transform
 from plaingrad.transforms.sparse.sweeps import NDArray
 from plaingrad.transforms.transformed import call_transformed

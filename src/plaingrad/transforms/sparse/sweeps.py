@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
@@ -16,6 +16,7 @@ from plaingrad.library.jacobians import Sweep
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import allocate, as_index, cast, new_array, product, value_of
 from plaingrad.ops import Region
+from plaingrad.records import dataclass
 from plaingrad.transforms.pullback import Kept
 from plaingrad.transforms.sparse.dependence import FLAGS, reach
 from plaingrad.transforms.variables import Side

@@ -12,8 +12,9 @@ from plaingrad.ir import FLOAT64
 from plaingrad.library import views
 from plaingrad.library.creation import arange, array, as_inexact, asarray, zeros
 from plaingrad.library.delegation import delegate, implements_or_delegates
+from plaingrad.library.numpy.fft import fftfreq, rfftfreq
 from plaingrad.library.polynomials import polyval
-from plaingrad.library.registry import FUNCTIONS, unsupported
+from plaingrad.library.registry import unsupported
 from plaingrad.library.scipy.signal import filters
 from plaingrad.library.scipy.signal.filters import moved_back
 from plaingrad.library.tracers import Scalar
@@ -77,7 +78,7 @@ def _segments(x: Any, window: Any, overlap: Any, nfft: Any, detrend: Any, is_hal
 
 
 def _frequencies(nfft: Any, fs: Any, is_half: bool) -> Any:
-    return FUNCTIONS[np.fft.rfftfreq if is_half else np.fft.fftfreq](nfft, 1 / fs)
+    return (rfftfreq if is_half else fftfreq)(nfft, 1 / fs)
 
 
 def _scale(scaling: str, window: Any, fs: Any) -> Any:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Callable
-from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
@@ -33,6 +32,7 @@ from plaingrad.library.values import (
     shape_of,
     value_of,
 )
+from plaingrad.records import dataclass
 
 
 @dataclass(frozen=True)
