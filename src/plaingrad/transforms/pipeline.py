@@ -2,14 +2,11 @@
 
 from __future__ import annotations
 
-import gc
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from functools import partial
 
 from plaingrad import limits, ops, optimize
 from plaingrad.codegen.expand import expand
-from plaingrad.errors import user_position
 from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Rewriter
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.optimize import Pass
@@ -18,7 +15,6 @@ from plaingrad.optimize import Pass
 OBSERVERS: list[Callable[[Pass, Function], object]] = []
 # Letting other threads run is worth its cost to a call of about this many steps.
 LONG_CALL = 20_000
-OBJECTS_BETWEEN_COLLECTIONS = 200_000
 
 
 def run(function: Function, *passes: Pass, is_lowered: bool = False) -> Function:
@@ -35,30 +31,6 @@ def run(function: Function, *passes: Pass, is_lowered: bool = False) -> Function
                 for observe in OBSERVERS:
                     observe(each, function)
     return function
-
-
-@contextmanager
-def compiling() -> Iterator[None]:
-    """Gives the compiler room on the stack, and refuses a program that needs still more."""
-    try:
-        with limits.STACK.deepened(), _rare_collections():
-            yield
-    except RecursionError:
-        raise limits.too_deep(user_position()) from None
-
-
-@contextmanager
-def _rare_collections() -> Iterator[None]:
-    """Compiling makes objects by the million, and the collector would go over each many times."""
-    usual = gc.get_threshold()
-    if not 0 < usual[0] < OBJECTS_BETWEEN_COLLECTIONS:
-        yield
-        return
-    gc.set_threshold(OBJECTS_BETWEEN_COLLECTIONS)
-    try:
-        yield
-    finally:
-        gc.set_threshold(*usual)
 
 
 def simplify(function: Function) -> Function:
