@@ -1,6 +1,7 @@
 import os
 
 import pytest
+from agreement import forget_compiled_code
 
 from plaingrad import ir
 from plaingrad.transforms import pipeline
@@ -14,6 +15,7 @@ pipeline.OBSERVERS.append(lambda _, function: ir.verify(function))
 @pytest.fixture
 def passes():
     """The IR after each pass that runs during the test."""
+    forget_compiled_code()
     seen = []
     pipeline.OBSERVERS.append(lambda _, function: seen.append(function))
     yield seen

@@ -24,6 +24,16 @@ def _budget(text: str) -> int:
     return _size("PLAINGRAD_MEMORY", text) if text.strip() else _machine_memory() // 4
 
 
+def thread_count() -> int:
+    text = os.environ.get("PLAINGRAD_NUM_THREADS", "").strip()
+    if not text:
+        has_affinity = hasattr(os, "sched_getaffinity")
+        return len(os.sched_getaffinity(0)) if has_affinity else os.cpu_count() or 1
+    if not (text.isascii() and text.isdigit() and int(text)):
+        raise ValueError(f"PLAINGRAD_NUM_THREADS is {text!r}, and must be a whole number from 1 up")
+    return int(text)
+
+
 def cache_size() -> int:
     text = os.environ.get("PLAINGRAD_CACHE_SIZE", "")
     return _size("PLAINGRAD_CACHE_SIZE", text) if text.strip() else CACHE_SIZE

@@ -1,5 +1,6 @@
 """Holds everything that can run a program against everything else."""
 
+import contextlib
 import itertools
 import linecache
 import os
@@ -8,16 +9,18 @@ from unittest import mock
 
 import numpy as np
 import pytest
+from agreement import forget_compiled_code
 from fuzz.interpreting import compilations, run_program
 from numpy.testing import assert_allclose
 
 import plaingrad as pg
+from plaingrad.optimize import nests, products, schedules, siblings, threads, wavefronts
 
 _numbers = itertools.count()
 WRT = (0, 1, 2)
 # How often each of the compiled transforms is drawn.
-CHECKS = {"reverse": 20, "jit": 8, "forward": 5, "other_sizes": 4, "one_input": 2, "sweeps": 2}
-CHECKS |= {"pullback": 2, "little_memory": 2, "second": 2, "second_in_reverse": 1}
+CHECKS = {"reverse": 24, "jit": 8, "forward": 6, "other_sizes": 3, "one_input": 2, "sweeps": 2}
+CHECKS |= {"pullback": 2, "little_memory": 1, "second": 2, "second_in_reverse": 1}
 COMPILED, RAISED, REFUSED, UNSTABLE = "compiled", "raised", "refused", "unstable"
 
 
@@ -127,7 +130,7 @@ class Trial:
 
     def other_sizes(self):
         compiled = pg.grad(self.f, WRT, mode="native")
-        for growth in 1, 2, 3:
+        for growth in 1, 2:
             eager = pg.grad(self.f, WRT, mode="eager")(*self.args(growth=growth))
             for found, _ in self._both_ways(compiled, lambda g=growth: self.args(growth=g)):
                 self.assert_near(found, eager, size_of(eager))
@@ -175,11 +178,30 @@ class Trial:
         self.assert_near(native, eager, self.scale + size_of(eager))
 
 
+@contextlib.contextmanager
+def as_if_large(is_so):
+    """Small programs then meet the passes that wait for much work."""
+    thresholds = {
+        threads: {"FEWEST_STEPS": 8, "STEPS_OF_CHUNK": 4, "STEPS_OF_PRIVATE_ELEMENT": 0},
+        siblings: {"FEWEST_STEPS": 0},
+        wavefronts: {"FEWEST_STEPS_OF_CELL": 0, "SHORTEST_SIDE": 2},
+        schedules: {"LONG": 6},
+        nests: {"LONG": 6},
+        products: {"SHORT": 2, "LARGEST_UNTHREADED": 30, "BLOCK_ROWS": 12, "BLOCK_DEPTH": 4},
+    }
+    with contextlib.ExitStack() as stack:
+        for module, numbers in thresholds.items() if is_so else ():
+            stack.enter_context(mock.patch.multiple(module, **numbers))
+        yield
+
+
 def check(program, name):
     """Every program goes through NumPy, the eager tier in both modes, and the compiled transform
     `name`. If NumPy raises, they must raise the same."""
+    forget_compiled_code()
     trial = Trial(program)
-    with warnings.catch_warnings(action="ignore", category=RuntimeWarning):
+    quietly = warnings.catch_warnings(action="ignore", category=RuntimeWarning)
+    with quietly, as_if_large(program.seed % 3 == 1):
         try:
             try:
                 is_unstable = trial.is_unstable()

@@ -55,6 +55,33 @@ def settle(values, weights):
         out[i] = level
     return out
 
+def bends(values, weights, limit):
+    total, previous = 0.0, 0.5
+    for i in range(1, len(values) - 1):
+        if weights[i] > limit:
+            total += np.sin(values[i + 1] - values[i - 1]) * values[i]
+    for value in weights:
+        total, previous = total + value * previous, value
+    return total
+
+def push(values, places, out):
+    for i in pg.prange(len(values)):
+        for j in range(len(places)):
+            out[places[j]] += 0.1 * values[i] * j
+        out[i] -= 0.1 * values[i]
+
+def sweep(table, lean):
+    for i in range(1, len(table)):
+        for j in range(1, table.shape[1] - 1):
+            table[i, j] += 0.5 * np.sin(table[i - 1, j + lean] * table[i, j - 1])
+
+def leap(now, steps):
+    past, now, future = now * 0.9, now.copy(), np.zeros_like(now)
+    for _ in range(steps):
+        future[1:-1] = 0.4 * (now[2:] + now[:-2]) - past[1:-1] * np.cos(now[1:-1])
+        past, now, future = now, future, past
+    return now
+
 def f(x, m, s, given, also_given, count):
     n, p = m.shape
     i, j = 0, 1
@@ -118,7 +145,8 @@ RULES = {
         np.sum(<v>[<v> > <limit>]); (<scalar> / (2 + <scalar> ** 2)); np.exp(-(<scalar> ** 2));
         <matrix>.sum(); np.linalg.norm(<vector> + 3); halve(<a>, j % 4); pairs(<view>, <limit>);
         np.linalg.slogdet(<definite>)[1]; np.linalg.det(<square>); np.trace(<square>);
-        (<scalar> * k[<i>]); np.prod(np.cos(<view>)); <view>[j + i]; np.var(<view>)""",
+        (<scalar> * k[<i>]); np.prod(np.cos(<view>)); <view>[j + i]; np.var(<view>);
+        bends(<view>, <view>, <limit>); np.log(np.exp(<view>).sum())""",
     "vector": """(<view> * 1.0); (<view> * <a>); <view>.copy(); <view>[order]; (<view> * k) |
         np.sin(<view>); np.full(n, <scalar> * 1.0); (<vector> + <vector>); (<view> - <view>);
         np.tanh(<vector> * <scalar>); (<vector> * <view>); np.maximum(<vector>, <number>);
@@ -128,7 +156,8 @@ RULES = {
         pg.checkpoint(stretch)(<view>, <a>); (<view> / np.sum(1 + <view> ** 2)); (<matrix> @ <row>);
         <matrix>.sum(axis=1); np.sort(<view>); np.concatenate([<view>[1:], <view>[:1]]);
         settle(<view>, <view>[:3]); np.array([y * <a> for y in <view>]); np.where(k, <view>, <a>);
-        np.exp(<view> - np.max(<view>)); (cube * <matrix>).sum(axis=(0, 2))""",
+        np.exp(<view> - np.max(<view>)); (cube * <matrix>).sum(axis=(0, 2));
+        leap(<view>, count)""",
     "row": """row; m[<i>]; grid[<i>]; square.sum(axis=0) |
         <matrix>.sum(axis=0); (<vector> @ <matrix>); (<square> @ <row>); np.sin(<row>);
         np.linalg.solve(<definite>, <row>); <matrix>.max(axis=0); (<row> * <scalar>)""",
@@ -136,12 +165,15 @@ RULES = {
         np.sin(<matrix>); (<matrix> * <spread>); (<spread> - <sheet>); (<matrix> @ <square>);
         np.outer(<view>, <row>); np.where(<sheet> > <limit>, <sheet>, <spread>); cube.sum(axis=0);
         (<sheet> - <sheet>.mean(axis=0, keepdims=True)); <sheet>[order];
-        np.einsum('ij,jk->ik', <sheet>, <square>); (cube @ <square>).sum(axis=0)""",
+        np.einsum('ij,jk->ik', <sheet>, <square>); (cube @ <square>).sum(axis=0);
+        leap(<sheet>, count); (<sheet> / np.exp(<sheet>).sum(axis=1, keepdims=True));
+        (np.linalg.solve(<definite>[::-1], <sheet>[:5].T).T[:1] * <sheet>)""",
     "spread": """<scalar>; <view>[:, None]; <sheet>[:1]; <sheet>[:, :1]; <row> |
         <matrix>""",
     "square": """square; square.T; (m.T @ m / n) |
         np.sin(<square> @ <square>); (<square> + <row>); np.linalg.cholesky(<definite>);
-        np.linalg.inv(<definite>); (<matrix>.T @ <sheet>)""",
+        np.linalg.inv(<definite>); np.linalg.inv(np.stack([<definite>, <definite>[::-1]]))[1];
+        (<matrix>.T @ <sheet>)""",
     "definite": "(np.cos(square + square.T) + (p + 1) * np.eye(p)); (m.T @ m + np.eye(p))",
     "test": """<scalar> > <limit>; <scalar> < <limit>; (i + j) % 2 == 0; count > 5; k[<i>] |
         (<test> and not <test>); (<test> or <test>); np.any(<view> > <limit>)""",
@@ -163,7 +195,8 @@ RULES = {
         single[:] = <vector>; <v> = np.sin(<vector> * single); k[<i>] = <test>; k *= k;
         records[<i>] = records[<i>]; records['tag'] += 1; kept.append(np.sin(<scalar>));
         kept[-1] = <scalar>; history.append(<vector>); history.append(<v>); box.absorb(<vector>);
-        table['gain'] = <scalar>; table['state'] = <vector>; box.state = <view>""",
+        table['gain'] = <scalar>; table['state'] = <vector>; box.state = <view>;
+        sweep(<sheet>, -1); sweep(<sheet>, 0); sweep(<sheet>, 1); push(<vector>, order, <view>)""",
     "header": """if <test>:; if <test>:; for i in range(count):; for i in range(5):;
         for i in range(n):; for i in range(j % 3, n):; for i in range(n - 1, -1, -2):;
         for c in <vector>:; for i, b in enumerate(<view>):; for row in <matrix>:""",

@@ -60,9 +60,9 @@ BUGS = {
         "(b if b.shape[-1] == b.shape[-2] else np.swapaxes(b, -1, -2))",
     ),
     "a recurrence shares a vector": (
-        "codegen/lanes.py",
-        "max(reaches) - min(reaches) <= abs(step)",
-        "max(reaches) - min(reaches) <= 2 * abs(step)",
+        "analysis/loops.py",
+        "def meetings(self, distance: int = 1)",
+        "def meetings(self, distance: int = 2)",
     ),
 }
 

@@ -8,7 +8,7 @@ import numpy as np
 from fuzz.grammar import CASTS, HELPERS, INTEGERS, RULES, VARIABLES
 from hypothesis import strategies as st
 
-DEEPEST_EXPRESSION, DEEPEST_BLOCK, MOST_STATEMENTS = 2, 3, 7
+DEEPEST_EXPRESSION, DEEPEST_BLOCK, MOST_STATEMENTS = 2, 3, 6
 MOST_STEPS = 400  # of a program with long vectors, since the eager tier runs each one
 LAYOUTS = ["dense", "fortran", "strided", "reversed", "unaligned"]
 PLACEHOLDER = re.compile(r"<(\w+)>")
@@ -126,9 +126,9 @@ def _most_steps(body, length):
     trips, total = [1], 0
     for line in body:
         del trips[(len(line) - len(line.lstrip())) // 4 + 1 :]
-        is_quadratic = "pairs" in line or "[:, None] -" in line
+        is_quadratic = bool(re.search("pairs|push|sweep", line)) or "[:, None] -" in line
         total += trips[-1] * length ** (
-            is_quadratic + bool(re.search("relax|first_|settle|y in|pairs", line))
+            is_quadratic + bool(re.search("relax|first_|settle|y in|pairs|bends|leap|push", line))
         )
         is_loop = line.lstrip().startswith(("for", "while"))
         trips.append(trips[-1] * (max(length, 7) if is_loop else 1))
@@ -138,10 +138,12 @@ def _most_steps(body, length):
 def program_from(choose):
     """`choose(options)` makes each choice."""
     body = _Writer(choose).block(0, False)
-    lengths = [n for n in (3, 1, 2, 5, 12, 19, 37) if n <= 3 or _most_steps(body, n) <= MOST_STEPS]
+    lengths = [
+        n for n in (3, 1, 2, 5, 6, 12, 19, 37) if n <= 3 or _most_steps(body, n) <= MOST_STEPS
+    ]
     return Program(
         body,
-        (choose(lengths), choose([2, 1, 3, 4, 4, 5, 11, 0])),
+        (choose(lengths), choose([2, 1, 3, 4, 4, 5, 6, 11, 11, 0])),
         choose(LAYOUTS),
         choose([None, None, 0, 1]),
         choose(INTEGERS),
@@ -151,6 +153,11 @@ def program_from(choose):
     )
 
 
+@functools.cache
+def _places(count):
+    return st.sampled_from(range(count))
+
+
 @st.composite
 def programs(draw):
-    return program_from(lambda options: draw(st.sampled_from(options)))
+    return program_from(lambda options: options[draw(_places(len(options)))])

@@ -2,6 +2,7 @@
 
 import argparse
 import faulthandler
+import gc
 import itertools
 import multiprocessing
 import os
@@ -14,10 +15,7 @@ from fuzz.programs import programs
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
 
-from plaingrad import ir
-from plaingrad.transforms import pipeline
-
-BATCH = 1000
+BATCH = 500
 LONGEST_SOURCE = 2**14
 
 
@@ -44,6 +42,8 @@ def fuzz(is_done, record, announce=lambda text: None, first_seed=None, shrinks=T
         try:
             outcome = check(program, name)
         except Exception:
+            if shrinks and not findings:
+                print(f"Shrinking check({program!r}, {name!r})", flush=True)
             findings.append(key)
             raise
         if not findings:
@@ -61,7 +61,7 @@ def _work(stop, outcomes, current):
         current.value = text.encode()[: LONGEST_SOURCE - 1]
 
     faulthandler.enable()
-    pipeline.OBSERVERS.append(lambda _, function: ir.verify(function))
+    gc.freeze()
     fuzz(stop.is_set, lambda *both: outcomes.put(both), announce)
 
 

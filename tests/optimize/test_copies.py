@@ -6,7 +6,8 @@ from agreement import vectors
 from numpy.testing import assert_allclose
 
 import plaingrad as pg
-from plaingrad import ops
+from plaingrad import ir, ops
+from plaingrad.optimize.threads import MOST_CHUNKS
 
 
 def only_read(x):
@@ -64,4 +65,6 @@ def both_used_after_a_write(x):
 def test_the_buffers_that_are_left(passes, program, buffers):
     for x in vectors(20, 21):
         assert_allclose(pg.jit(program, mode="native")(x.copy()), program(x.copy()))
-        assert sum(node.op is ops.ALLOC for node in passes[-1].body.walk()) == buffers
+        sizes = [ir.as_dim(x.operands[0]) for x in passes[-1].body.walk() if x.op is ops.ALLOC]
+        # The chunks of a sum that threads share leave their totals in a small buffer too.
+        assert len(sizes) - sizes.count(8 * MOST_CHUNKS) == buffers

@@ -100,8 +100,8 @@ def test_an_array_whose_length_depends_on_the_data_is_measured():
     x, w = np.ones((200, 40), np.float32), np.ones((40, 30), np.float32)
     x[:50] = -1
     report = pg.explain(network, w, x)
-    # The chosen rows, the layer as tanh leaves it, and the factor of the last product.
-    assert report.kept_bytes == 4 * 150 * (40 + 30 + 30)
+    # The chosen rows, and the factor of the last product. The slope of tanh is used at once.
+    assert report.kept_bytes == 4 * 150 * (40 + 30)
     assert line(report, "h = np.tanh").uses_blas
     assert re.search(r"for _ in range\(2\): +<- unrolled, or not needed\n", text(report))
 
@@ -117,8 +117,8 @@ def test_the_lanes_are_those_of_the_machine_code(monkeypatch):
     kernels, emit = [], cpu.emit_kernel
     monkeypatch.setattr(cpu, "emit_kernel", lambda f: kernels.append(emit(f)) or kernels[-1])
     monkeypatch.setenv("PLAINGRAD_CACHE_DIR", "")
-    compiled, x = pg.jit(dot), np.ones(1000)
-    assert compiled(x, x) == 1000
+    compiled, x = pg.jit(dot), np.ones(1024)
+    assert compiled(x, x) == 1024
     (lanes,) = set(re.findall(r"fmul[ a-z]*<(\d+) x double>", kernels[0].text))
     report = pg.explain(compiled, x, y=x)
     assert line(report, "for").lanes == line(report, "total +=").lanes == int(lanes)

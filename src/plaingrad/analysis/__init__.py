@@ -2,5 +2,6 @@
 
 from plaingrad.analysis.buffers import Buffers, is_handle, may_overlap
 from plaingrad.analysis.liveness import Liveness
+from plaingrad.analysis.loops import Trips, likely_steps
 
-__all__ = ["Buffers", "Liveness", "is_handle", "may_overlap"]
+__all__ = ["Buffers", "Liveness", "Trips", "is_handle", "likely_steps", "may_overlap"]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections import defaultdict
+from collections.abc import Iterable
 
 from plaingrad import ops
 from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Value, flows, recurs
@@ -13,6 +14,10 @@ def is_handle(buffer: Value) -> bool:
     """Whether a branch or a loop chooses this buffer at run time."""
     assert buffer.block is not None
     return bool(buffer.node.blocks) if buffer.node else buffer.block.parent is not None
+
+
+def _chooser(buffer: Value) -> Node | None:
+    return (buffer.node or buffer.block.owner) if buffer.block and is_handle(buffer) else None
 
 
 class Buffers:
@@ -30,6 +35,7 @@ class Buffers:
             self.families[self.family(buffer)].append(buffer)
         self.returned = {self.family(value) for value in function.body.yields if value.is_buffer}
         self._aliases: dict[Value, list[Value]] = {}
+        self._apart: dict[tuple[Value, Value], bool] = {}
         self._last: dict[tuple[Value, str], int] = {}
 
     def _scan(self, block: Block) -> set[Value]:
@@ -72,6 +78,29 @@ class Buffers:
 
     def may_alias(self, a: Value, b: Value) -> bool:
         return a is b or (self.family(a) is self.family(b) and (is_handle(a) or is_handle(b)))
+
+    def are_apart(self, a: Value, b: Value) -> bool:
+        """Whether they differ whenever both are in use, as do buffers that a loop only swaps."""
+        if (a, b) not in self._apart:
+            self._apart[a, b] = self._differ(a, b, set())
+        return self._apart[a, b]
+
+    def _differ(self, a: Value, b: Value, assumed: set[tuple[Value, Value]]) -> bool:
+        if not self.may_alias(a, b) or (a, b) in assumed:
+            return True
+        if a is b:
+            return False
+        assumed.add((a, b))
+        old, new = sorted((a, b), key=lambda buffer: buffer.serial)
+        if new.made_by(ops.ALLOC):
+            return True
+        owner = _chooser(new)
+        if owner is None or owner.op is RECURSION:
+            return False
+        is_together = _chooser(old) is owner and (old.node is None) == (new.node is None)
+        sources = [[s for s, target in flows(owner) if target is x] for x in (old, new)]
+        olds = sources[0] if is_together else [old] * len(sources[1])
+        return all(self._differ(x, y, assumed) for x, y in zip(olds, sources[1], strict=True))
 
     def aliases(self, buffer: Value) -> list[Value]:
         if buffer not in self._aliases:
@@ -132,10 +161,25 @@ def _reach(region: Region) -> tuple[int, int] | None:
     return low, high
 
 
+def lie_apart(ones: Iterable[Value], others: Iterable[Value]) -> bool:
+    """Whether the terms of two offsets show that they are in different arrays of a pool."""
+    starts = [
+        [x.node.operands for x in terms if x.node and x.node.op is ops.APART]
+        for terms in (ones, others)
+    ]
+    if len(starts[0]) != 1 or len(starts[1]) != 1:
+        return False
+    return starts[1][0][0] in starts[0][0][1:]
+
+
 def may_overlap(a: Region, b: Region) -> bool:
     """For two regions of one buffer."""
     if not (a.shape or b.shape) and isinstance(a.offset, int) and isinstance(b.offset, int):
         return -b.dtype.itemsize < b.offset - a.offset < a.dtype.itemsize
+    if not (a.is_scattered or b.is_scattered) and lie_apart(
+        ops.affine(a.offset).terms, ops.affine(b.offset).terms
+    ):
+        return False
     first, second = _reach(a), _reach(b)
     if first is None or second is None:
         return True

@@ -6,8 +6,10 @@ Where buffers come from and what a failed check does is the target's business.
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 from plaingrad import ir, ops
+from plaingrad.codegen.accesses import Access, records
 from plaingrad.codegen.instructions import Instructions
 from plaingrad.codegen.lanes import Lanes
 from plaingrad.codegen.text import Code, Module, literal, scalar_type, vector, wide
@@ -29,6 +31,10 @@ class Body:
         self.inlines = True  # whether the code here is hot enough for a copy of each routine
         self.has_long_loop = False
         self._copies = {False: 0, True: 0}
+        self.mask: str | None = None  # the lanes that are meant, if not all
+        self.records: dict[Node, list[Node]] = {}
+        # The carried values that wait for the trip's own: which that is, and its vector before.
+        self.delays: dict[Value, tuple[Value, str]] = {}
 
     # What a target provides.
 
@@ -40,6 +46,9 @@ class Body:
 
     def alias_tag(self, buffer: Value) -> str:
         return ""
+
+    def family(self, buffer: Value) -> Value:
+        raise NotImplementedError
 
     def hand_on(self, values: Sequence[Value]) -> None:
         """The values are about to get another name."""
@@ -108,6 +117,8 @@ class Body:
             self.names[node.result] = on.apply(op, operands, node.result.dtype)
         elif isinstance(op, ops.Access):
             self.access(node, op)
+        elif op is ops.APART:
+            self.names[node.result] = self.get(node.operands[0], self.width(node.result))
         elif op is CALL:
             self.call(node)
         elif op is LOOP:
@@ -118,6 +129,15 @@ class Body:
             self.branch(node)
         else:
             raise NotImplementedError(f"no code for {op}")
+        self._end_delays(node.results)
+
+    def _end_delays(self, made: Sequence[Value]) -> None:
+        """Each lane gets what the one before it has made, and the first that of the last before."""
+        for param in [x for x, (following, _) in self.delays.items() if following in made]:
+            (following, before), count = self.delays.pop(param), self.lanes.count
+            on, lanes = Instructions(self.code, param.dtype, count), range(count - 1, 2 * count - 1)
+            self.names[param] = on.shuffle(before, lanes, self.get(following, count))
+            self._end_delays([param])
 
     def call(self, node: Node) -> None:
         lanes = self.width(node.results[0])
@@ -150,20 +170,23 @@ class Body:
     def masked_branch(self, node: Node) -> None:
         """Each arm runs if any lane takes it, and then each lane takes its own arm's results."""
         code, count = self.code, self.lanes.count
-        mask = self.get(node.operands[0], count)
-        bits = code.let(f"bitcast <{count} x i1> {mask} to i{count}")
-        outcomes = []
-        for arm, nobody in zip(node.blocks, (0, -1), strict=True):
+        mask, outer = self.get(node.operands[0], count), self.mask
+        flags, outcomes = Instructions(code, ir.BOOL, count), []
+        for arm in node.blocks:
             if not arm.nodes:
                 outcomes.append(self.block(arm, node.results))
                 continue
+            own = mask if arm is node.blocks[0] else flags.apply(ops.invert, [mask], ir.BOOL)
+            self.mask = flags.logic("and", outer, own) if outer else own
+            bits = code.let(f"bitcast {flags.type} {self.mask} to i{count}")
             skipped = code.label, ["zeroinitializer"] * len(node.results)
             with code.when(
-                code.let(f"icmp ne i{count} {bits}, {nobody}"), False if _is_rare(arm) else None
+                code.let(f"icmp ne i{count} {bits}, 0"), False if _is_rare(arm) else None
             ):
                 values = self.block(arm, node.results)
                 taken = code.label, values
             outcomes.append(self.phis(node.results, skipped, taken))
+            self.mask = outer
         for result, x, y in zip(node.results, *outcomes, strict=True):
             self.names[result] = Instructions(code, result.dtype, count).select(mask, x, y)
 
@@ -177,32 +200,44 @@ class Body:
         self.has_long_loop |= ops.bounds(node.operands[0])[1] > short
         if lanes:
             known = node.operands[0]
-            rest = not isinstance(known, Const) or bool(known.data % lanes.count)
-            left_over = code.let(f"srem i64 {limit}, {lanes.count}")
-            state = self.wide_trips(node, lanes, code.let(f"sub i64 {limit}, {left_over}"), carried)
+            left = int(known.data) % lanes.count if isinstance(known, Const) else None
+            whole = code.let(f"sub i64 {limit}, {code.let(f'srem i64 {limit}, {lanes.count}')}")
+            state, rest = self.wide_trips(node, lanes, whole, state), left != 0
+            if left and left > 1 and lanes.may_narrow:
+                state, rest = self.wide_trips(node, replace(lanes, count=left), limit, state), False
         if rest:
             state = self.trips(node, limit, self.get(node.operands[1]), state, 1)
         self.inlines = inlines
         self.name(node.results, state)
         self.after_trips(node, state[0])
 
-    def wide_trips(self, node: Node, lanes: Lanes, limit: str, carried: list[str]) -> list[str]:
+    def wide_trips(self, node: Node, lanes: Lanes, limit: str, state: list[str]) -> list[str]:
         """Each lane has its own share of each carried total."""
         params = node.blocks[0].params[1:]
         ons = [Instructions(self.code, param.dtype, lanes.count) for param in params]
         starts = []
-        for on, op, first in zip(ons, lanes.combiners, carried, strict=True):
+        for on, op, first in zip(ons, lanes.combiners, state[1:], strict=True):
             if op in (ops.add, ops.multiply):
-                neutral = on.constant(literal(-0.0 if op is ops.add else 1, on.dtype))
+                neutral = on.nothing() if op is ops.add else on.constant(1)
                 starts.append(
                     self.code.let(f"insertelement {on.type} {neutral}, {on.element} {first}, i32 0")
                 )
             else:
                 starts.append(on.splat(first))
         self.lanes = lanes
-        done, *shares = self.trips(node, limit, "true", ["0", *starts], lanes.count)
-        self.lanes = SCALAR
-        return [done, *map(Instructions.combine_lanes, ons, lanes.combiners, shares)]
+        blocks = [node.blocks[0], *[block for x in node.blocks[0].walk() for block in x.blocks]]
+        self.records = {
+            x: y for block in blocks for y in records(block, lanes, self.family) for x in y
+        }
+        done, *shares = self.trips(node, limit, "true", [state[0], *starts], lanes.count)
+        self.lanes, self.records = SCALAR, {}
+        return [
+            done,
+            *[
+                on.combine_lanes(op, share) if op else on.lane(share, lanes.count - 1)
+                for on, op, share in zip(ons, lanes.combiners, shares, strict=True)
+            ],
+        ]
 
     def trips(self, node: Node, limit: str, go: str, state: list[str], stride: int) -> list[str]:
         (body,), code = node.blocks, self.code
@@ -217,6 +252,10 @@ class Body:
         code.begin(inside)
         top, names = len(code.lines), [code.fresh() for _ in state]
         self.name(body.params, names)
+        if stride > 1:
+            pairs = zip(ir.carries(node), self.lanes.combiners, strict=True)
+            self.delays = {x.param: (x.next, self.names[x.param]) for x, op in pairs if op is None}
+            self._end_delays(body.params[:1])
         go, *carried = self.block(body, [ir.TRUE, *body.params[1:]])
         self.after_trip(node)
         index = code.let(f"add nsw nuw i64 {names[0]}, {stride}")
@@ -233,80 +272,56 @@ class Body:
 
     def access(self, node: Node, op: ops.Access) -> None:
         (buffer, offset), dtype = node.operands[:2], node.attrs["dtype"]
-        stored = None if op.gives else node.operands[-1]
-        code, count, step = self.code, self.lanes.count, self.lanes.steps.get(offset, 0)
-        tag, base = self.alias_tag(buffer), self.data(buffer)
-        if buffer in self.lanes.varying:
-            address = code.at(base, self.interleaved(buffer, self.get(offset)))
-            value = None if stored is None else self.get(stored, count)
-            found = _touch(Instructions(code, dtype, count), op, address, value, tag)
-        elif not self.lanes.differs(offset):
-            on, value = Instructions(code, dtype, 1), None
-            if stored is not None and count > 1 and buffer not in self.lanes.local:
-                assert op is ops.ACCUMULATE
-                value = Instructions(code, dtype, count).combine_lanes(
-                    ops.add, self.get(stored, count)
-                )
-            elif stored is not None:
-                value = self.get(stored)
-            found = _touch(on, op, code.at(base, self.get(offset)), value, tag)
-        elif abs(step) == dtype.itemsize:
-            on = Instructions(code, dtype, count)
-
-            def ordered(x: str) -> str:
-                return x if step > 0 else on.shuffle(x, list(range(count))[::-1])
-
-            address = code.at(code.at(base, self.get(offset)), min(step, 0) * (count - 1))
-            found = _touch(
-                on, op, address, None if stored is None else ordered(self.get(stored, count)), tag
+        code, lanes, step = self.code, self.lanes, self.lanes.steps.get(offset, 0)
+        # Every lane would store the same in an array of the body's own that does not vary.
+        count = (
+            1
+            if buffer in lanes.local and buffer not in lanes.varying and op.writes
+            else lanes.count
+        )
+        access = Access(op, Instructions(code, dtype, count), self.alias_tag(buffer), self.mask)
+        if node in self.records and self.mask is None:
+            self._in_records(access, node)
+            return
+        base, value = self.data(buffer), None if op.gives else self.get(node.operands[-1], count)
+        if buffer in lanes.varying:
+            found = access.side_by_side(
+                code.at(base, self.interleaved(buffer, self.get(offset))), value
             )
-            found = found and ordered(found)
+        elif offset in lanes.varying:
+            offsets = Instructions(code, ir.INT64, count)
+            found = access.lane_by_lane(
+                lambda k: code.at(base, offsets.lane(self.names[offset], k)), value
+            )
         else:
-            found = self._lane_by_lane(node, op, base, tag)
+            first = code.at(base, self.get(offset))
+            ways = {
+                0: access.in_one_place,
+                dtype.itemsize: access.side_by_side,
+                -dtype.itemsize: access.backwards,
+            }
+            if step in ways:
+                found = ways[step](first, value)
+            else:
+                found = access.lane_by_lane(lambda k: code.at(first, k * step), value)
         self.name(node.results, [found] * len(node.results))
+
+    def _in_records(self, access: Access, node: Node) -> None:
+        """All are loaded when the first is due, or stored when the last is."""
+        fields, (buffer, offset) = self.records[node], node.operands[:2]
+        places = [node.block.nodes.index(field) for field in fields]
+        if node.block.nodes.index(node) != (min if access.op.gives else max)(places):
+            return
+        before = -fields.index(node) * access.on.dtype.itemsize
+        address = self.code.at(self.code.at(self.data(buffer), self.get(offset)), before)
+        values = [None if x.results else self.get(x.operands[-1], self.lanes.count) for x in fields]
+        for field, found in zip(fields, access.in_records(address, values), strict=True):
+            self.name(field.results, [found] * len(field.results))
 
     def interleaved(self, buffer: Value, size: str) -> str:
         """The bytes that all lanes take for `size` bytes of each."""
         width = self.width(buffer)
         return self.code.let(f"mul i64 {size}, {width}") if width > 1 else size
-
-    def _lane_by_lane(self, node: Node, op: ops.Access, base: str, tag: str) -> str:
-        code, count, offset = self.code, self.lanes.count, node.operands[1]
-        one, many = (Instructions(code, node.attrs["dtype"], lanes) for lanes in (1, count))
-        step, stored = (
-            self.lanes.steps.get(offset),
-            "" if op.gives else self.get(node.operands[-1], count),
-        )
-        first = code.at(base, self.get(offset)) if step else base
-        found = []
-        for k in range(count):
-            distance = (
-                k * step
-                if step
-                else Instructions(code, ir.INT64, count).lane(self.names[offset], k)
-            )
-            found.append(
-                _touch(
-                    one, op, code.at(first, distance), many.lane(stored, k) if stored else None, tag
-                )
-            )
-        return many.from_lanes(found) if op.gives else ""
-
-
-def _touch(on: Instructions, op: ops.Access, address: str, value: str | None, tag: str) -> str:
-    """Booleans take a byte each. Arrays need not be aligned."""
-    code, is_flag = on.code, on.dtype.kind == "b"
-    type = wide("i8", on.lanes) if is_flag else on.type
-    old = "" if op is ops.WRITE else code.let(f"load {type}, ptr {address}, align 1{tag}")
-    if old and is_flag:
-        old = code.let(f"icmp ne {type} {old}, zeroinitializer")
-    if op.writes:
-        new = (
-            "zeroinitializer" if value is None else on.binary(ops.add, old, value) if old else value
-        )
-        new = code.let(f"zext {on.type} {new} to {type}") if is_flag else new
-        code.do(f"store {type} {new}, ptr {address}, align 1{tag}")
-    return old if op.gives else ""
 
 
 def _is_rare(arm: Block) -> bool:

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from plaingrad import ops
-from plaingrad.codegen.text import Code, scalar_type, suffix, wide
+from plaingrad.codegen.text import Code, literal, scalar_type, suffix, wide
 from plaingrad.ir import FLOAT64, DType
 
 # For floats, signed integers, and unsigned integers or booleans.
@@ -146,22 +148,38 @@ class Instructions:
             whole = self.code.let(f"insertelement {self.type} {whole}, {self.element} {x}, i32 {k}")
         return whole
 
-    def shuffle(self, x: str, lanes: list[int]) -> str:
+    def shuffle(self, x: str, lanes: Sequence[int], y: str = "poison") -> str:
+        """The lanes of `y` are numbered after those of `x`."""
         mask = ", ".join(f"i32 {lane}" for lane in lanes)
         return self.code.let(
-            f"shufflevector {self.type} {x}, {self.type} poison, <{len(lanes)} x i32> <{mask}>"
+            f"shufflevector {self.type} {x}, {self.type} {y}, <{len(lanes)} x i32> <{mask}>"
         )
+
+    def interleave(self, vectors: Sequence[str]) -> str:
+        """One whole vector that takes a lane from each of the shorter ones in turn."""
+        short, whole = Instructions(self.code, self.dtype, self.lanes // len(vectors)), "poison"
+        for k, x in enumerate(vectors):
+            spread = short.shuffle(x, [lane // len(vectors) for lane in range(self.lanes)])
+            lanes = [n + self.lanes * (n % len(vectors) == k) for n in range(self.lanes)]
+            whole = self.shuffle(whole, lanes, spread)
+        return whole
+
+    def nothing(self) -> str:
+        return self.constant(literal(-0.0, self.dtype))
 
     def splat(self, x: str) -> str:
         return self.shuffle(self.from_lanes([x]), [0] * self.lanes)
 
     def combine_lanes(self, op: ops.Elementwise, x: str) -> str:
-        if self.lanes == 2:
-            scalar = Instructions(self.code, self.dtype, 1)
-            return scalar.apply(op, [self.lane(x, 0), self.lane(x, 1)], self.dtype)
-        half = Instructions(self.code, self.dtype, self.lanes // 2)
-        halves = [self.shuffle(x, list(range(k, k + half.lanes))) for k in (0, half.lanes)]
-        return half.combine_lanes(op, half.apply(op, halves, self.dtype))
+        scalar, count = Instructions(self.code, self.dtype, 1), self.lanes // 2
+        if count == 1:
+            total = scalar.apply(op, [self.lane(x, 0), self.lane(x, 1)], self.dtype)
+        else:
+            half = Instructions(self.code, self.dtype, count)
+            halves = [self.shuffle(x, range(k, k + count)) for k in (0, count)]
+            total = half.combine_lanes(op, half.apply(op, halves, self.dtype))
+        last = [self.lane(x, self.lanes - 1)] if self.lanes % 2 else []
+        return scalar.apply(op, [total, *last], self.dtype) if last else total
 
     def library_call(self, name: str, operands: list[str]) -> str:
         if "." in name and self.dtype != FLOAT64:

@@ -1,4 +1,4 @@
-"""Decides whether a loop's trips can run side by side in the lanes of a vector.
+"""Decides whether a loop's trips can run side by side in the lanes of a vector, and should.
 
 It is the same question for a fused array operation, for a user's own loop, and for a loop with a
 recurrence inside it.
@@ -6,18 +6,19 @@ recurrence inside it.
 
 from __future__ import annotations
 
-from collections import defaultdict
 from dataclasses import dataclass, field
 
 from plaingrad import ir, ops
-from plaingrad.analysis import Buffers
+from plaingrad.analysis import Buffers, Trips
+from plaingrad.analysis.loops import CALL_STEPS
 from plaingrad.ir import CALL, IF, LOOP, Block, Node, Value
 
 # A small body waits on its own results, so it takes several registers' worth of lanes at once.
-SMALL_BODY, TINY_BODY = 60, 8
-CALL_SIZE = 25
+SMALL_BODY, TINY_BODY, MOST_CARRIED = 60, 8, 7
 LARGEST_INTERLEAVED = 2**20  # bytes of shadows for which two registers of directions pay
-COMBINERS = (ops.add, ops.multiply, ops.maximum, ops.minimum, ops.bitwise_and, ops.bitwise_or)
+LARGEST_LOCAL = 512  # bytes of an array that each lane makes for itself
+# Costs, in instructions: of a sum across lanes, and of starting and ending a loop.
+ACROSS_LANES, LOOP_COST = 5, 3
 
 
 @dataclass
@@ -29,8 +30,12 @@ class Lanes:
     count: int
     steps: dict[Value, int] = field(default_factory=dict)
     varying: set[Value] = field(default_factory=set)
-    combiners: list[ops.Elementwise] = field(default_factory=list)  # of the carried values
+    # What combines terms into each carried value. None if it is only one of the trip before.
+    combiners: list[ops.Elementwise | None] = field(default_factory=list)
     local: set[Value] = field(default_factory=set)  # the buffers that the loop's body makes
+    registers: float = 1  # that one value fills
+    # Whether trips that are left over may share a vector too. A routine would need another copy.
+    may_narrow: bool = False
 
     def differs(self, value: Value) -> bool:
         return value in self.varying or value in self.steps
@@ -43,75 +48,135 @@ def plan_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
 
 def lanes_or_obstacle(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | str:
     """An obstacle is in the words that the user is shown."""
-    (body,) = loop.blocks
-    nodes = list(body.walk())
-    most = ops.bounds(loop.operands[0])[1]
-    if loop.attrs.get("sweeps") and (lanes := _plan_sweeps(loop, buffers, vector_bytes)):
+    lanes = _possible_lanes(loop, buffers, vector_bytes)
+    inner = [node for node in loop.blocks[0].walk() if node.op is LOOP]
+    if (
+        isinstance(lanes, str)
+        or not inner
+        or loop.attrs.get("sweeps")
+        or loop.attrs.get("registers")
+    ):
+        return lanes
+    costs = _Costs(buffers, vector_bytes)
+    is_better = costs.with_lanes(loop, lanes) < costs.without_lanes(loop)
+    return lanes if is_better else "a loop inside it has the lanes"
+
+
+def _possible_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | str:
+    trips, most = Trips(loop, buffers), ops.bounds(loop.operands[0])[1]
+    made = {node.result for node in trips.nodes if node.op is ops.ALLOC}
+    if loop.attrs.get("sweeps") and (lanes := _plan_sweeps(trips, made, vector_bytes)):
         return lanes
     if not ir.is_counted(loop):
         return "its trips are not counted beforehand"
     if most < 4:
         return "it has too few trips"
-    if not all(map(_has_vector_form, nodes)):
+    if loop.attrs.get("over_chunks") or any(node.attrs.get("threads") for node in trips.nodes):
+        return "threads share its trips"
+    is_small = all(x.type == ir.BUFFER and _bytes(x)[1] <= LARGEST_LOCAL for x in made)
+    if not is_small or not all(x.op is ops.ALLOC or _has_vector_form(x) for x in trips.nodes):
         return "its body makes arrays or calls out"
-    combiners = [_combiner(carry, body) for carry in ir.carries(loop)]
-    lanes = Lanes(0, {body.params[0]: 1}, set(body.params[1:]), [c for c in combiners if c])
-    if None in combiners:
+    if not _has_only_totals_and_delays(trips):
         return "each trip needs a result of the one before"
+    body = trips.body
+    lanes = Lanes(0, {body.params[0]: 1}, {*body.params[1:], *made}, trips.combiners, made)
     _spread(body, lanes)
-    if not all(_is_regular(node, lanes) for node in nodes):
+    if not all(_is_regular(x, lanes) and _suits_local(x, lanes, buffers) for x in trips.nodes):
         return "its trips take different paths"
-    if not _are_independent(loop, lanes, buffers):
+    if not trips.writes_in_any_order:
         return "a trip may use what another writes"
-    if any(node.op is LOOP and plan_lanes(node, buffers, vector_bytes) for node in nodes):
-        return "a loop inside it has the lanes"
-    floats = [x.dtype.itemsize for node in nodes for x in node.results if x.dtype.kind == "f"]
-    size = sum(
-        CALL_SIZE if node.op is CALL else 1 for node in nodes if not _is_addressing(node, lanes)
+    results = [x for node in trips.nodes for x in node.results if not x.is_buffer]
+    one_register = vector_bytes // max(
+        (x.dtype.itemsize for x in results if x.dtype.kind == "f"), default=8
     )
-    registers = 4 if size <= TINY_BODY and combiners else 2 if size <= SMALL_BODY else 1
-    lanes.count = registers * vector_bytes // max(floats, default=8)
-    while lanes.count > (most if most * 8 <= vector_bytes * 3 else most // 2):
+    lanes.count = one_register * (loop.attrs.get("registers") or _registers(trips, lanes))
+    lanes.may_narrow = not any(node.op is CALL for node in trips.nodes)
+    is_known = ops.bounds(loop.operands[0])[0] == most
+    if (
+        lanes.may_narrow
+        and is_known
+        and most <= max(lanes.count, one_register * 4 * (len(trips.nodes) < SMALL_BODY))
+    ):
+        lanes.count = most
+    while lanes.count > most:
         lanes.count //= 2
+    lanes.registers = max(lanes.count / one_register, 1)
     return lanes if lanes.count > 1 else "it has too few trips"
 
 
-def _plan_sweeps(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
+def _bytes(buffer: Value) -> tuple[int, int]:
+    return ops.bounds(buffer.node.operands[0] if buffer.node else 0)
+
+
+def _registers(trips: Trips, lanes: Lanes) -> int:
+    computed = [x for x in trips.nodes if not x.results or not lanes.varying.isdisjoint(x.results)]
+    size = sum(CALL_STEPS if node.op is CALL else 1 for node in computed)
+    if len(lanes.combiners) > MOST_CARRIED:
+        return 1
+    return 4 if size <= TINY_BODY and lanes.combiners else 2 if size <= SMALL_BODY else 1
+
+
+def _is_scattered(node: Node, lanes: Lanes) -> bool:
+    if not isinstance(node.op, ops.Access) or not lanes.differs(node.operands[1]):
+        return False
+    dtype: ir.DType = node.attrs["dtype"]
+    return abs(lanes.steps.get(node.operands[1], 0)) != dtype.itemsize
+
+
+def _has_only_totals_and_delays(trips: Trips) -> bool:
+    """What is no total must be made before the trip looks at the one that came before it."""
+    pairs = zip(ir.carries(trips.loop), trips.combiners, strict=True)
+    waiting = {carry.param: carry.next for carry, combiner in pairs if combiner is None}
+    known = {trips.body.params[0]}
+    for node in [None, *trips.body.nodes] if waiting else ():
+        if node and not waiting.keys().isdisjoint(
+            node.free_values() if node.blocks else node.operands
+        ):
+            return False
+        known.update(node.results if node else ())
+        while ready := [param for param, following in waiting.items() if following in known]:
+            known.update(ready)
+            waiting = {
+                param: following for param, following in waiting.items() if param not in known
+            }
+    return not waiting
+
+
+def _plan_sweeps(trips: Trips, made: set[Value], vector_bytes: int) -> Lanes | None:
     """The trips sweep one derivative in different directions. They take the same path and read the
     same tape, and each has shadows of its own."""
-    (body,), (least, most) = loop.blocks, ops.bounds(loop.operands[0])
-    nodes = list(body.walk())
-    made = [node for node in nodes if node.op is ops.ALLOC]
-    lanes = Lanes(0, {body.params[0]: 1}, local={node.result for node in made})
-    others = [node for node in nodes if node.op not in (ops.ALLOC, ops.EXTEND)]
+    body, (least, most) = trips.body, ops.bounds(trips.loop.operands[0])
+    lanes = Lanes(0, {body.params[0]: 1}, local=made)
+    others = [node for node in trips.nodes if node.op not in (ops.ALLOC, ops.EXTEND)]
     if most < 2 or len(body.params) > 1 or not all(map(_has_vector_form, others)):
         return None
     before = -1
     while before < len(lanes.varying):
         before = len(lanes.varying)
         _spread(body, lanes)
-    if not all(_is_regular(node, lanes) and _suits_sweep(node, lanes, buffers) for node in nodes):
-        return None
-    size = sum(ops.bounds(node.operands[0])[0] for node in made if node.result in lanes.varying)
+    for node in trips.nodes:
+        is_shared = getattr(node.op, "writes", False) and node.operands[0] not in made
+        if is_shared and not lanes.differs(node.operands[1]):
+            return None
+        if not _is_regular(node, lanes) or not _suits_local(node, lanes, trips.buffers):
+            return None
+    size = sum(_bytes(x)[0] for x in made if x in lanes.varying)
     widest = vector_bytes // 8 * (2 if size < LARGEST_INTERLEAVED else 1)
     counts = range(min(widest, most), 1, -1)
     lanes.count = min(counts, key=lambda n: most // n + most % n) if least == most else widest // 2
     return lanes
 
 
-def _suits_sweep(node: Node, lanes: Lanes, buffers: Buffers) -> bool:
+def _suits_local(node: Node, lanes: Lanes, buffers: Buffers) -> bool:
+    """All lanes use the same element of an array that each has made for itself."""
     if node.op is ops.ALLOC or node.op is ops.EXTEND:
         is_ours = node.op is ops.ALLOC or node.operands[0] in lanes.local
         return is_ours and not lanes.differs(node.operands[-1])
-    if not isinstance(node.op, ops.Access):
+    if not isinstance(node.op, ops.Access) or node.operands[0] not in lanes.varying:
         return True
     buffer, offset = node.operands[:2]
-    if buffer not in lanes.local:
-        return not node.op.writes or lanes.differs(offset)
     width = buffers.accesses[buffer][0].attrs["dtype"].itemsize
-    return buffer not in lanes.varying or (
-        not lanes.differs(offset) and node.attrs["dtype"].itemsize == width
-    )
+    return not lanes.differs(offset) and node.attrs["dtype"].itemsize == width
 
 
 def _has_vector_form(node: Node) -> bool:
@@ -120,10 +185,6 @@ def _has_vector_form(node: Node) -> bool:
         return node.op is not ops.EXCHANGE and not any(value.shape for value in values)
     is_call = node.op in (ir.RECURSION, ir.RECUR)
     return not is_call and not any(value.is_buffer or value.shape for value in values)
-
-
-def _is_addressing(node: Node, lanes: Lanes) -> bool:
-    return bool(node.results) and not any(result in lanes.varying for result in node.results)
 
 
 def _spread(block: Block, lanes: Lanes) -> None:
@@ -169,84 +230,50 @@ def _step(node: Node, lanes: Lanes) -> int | None:
 
 
 def _is_regular(node: Node, lanes: Lanes) -> bool:
-    """All lanes go through the same loops, and part ways only to compute."""
+    """All lanes go through the same loops. Where they part ways, a mask says which are meant."""
     if node.op is LOOP:
         return ir.is_counted(node) and not lanes.differs(node.operands[0])
     if node.op is IF and lanes.differs(node.operands[0]):
-        inside = (inner for arm in node.blocks for inner in arm.walk())
-        return all(inner.op.pure or inner.op in (IF, CALL) for inner in inside)
+        common = lanes.local - lanes.varying
+        inside = (x for arm in node.blocks for x in arm.walk() if x.op is not ops.READ)
+        return not any(x.op is ops.EXTEND or common.intersection(x.operands) for x in inside)
     return True
 
 
-def _combiner(carry: ir.Carry, body: Block) -> ops.Elementwise | None:
-    """The operation, if all that happens to a carried value is that terms are combined into it."""
-    holders = {carry.param}
-    kinds: set[ir.Op | None] = set()
-    nodes = list(body.walk())
-    while True:
-        before = len(holders)
-        for node in nodes:
-            holders |= {target for source, target in ir.flows(node) if source in holders}
-            if not node.blocks and any(operand in holders for operand in node.operands):
-                holders.update(node.results)
-        if len(holders) == before:
-            break
-    for node in nodes:
-        held = tuple(operand in holders for operand in node.operands)
-        if node.blocks:
-            decides = node.operands[:1] if node.op is IF else node.operands[:2]
-            is_plain = all((s in holders) == (t in holders) for s, t in ir.flows(node))
-            kinds |= set() if is_plain and holders.isdisjoint(decides) else {None}
-        elif any(held) and (node.op, held) != (ops.where, (False, True, True)):
-            adds = (node.op, held) in (
-                (ops.subtract, (True, False)),
-                (ops.fma, (False, False, True)),
+class _Costs:
+    """Rough counts of instructions, to choose which loop of a nest gets the lanes."""
+
+    def __init__(self, buffers: Buffers, vector_bytes: int) -> None:
+        self.buffers, self.vector_bytes = buffers, vector_bytes
+
+    def without_lanes(self, loop: Node) -> float:
+        return LOOP_COST + ir.likely_trips(loop) * (1 + self._block(loop.blocks[0], None))
+
+    def with_lanes(self, loop: Node, lanes: Lanes) -> float:
+        body, (whole, rest) = loop.blocks[0], divmod(ir.likely_trips(loop), lanes.count)
+        last = (min(rest, 1) if lanes.may_narrow else rest) * self._block(body, Lanes(1))
+        ends = LOOP_COST + ACROSS_LANES * len(lanes.combiners)
+        return ends + whole * (1 + self._block(body, lanes)) + last
+
+    def _block(self, block: Block, lanes: Lanes | None) -> float:
+        return sum(self._node(node, lanes) for node in block.nodes)
+
+    def _node(self, node: Node, lanes: Lanes | None) -> float:
+        if node.op is LOOP and lanes is None:
+            own, plain = (
+                _possible_lanes(node, self.buffers, self.vector_bytes),
+                self.without_lanes(node),
             )
-            kinds.add(ops.add if adds else node.op if sum(held) == 1 else None)
-    is_own = [x in holders for x in body.yields] == [x is carry.param for x in body.params]
-    kind = kinds.pop() if len(kinds) == 1 and is_own else None
-    # Only sums may be reordered where that changes the rounding.
-    is_exact = kind is not ops.multiply or carry.param.dtype.kind != "f"
-    return kind if isinstance(kind, ops.Elementwise) and kind in COMBINERS and is_exact else None
-
-
-def _are_independent(loop: Node, lanes: Lanes, buffers: Buffers) -> bool:
-    if loop.attrs.get("independent"):
-        return True
-    nodes = list(loop.blocks[0].walk())
-    accesses: dict[Value, list[Node]] = defaultdict(list)
-    for node in nodes:
-        if isinstance(node.op, ops.Access):
-            accesses[buffers.family(node.operands[0])].append(node)
-    can_fail = any(node.op is ops.CHECK for node in nodes)
-    for family, group in accesses.items():
-        if all(node.op is ops.READ for node in group):
-            continue
-        # After an error, the caller sees exactly the writes of the trips before it.
-        if can_fail and any(x.node is None for x in buffers.families.get(family, [family])):
-            return False
-        is_sum = all(node.op is ops.ACCUMULATE for node in group)
-        if not is_sum and not _stay_in_own_slice(group, loop, lanes):
-            return False
-    return True
-
-
-def _stay_in_own_slice(group: list[Node], loop: Node, lanes: Lanes) -> bool:
-    """Whether the accesses of one trip all fall within one step of the offsets."""
-    (body,) = loop.blocks
-    bases, reaches = set(), []
-    for node in group:
-        form = ops.affine(node.operands[1])
-        inner = {
-            t: w
-            for t, w in form.terms.items()
-            if body.encloses(t.block) and t is not body.params[0]
-        }
-        if any(map(lanes.differs, inner)):
-            return False
-        ends = [sorted(w * end for end in ops.bounds(t)) for t, w in inner.items()]
-        reaches.append(form.constant + sum(low for low, _ in ends))
-        reaches.append(form.constant + sum(high for _, high in ends) + node.attrs["dtype"].itemsize)
-        bases.add((node.operands[0], frozenset(form.terms.items() - inner.items())))
-    step = ops.affine(group[0].operands[1]).terms.get(body.params[0], 0)
-    return len(bases) == 1 and max(reaches) - min(reaches) <= abs(step)
+            return plain if isinstance(own, str) else min(plain, self.with_lanes(node, own))
+        if node.blocks:
+            inside = sum(self._block(block, lanes) for block in node.blocks)
+            return LOOP_COST + ir.likely_trips(node) * (1 + inside) if node.op is LOOP else inside
+        if node.results and node.results[0].type == ir.INDEX and node.op.pure:
+            return 0
+        if lanes and _is_scattered(node, lanes):
+            return 2 * lanes.count
+        is_wide = lanes is not None and any(map(lanes.differs, node.operands))
+        if is_wide and node.op is ops.ACCUMULATE and not any(map(lanes.differs, node.operands[:2])):  # type: ignore[union-attr]
+            return ACROSS_LANES
+        cost = CALL_STEPS if node.op is CALL else getattr(node.op, "cost", 1)
+        return cost * (lanes.registers if lanes and is_wide else 1)

@@ -19,10 +19,9 @@ ALIGNMENT = 32
 def pool_buffers(function: Function, wrt: Collection[int] | None) -> Function:
     """No parameter may be among the buffers chosen. With no `wrt`, inactive ones are pooled too."""
     active = active_values(function, [function.body.params[k] for k in wrt or ()])
-    families = [
-        kin for kin in Buffers(function).families.values() if wrt is None or kin[0] in active
-    ]
-    return _Pooler(families).run(function) if families else function
+    buffers = Buffers(function)
+    families = [kin for kin in buffers.families.values() if wrt is None or kin[0] in active]
+    return _Pooler(families, buffers).run(function) if families else function
 
 
 def _common_block(buffers: Sequence[Value]) -> Block:
@@ -36,8 +35,9 @@ def _common_block(buffers: Sequence[Value]) -> Block:
 class _Pooler(Rewriter):
     """In `new`, a pooled buffer stands for its offset."""
 
-    def __init__(self, families: list[list[Value]]) -> None:
+    def __init__(self, families: list[list[Value]], buffers: Buffers) -> None:
         super().__init__()
+        self.buffers = buffers
         self.homes = [(_common_block(family), family) for family in families]
         self.pools: dict[Value, Value] = {}
 
@@ -45,7 +45,16 @@ class _Pooler(Rewriter):
         for home, family in self.homes:
             if home is block:
                 self.pools.update(dict.fromkeys(family, ops.alloc(0, grows=True)))
+        self._tell_apart([x for x in block.params if x in self.pools])
         super().fill(block)
+
+    def _tell_apart(self, carried: list[Value]) -> None:
+        """As offsets, the arrays that a loop swaps would no longer be known to differ."""
+        starts = {x: self[x] for x in carried}
+        for x in carried:
+            kin = [y for y in carried if self.pools[y] is self.pools[x]]
+            if others := [starts[y] for y in kin if self.buffers.are_apart(x, y)]:
+                self.new[x] = ops.APART(starts[x], *others)
 
     def visit(self, node: Node) -> None:
         if node.op is ops.ALLOC and node.result in self.pools:

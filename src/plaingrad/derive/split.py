@@ -39,7 +39,12 @@ def split(
     body = function.body
     linear = active_values(function, body.params[len(body.params) - tangents :])
     results = body.yields[: len(body.yields) - tangent_results]
-    tapes = _Tapes(Plan(function, linear, results), body)
+    plan = Plan(function, linear, results)
+    for node in body.walk():
+        # The mark lets the two ways of a loop find each other.
+        if node.op is LOOP and touches(node, linear):
+            node.attrs = {**node.attrs, "twin": object() if node in plan.at_once else None}
+    tapes = _Tapes(plan, body)
     primal = _Primal(tapes, results, budget).run(function)
     return Split(primal, _Linear(tapes, results).run(function), len(tapes.residuals))
 
@@ -190,8 +195,22 @@ class _Primal(_Part):
     def visit(self, node: Node) -> None:
         if node.blocks or node.op is RECUR or not touches(node, self.linear):
             super().visit(node)
+            self._keep_at_once(node.results)
+
+    def _is_kept_at_once(self, value: Value) -> bool:
+        """An array goes on its tape as it is made, or it would have to be made again."""
+        loop = value.block and value.block.owner
+        if not value.shape or value not in self.tapes.tapes or not loop:
+            return False
+        return loop.op is LOOP and ir.is_counted(loop)
+
+    def _keep_at_once(self, values: Sequence[Value]) -> None:
+        for value in filter(self._is_kept_at_once, values):
+            assert value.block and value.block.owner
+            ops.write(self.on_tape(value, value.block.owner), self[value])
 
     def fill(self, block: Block) -> None:
+        self._keep_at_once(block.params)
         super().fill(block)
         for value in self.tapes.plan.kept.get(block, ()):
             if value in self.tapes.spills:
@@ -209,7 +228,8 @@ class _Primal(_Part):
         for value in saved:
             if not ir.is_counted(loop):
                 ops.extend(self[self.tapes.tapes[value]], max(_bytes(value), 1))
-            ops.write(self.on_tape(value, loop), self[value])
+            if not self._is_kept_at_once(value):
+                ops.write(self.on_tape(value, loop), self[value])
 
     def visit_recursion(self, node: Node) -> None:
         """As it returns, a call puts its values on the tapes, and gives their place."""
@@ -356,4 +376,5 @@ class _Linear(_Part):
             return self.spread(node, body.yields[1:], params)
 
         initial = self.spread(node, node.operands[2:], params)
-        self.gather(node, node.results[1:], ir.repeat(self[trips_of(node)], initial, step))
+        found = ir.repeat(self[trips_of(node)], initial, step, **node.attrs)
+        self.gather(node, node.results[1:], found)

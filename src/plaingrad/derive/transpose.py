@@ -9,6 +9,8 @@ from plaingrad.derive.activity import active_values, touches
 from plaingrad.ir import IF, LOOP, Block, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 
+INHERITED = "twin", "promised"  # what is still true of a loop when it is transposed
+
 
 def transpose(function: Function, fixed: int) -> Function:
     """`function` is linear in all but its first `fixed` parameters.
@@ -42,6 +44,17 @@ def _mark_as_way_back(function: Function) -> None:
             node.position = new
 
 
+def _sum(x: Value, y: Value) -> Value:
+    """What both sides of a `where` hold gets its cotangent in two halves. Joined again, that of a
+    total is seen to be the same in every trip."""
+    first, second = x.made_by(ops.where), y.made_by(ops.where)
+    for own, other in ((1, 2), (2, 1)) if first and second and first[0] is second[0] else ():
+        assert first and second
+        if first[own] is second[other] and ops.is_zero(first[other]) and ops.is_zero(second[own]):
+            return ops.broadcast(first[own], x.shape)
+    return x + y
+
+
 class _Transposer(Rewriter):
     """`new` maps the values that are not linear, and the shadow buffers."""
 
@@ -66,7 +79,7 @@ class _Transposer(Rewriter):
             ops.accumulate(self.sums[old], cotangent)
         else:
             so_far = self.cotangents.get(old)
-            self.cotangents[old] = cotangent if so_far is None else so_far + cotangent
+            self.cotangents[old] = cotangent if so_far is None else _sum(so_far, cotangent)
 
     def take(self, old: Value) -> Value:
         return self.cotangents.pop(old) if old in self.cotangents else ops.zeros(self.type(old))
@@ -175,13 +188,17 @@ class _Transposer(Rewriter):
         (body,), trips = node.blocks, self[node.operands[0]]
         index, *params = body.params
 
+        seeds = [self.take(x) for x in (*node.results[1:], *scalars)]
+        # A loop that only sums may run forwards, and the cotangents of its totals never change.
+        is_sum = node.attrs.get("twin") is not None
+
         def step(count: Value, *carried: Value) -> list[Value]:
-            self.new[index] = trips - 1 - count
-            self.sweep(body, body.yields[1:], carried[: len(params)])
+            self.new[index] = count if is_sum else trips - 1 - count
+            self.sweep(body, body.yields[1:], (seeds if is_sum else carried)[: len(params)])
             sums = zip(scalars, carried[len(params) :], strict=True)
             totals = [total + self.take(x) for x, total in sums]
-            return [*map(self.take, params), *totals]
+            earlier = list(map(self.take, params))
+            return [*(carried[: len(params)] if is_sum else earlier), *totals]
 
-        seeds = [self.take(x) for x in (*node.results[1:], *scalars)]
-        found = ir.repeat(trips, seeds, step)
+        found = ir.repeat(trips, seeds, step, **{k: node.attrs.get(k) for k in INHERITED})
         return list(zip([*node.operands[2:], *scalars], found, strict=True))

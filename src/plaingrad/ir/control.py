@@ -19,8 +19,8 @@ from collections.abc import Callable, Iterator, Sequence
 from typing import Any, NamedTuple
 
 from plaingrad.ir.builder import current
-from plaingrad.ir.nodes import TRUE, Block, Const, Function, Node, Op, Value, as_value
-from plaingrad.ir.types import INDEX, Dim, Type
+from plaingrad.ir.nodes import TRUE, Block, Const, Function, Node, Op, Value, as_dim, as_value
+from plaingrad.ir.types import INDEX, Dim, Type, likely_length
 
 # The limit of a loop that has none: years of trips, yet small enough to do arithmetic on.
 FOREVER = 2**56
@@ -51,6 +51,14 @@ def is_counted(loop: Node) -> bool:
     return loop.operands[1] is TRUE and loop.blocks[0].yields[0] is TRUE
 
 
+def likely_trips(node: Node) -> int:
+    """For weighing costs. Any node but a loop runs once."""
+    if node.op is not LOOP:
+        return 1
+    limit = as_dim(node.operands[0])
+    return max(likely_length(limit), 0) if is_counted(node) else min(likely_length(limit), 16)
+
+
 def flows(node: Node) -> Iterator[tuple[Value, Value]]:
     """Each (source, target) where control flow hands a value on under another name."""
     if node.op is IF:
@@ -74,6 +82,13 @@ def recursion_of(node: Node) -> Node:
         assert node.block.owner is not None
         node = node.block.owner
     return node
+
+
+def loops_around(node: Node) -> Iterator[Node]:
+    while owner := node.block.owner:
+        node = owner
+        if node.op is LOOP:
+            yield node
 
 
 def recurs(recursion: Node) -> list[Node]:
@@ -147,6 +162,16 @@ def repeat(
 ) -> list[Value]:
     """A counted loop: `step(index, *carried)` gives the next carried values."""
     return loop(count, TRUE, initial, lambda *params: (TRUE, *step(*params)), **attrs)[1:]
+
+
+def each(count: Dim, action: Callable[[Value], object], **attrs: Any) -> None:
+    """A counted loop that carries nothing."""
+
+    def step(index: Value) -> list[Value]:
+        action(index)
+        return []
+
+    repeat(count, [], step, **attrs)
 
 
 def finish_recursion(body: Block, arguments: Sequence[Value]) -> tuple[Value, ...]:

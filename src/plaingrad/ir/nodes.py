@@ -65,6 +65,12 @@ class Value:
         self.limits: tuple[int, int] | None = None  # of a parameter: its value, or its bytes
         self.facts: Any = None  # what the integer analysis has worked out so far
 
+    @property
+    def trip_limit(self) -> Value | None:
+        """The limit of the loop whose index this is."""
+        is_first = self.block and not self.node and self.block.params[:1] == [self]
+        return self.block.trip_limit if self.block and is_first else None
+
     def made_by(self, op: Op) -> tuple[Value, ...] | None:
         """The operands of the node that defines this value, if that node applies `op`."""
         return self.node.operands if self.node and self.node.op is op else None

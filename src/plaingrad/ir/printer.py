@@ -41,7 +41,7 @@ class _Printer:
         attrs = ", ".join(
             f"{key}={getattr(attr, 'name', attr)}"
             for key, attr in node.attrs.items()
-            if key != "dtype" and attr is not False
+            if key != "dtype" and attr is not False and attr is not None
         )
         text = f"{results}{node.op}{f'[{attrs}]' if attrs else ''}({self.use(node.operands)})"
         if node.blocks:

@@ -15,6 +15,7 @@ Dim: TypeAlias = "int | Value"
 Shape: TypeAlias = "tuple[Dim, ...]"
 
 BOOL: DType = np.dtype(np.bool_)
+BYTE: DType = np.dtype(np.uint8)
 INT64: DType = np.dtype(np.int64)
 FLOAT32: DType = np.dtype(np.float32)
 FLOAT64: DType = np.dtype(np.float64)

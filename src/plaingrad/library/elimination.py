@@ -11,7 +11,8 @@ from plaingrad.ir import DType, Value
 from plaingrad.library.kernels import sign
 from plaingrad.library.values import cast
 
-LARGEST_SIDE, MOST_COLUMNS = 4, 8
+# Up to this side, the elimination itself is differentiated, and all stays in registers.
+LARGEST_SIDE, MOST_COLUMNS = 3, 8
 # Beside the rest of its row. Second derivatives through a weaker one lose digits as they cancel.
 WEAKEST_PIVOT = 1e-4
 Rows: TypeAlias = list[list[Value]]
@@ -24,7 +25,7 @@ def is_small(a: Value, columns: ir.Dim = 1) -> bool:
     return 0 < shape[0] <= LARGEST_SIDE and 0 < shape[2] <= MOST_COLUMNS
 
 
-def _rows(x: Value) -> Rows:
+def rows_of(x: Value) -> Rows:
     """In double precision, which NumPy works in whatever it is given."""
     region, (m, n) = ops.store(x), ir.static_shape(x.shape) or (0, 0)
     wide = ir.COMPLEX128 if x.dtype.kind == "c" else ir.FLOAT64
@@ -39,7 +40,7 @@ def _matrix(rows: Rows, dtype: DType) -> Value:
     return ops.read(region)
 
 
-def _size(x: Value) -> Value:
+def size_of(x: Value) -> Value:
     if x.dtype.kind == "c":
         return ops.absolute(ops.real(x)) + ops.absolute(ops.imag(x))
     return ops.absolute(x)
@@ -52,7 +53,7 @@ def _eliminate(rows: Rows) -> tuple[Rows, Value]:
     while rows:
         top, *rest = rows
         for k, row in enumerate(rest):
-            swaps = _size(top[0]) < _size(row[0])
+            swaps = size_of(top[0]) < size_of(row[0])
             rest[k] = [ops.where(swaps, x, y) for x, y in zip(top, row, strict=True)]
             top = [ops.where(swaps, y, x) for x, y in zip(top, row, strict=True)]
             is_odd ^= swaps
@@ -65,8 +66,20 @@ def _eliminate(rows: Rows) -> tuple[Rows, Value]:
     return upper, is_odd
 
 
-def _has_pivots(upper: Rows) -> Value:
-    return functools.reduce(ops.bitwise_and, [~ops.equal(row[0], 0) for row in upper])
+def are_regular(pivots: list[Value]) -> Value:
+    return functools.reduce(ops.bitwise_and, [~ops.equal(pivot, 0) for pivot in pivots])
+
+
+def signed_product(factors: list[Value], is_odd: Value) -> Value:
+    product = functools.reduce(ops.multiply, factors)
+    return ops.where(is_odd, 0 - product, product)
+
+
+def signed_logarithm(pivots: list[Value], is_odd: Value, dtype: DType) -> tuple[Value, Value]:
+    """The sign of their product, and the logarithm of its magnitude."""
+    logarithm = functools.reduce(ops.add, [ops.log(ops.absolute(pivot)) for pivot in pivots])
+    unit = signed_product(list(map(sign, pivots)), is_odd)
+    return cast(unit, dtype), cast(logarithm, ir.real_dtype(dtype))
 
 
 def _substitute_back(upper: Rows) -> Rows:
@@ -81,14 +94,16 @@ def _substitute_back(upper: Rows) -> Rows:
 
 def solve(a: Value, b: Value) -> tuple[Value, Value]:
     """The solution, and whether the matrix is regular."""
-    upper, _ = _eliminate([left + right for left, right in zip(_rows(a), _rows(b), strict=True)])
-    return _matrix(_substitute_back(upper), b.dtype), _has_pivots(upper)
+    upper, _ = _eliminate(
+        [left + right for left, right in zip(rows_of(a), rows_of(b), strict=True)]
+    )
+    return _matrix(_substitute_back(upper), b.dtype), are_regular([row[0] for row in upper])
 
 
 def solve_triangular(a: Value, b: Value, lower: bool) -> Value:
     """A lower triangle is an upper one with its rows and columns reversed."""
     way = -1 if lower else 1
-    pairs = list(zip(_rows(a), _rows(b), strict=True))[::way]
+    pairs = list(zip(rows_of(a), rows_of(b), strict=True))[::way]
     upper = [left[::way][k:] + right for k, (left, right) in enumerate(pairs)]
     return _matrix(_substitute_back(upper)[::way], b.dtype)
 
@@ -103,10 +118,9 @@ def _expand(rows: Rows) -> Value:
 
 
 def determinant(a: Value) -> Value:
-    rows = _rows(a)
+    rows = rows_of(a)
     upper, is_odd = _eliminate(rows)
-    product = functools.reduce(ops.multiply, [row[0] for row in upper])
-    value = ops.where(is_odd, 0 - product, product)
+    value = signed_product([row[0] for row in upper], is_odd)
 
     def with_slopes_by_minors() -> list[Value]:
         """Expansion is less accurate, but its derivatives do not divide by a pivot."""
@@ -116,25 +130,21 @@ def determinant(a: Value) -> Value:
 
     is_firm: Value = ir.TRUE
     for pivot, *rest in upper[:-1]:
-        is_firm &= _size(pivot) > WEAKEST_PIVOT * functools.reduce(ops.add, map(_size, rest))
+        is_firm &= size_of(pivot) > WEAKEST_PIVOT * functools.reduce(ops.add, map(size_of, rest))
     (found,) = ir.branch(is_firm, lambda: [value], with_slopes_by_minors)
     return cast(found, a.dtype)
 
 
 def log_determinant(a: Value) -> tuple[Value, Value]:
-    """The sign, and the logarithm of the magnitude."""
-    upper, is_odd = _eliminate(_rows(a))
-    unit = functools.reduce(ops.multiply, [sign(row[0]) for row in upper])
-    logarithm = functools.reduce(ops.add, [ops.log(ops.absolute(row[0])) for row in upper])
-    unit = ops.where(is_odd, 0 - unit, unit)
-    return cast(unit, a.dtype), cast(logarithm, ir.real_dtype(a.dtype))
+    upper, is_odd = _eliminate(rows_of(a))
+    return signed_logarithm([row[0] for row in upper], is_odd, a.dtype)
 
 
 def cholesky(a: Value) -> tuple[Value, Value]:
     """The lower factor, and whether there is one. Like NumPy, it lets NaN through."""
     factor: Rows = []
     fails: Value = ir.FALSE
-    for i, given in enumerate(_rows(a)):
+    for i, given in enumerate(rows_of(a)):
         row = [ir.as_value(ir.const(0, x.dtype)) for x in given]
         factor.append(row)
         for j in range(i + 1):

@@ -12,6 +12,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, DType, Value
 from plaingrad.library import elimination, views
 from plaingrad.library.broadcasting import broadcast_shapes, c_or_unknown, same, value_as
+from plaingrad.library.derivatives import differentiator
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array, Ranks
 from plaingrad.library.values import (
@@ -100,7 +101,11 @@ def inv(a: Any) -> Any:
 def det(a: Any) -> Any:
     a = square(a)
     x = contents(a)
-    compute = elimination.determinant if elimination.is_small(x) else determinants.determinant
+    # Only the elimination has derivatives beyond the second.
+    is_deep = x.shape == (4, 4) and differentiator().depth > 2
+    compute = (
+        elimination.determinant if elimination.is_small(x) or is_deep else determinants.determinant
+    )
     return result(compute(x), batch_ranks(a))
 
 

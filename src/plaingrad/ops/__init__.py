@@ -1,6 +1,6 @@
 """The primitives. Each is declared once: its type rule, its meaning in NumPy, its derivative."""
 
-from plaingrad.ops.algebra import is_constant, is_zero
+from plaingrad.ops.algebra import is_constant, is_zero, nothing
 from plaingrad.ops.arithmetic import (
     absolute,
     add,
@@ -100,6 +100,7 @@ from plaingrad.ops.integers import Affine, affine, bounds, gap
 from plaingrad.ops.memory import (
     ACCUMULATE,
     ALLOC,
+    APART,
     DRAIN,
     EXTEND,
     PUN,
@@ -114,6 +115,7 @@ from plaingrad.ops.memory import (
     accumulate,
     alloc,
     extend,
+    factors,
     fresh_region,
     packed,
     read,
@@ -125,6 +127,7 @@ from plaingrad.ops.primitive import Primitive, Tangent
 __all__ = [
     "ACCUMULATE",
     "ALLOC",
+    "APART",
     "CHECK",
     "DRAIN",
     "EXCHANGE",
@@ -185,6 +188,7 @@ __all__ = [
     "exp2",
     "expm1",
     "extend",
+    "factors",
     "floor",
     "floor_divide",
     "fma",
@@ -215,6 +219,7 @@ __all__ = [
     "minimum",
     "multiply",
     "negative",
+    "nothing",
     "packed",
     "permute",
     "positions",

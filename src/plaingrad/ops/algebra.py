@@ -17,6 +17,11 @@ def is_constant(x: Value, number: complex) -> bool:
     return isinstance(x, Const) and not x.shape and bool(x.data == number)
 
 
+def nothing(dtype: DType) -> Value:
+    """What leaves any number as it is when added, a negative zero too."""
+    return const(-np.zeros((), dtype) if dtype.kind in "fc" else 0, dtype)
+
+
 def _repeated(x: Value) -> Value | None:
     """The scalar that fills x."""
     if not x.shape:

@@ -116,13 +116,8 @@ def _combine(kind: object, *operands: Value) -> Affine | None:
     return form if fits and len(form.terms) <= MOST_TERMS else None
 
 
-def _trip_limit(x: Value) -> Value | None:
-    """The limit of the loop whose index is x."""
-    return x.block.trip_limit if x.block and not x.node and x.block.params[0] is x else None
-
-
 def _term_bounds(x: Value) -> Bounds:
-    if (limit := _trip_limit(x)) is not None:
+    if (limit := x.trip_limit) is not None:
         return 0, max(bounds(limit)[1] - 1, 0)
     if x.node and x.node.op is LOOP and x is x.node.results[0]:
         return 0, max(bounds(x.node.operands[0])[1], 0)
@@ -188,7 +183,7 @@ def _highest(form: Affine, depth: int = SEARCH_DEPTH) -> int:
     def instead(other: Affine) -> int:
         return _highest(rest.plus(other, weight), depth - 1)
 
-    if weight > 0 and (limit := _trip_limit(term)) is not None:
+    if weight > 0 and (limit := term.trip_limit) is not None:
         return min(plain, instead(_exact(limit)) - weight)
     if weight > 0 and (pair := term.made_by(op.remainder)) and bounds(pair[1])[0] > 0:
         return min(plain, instead(_exact(pair[1])) - weight)

@@ -26,7 +26,7 @@ from plaingrad.ir import (
     current,
 )
 from plaingrad.ops.arithmetic import maximum
-from plaingrad.ops.arrays import broadcast
+from plaingrad.ops.arrays import broadcast, matmul
 from plaingrad.ops.integers import bounds, gap
 from plaingrad.ops.primitive import Primitive
 
@@ -181,6 +181,12 @@ def accumulate(region: Region, value: Value) -> None:
     ACCUMULATE.emit(region, value)
 
 
+def factors(node: Node) -> list[Region]:
+    """The two matrices, if the node stores their product. After lowering, BLAS reads them then."""
+    matrices = node.operands[-1].made_by(matmul) if isinstance(node.op, Access) else None
+    return [Region.of(matrix.node) for matrix in matrices or () if matrix.node]
+
+
 class Alloc(Primitive):
     """`alloc[zeroed, grows](bytes)`. A buffer that grows is a list, or a tape."""
 
@@ -228,6 +234,18 @@ class Note(Op):
         return None
 
 
+class Apart(Primitive):
+    """`apart(start, *others)` is `start`. All are where arrays begin in one buffer, and this array
+    is none of the others."""
+
+    def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
+        return [INDEX]
+
+    def evaluate(self, *operands: Any, **attrs: Any) -> Any:
+        return operands[0]
+
+
+APART = Apart("apart")
 ALLOC, EXTEND = Alloc("alloc"), Extend("extend")
 # `retire(buffer, bytes)`: how far the buffer grew. The way back starts with one of that size.
 RETIRE = Note("retire")

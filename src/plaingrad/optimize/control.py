@@ -6,6 +6,7 @@ from collections.abc import Sequence
 
 from plaingrad import ir, ops
 from plaingrad.ir import Block, Const, Function, Node, Rewriter, Value
+from plaingrad.ops.integers import Affine
 
 # A branch whose arms cost no more than this is worse than computing both and choosing.
 CHEAP_ARMS = 16
@@ -21,7 +22,9 @@ def _can_be_simpler(node: Node) -> bool:
         return isinstance(node.operands[0], Const) or _is_cheap(node) or bool(_unchanging(node))
     if node.op is ir.LOOP:
         limit, go = node.operands[:2]
-        return _never_runs(limit, go) or bool(_unchanging(node) or _foregone(node, limit, go))
+        return _never_runs(limit, go) or bool(
+            _unchanging(node) or _counters(node) or _foregone(node, limit, go)
+        )
     return False
 
 
@@ -32,6 +35,14 @@ def _unchanging(node: Node) -> dict[Value, Value]:
         return {result: x for result, x, y in outcomes if x is y}
     kept = [x for x in ir.carries(node) if x.next is x.param or x.next is x.initial]
     return {target: carry.initial for carry in kept for target in (carry.param, carry.result)}
+
+
+def _counters(loop: Node) -> dict[ir.Carry, Affine]:
+    """The carried integers that grow by the same in each trip, and by what."""
+    integers = [x for x in ir.carries(loop) if x.param.type == ir.INDEX and x.next is not x.param]
+    forms = {x: ops.affine(x.next) for x in integers if ops.affine(x.next).terms.get(x.param) == 1}
+    growths = {carry: form.without(carry.param) for carry, form in forms.items()}
+    return {x: growth for x, growth in growths.items() if all(map(loop.block.sees, growth.terms))}
 
 
 def _is_cheap(branch: Node) -> bool:
@@ -63,13 +74,22 @@ class _Control(Rewriter):
     def __init__(self) -> None:
         super().__init__()
         self.unchanging: dict[Value, Value] = {}
+        # For a counter: its start, its growth, and the trips so far.
+        self.counters: dict[Value, tuple[Value, Affine, Value]] = {}
+
+    def _stays(self, target: Value) -> bool:
+        return target not in self.unchanging and target not in self.counters
 
     def spread(self, node: Node, sources: Sequence[Value], targets: Sequence[Value]) -> list[Value]:
-        return [self[s] for s, t in zip(sources, targets, strict=True) if t not in self.unchanging]
+        return [self[s] for s, t in zip(sources, targets, strict=True) if self._stays(t)]
 
     def gather(self, node: Node, targets: Sequence[Value], news: Sequence[Value]) -> None:
-        self.bind([target for target in targets if target not in self.unchanging], news)
+        self.bind(list(filter(self._stays, targets)), news)
         self.new.update({t: self[self.unchanging[t]] for t in targets if t in self.unchanging})
+        for target in filter(self.counters.__contains__, targets):
+            start, growth, trips = self.counters[target]
+            step = sum((self[x] * w for x, w in growth.terms.items()), ir.as_value(growth.constant))
+            self.new[target] = self[start] + self[trips] * step
 
     def visit_branch(self, node: Node) -> None:
         then, otherwise = node.blocks
@@ -89,5 +109,8 @@ class _Control(Rewriter):
             self.bind(node.results, [ir.as_value(0), *self.each(node.operands[2:])])
             return
         self.unchanging |= _unchanging(node)
+        for carry, growth in _counters(node).items():
+            self.counters[carry.param] = carry.initial, growth, node.blocks[0].params[0]
+            self.counters[carry.result] = carry.initial, growth, node.results[0]
         super().visit_loop(node)
         self.new |= {carry.result: self[carry.next] for carry in _foregone(node, limit, go)}

@@ -83,6 +83,7 @@ class _Forwarder(Rewriter):
         self.buffers, self.arrays = Buffers(function), arrays
         self.known: dict[Value, _Known] = {}
         self.outer: list[dict[Value, _Known]] = []
+        self.incremented: set[Value] = set()
         self.overwritten: set[Node] = set()
 
     def about(self, buffer: Value) -> _Known:
@@ -126,6 +127,10 @@ class _Forwarder(Rewriter):
             if node.op is not ops.READ:
                 self._forget(old, region)
             super().visit(node)
+        elif node.op is ops.WRITE and (term := self._increment(node, region)) is not None:
+            self._accumulate(old, region, term)
+            self.about(old).remember(region, operands[-1])
+            self.incremented.add(operands[-1])
         elif node.op is ops.WRITE:
             self._write(old, region, operands[-1])
         elif node.op is ops.ACCUMULATE:
@@ -134,6 +139,25 @@ class _Forwarder(Rewriter):
             self.new[node.result] = self._read(old, region)
             if node.op is ops.DRAIN:
                 self._write(old, region, ops.zeros(region.type))
+
+    def _increment(self, write: Node, region: Region) -> Value | None:
+        """The term, if this is `+=` in a loop. As an accumulate it commutes with those of other
+        trips, and its derivative leaves the old contents alone."""
+        buffer, total = write.operands[0], self[write.operands[-1]]
+        known, loops = self.about(buffer), list(ir.loops_around(write))
+        if not loops or loops[0].blocks[0].encloses(buffer.block) or region in known.unread:
+            return None
+        # A whole array is better left as a value, unless threads are to add into it.
+        if total.shape and not (
+            region.repeats_nothing and any(x.attrs.get("promised") for x in loops)
+        ):
+            return None
+        held, terms = known.held.get(region), total.made_by(ops.add) or total.made_by(ops.subtract)
+        if held is None or not (held.made_by(ops.READ) or held in self.incremented) or not terms:
+            return None
+        if total.made_by(ops.subtract):
+            return -terms[1] if terms[0] is held else None
+        return terms[terms[0] is held] if held in terms else None
 
     def _observe(self, buffer: Value) -> None:
         for alias in self.buffers.aliases(buffer):

@@ -43,7 +43,7 @@ class Lazy:
         self.operands, self.own_cost, self.restep, self.leaf = operands, cost, restep, leaf
         self.region: Region | None = None
         self.wants_memory = False  # too dear to compute once for each of its uses
-        self.rearranges = False
+        self.rearranges = self.is_matrix_product = False
         self.position = ir.current().position
 
     @staticmethod

@@ -17,6 +17,8 @@ from plaingrad.ops import Access, Region
 from plaingrad.optimize import fusion, nests
 from plaingrad.optimize.dead_code import remove_dead_code
 from plaingrad.optimize.fusion import Lazy, Leaf
+from plaingrad.optimize.products import Multiplier
+from plaingrad.optimize.schedules import turned_shapes
 
 DEAREST_REPEATED = 14
 DEAREST_BROADCAST = 1
@@ -24,12 +26,13 @@ DEAREST_FUSED = 400
 Fill = Callable[[Access, Region], None]
 
 
-def lower(function: Function, zero_wins: bool) -> Function:
-    """Without `zero_wins`, products of matrices are plain ones, which BLAS can make."""
+def lower(function: Function, zero_wins: bool, panel_bytes: int = 0) -> Function:
+    """Without `zero_wins`, products of matrices are plain ones, which BLAS can make. Without
+    `panel_bytes`, it makes all that are not skinny."""
     if any(x.shape for node in function.body.walk() if node.blocks for x in node.results):
         function = _Demoter().run(function)
     function = remove_dead_code(function)
-    return _Lowerer(function, zero_wins).run(function)
+    return _Lowerer(function, zero_wins, panel_bytes).run(function)
 
 
 class _Demoter(Rewriter):
@@ -89,9 +92,10 @@ def _repeats(arrangement: Node) -> bool:
 
 
 class _Lowerer(Rewriter):
-    def __init__(self, function: Function, zero_wins: bool) -> None:
+    def __init__(self, function: Function, zero_wins: bool, panel_bytes: int) -> None:
         super().__init__()
-        self.buffers, self.zero_wins = Buffers(function), zero_wins
+        self.buffers, self.zero_wins, self.panel_bytes = Buffers(function), zero_wins, panel_bytes
+        self.turned = turned_shapes(function)
         self.lazies: dict[Value, Lazy] = {}
         self.fills: dict[Value, Fill] = {}  # of reductions and products that wait for their store
         self.uses = _Uses(Block())
@@ -143,8 +147,13 @@ class _Lowerer(Rewriter):
             return fusion.counter(shape[0])
         assert node.op is ops.arrange, node.op
         x = self.either(node.operands[0])
-        if isinstance(x, Lazy) and _repeats(node) and x.cost() > DEAREST_BROADCAST:
-            x.wants_memory = True
+        if isinstance(x, Lazy) and _repeats(node):
+            # Rows that are read again and again are worth turning first.
+            is_turned = node.result.shape in self.turned and x.shape[-2:] == shape[-2:]
+            place = x.in_memory()
+            if is_turned and place and place.strides[-2] != place.dtype.itemsize:
+                x = Lazy.view(self._copy(x, is_turned=True))
+            x.wants_memory |= x.cost() > DEAREST_BROADCAST
         return fusion.arranged(x, shape, node.attrs["axes"])
 
     def _define(self, old: Value, lazy: Lazy | Value) -> None:
@@ -167,12 +176,22 @@ class _Lowerer(Rewriter):
             if is_due and part.in_memory() is None:
                 part.become(self._copy(part))
 
-    def _copy(self, lazy: Lazy) -> Region:
+    def _copy(self, lazy: Lazy, is_turned: bool = False) -> Region:
         self._settle(lazy, itself=False)
         with ir.placed(lazy.position):
-            region = ops.fresh_region(ir.ArrayType(lazy.dtype, lazy.shape))
+            region = self._room_for(lazy, is_turned)
             nests.store(ops.WRITE, region, lazy)
         return region
+
+    def _room_for(self, lazy: Lazy, is_turned: bool = False) -> Region:
+        shape, rank = lazy.shape, len(lazy.shape)
+        knows = [
+            old for old in self.turned if all(isinstance(d, int) or d in self.new for d in old)
+        ]
+        is_turned |= shape in map(self.shape, knows)
+        order = [*range(rank - 2), rank - 1, rank - 2] if is_turned else None
+        strides, size = ops.packed(shape, lazy.dtype.itemsize, order)
+        return Region(ops.alloc(size), 0, shape, strides, lazy.dtype)
 
     def _protect(self, olds: Iterable[Value], is_spoiled: Callable[[Region], bool]) -> None:
         for old in olds:
@@ -188,8 +207,9 @@ class _Lowerer(Rewriter):
         for operand in operands:
             self._settle(operand, always=node.op is ops.matmul and operand.cost() > 1)
         if node.op is ops.matmul:
+            zero_wins = node.attrs["zero_wins"] and self.zero_wins
             fill: Fill = partial(
-                self._multiply, operands[0], operands[1], node.attrs["zero_wins"] and self.zero_wins
+                Multiplier(zero_wins, self.panel_bytes, self._copy).into, operands[0], operands[1]
             )
         elif old.shape:
             fill = partial(
@@ -211,24 +231,9 @@ class _Lowerer(Rewriter):
 
     def _finish(self, old: Value) -> None:
         lazy = self.lazies[old]
-        region = ops.fresh_region(ir.ArrayType(lazy.dtype, lazy.shape))
+        region = self._room_for(lazy)
         self.fills.pop(old)(ops.WRITE, region)
         lazy.become(region)
-
-    def _multiply(self, a: Lazy, b: Lazy, zero_wins: bool, how: Access, region: Region) -> None:
-        if zero_wins or not nests.is_worth_blas(a, b):
-            nests.multiply_into(how, region, a, b, ops.scale if zero_wins else ops.multiply)
-            return
-        left, right = (
-            place if (place := x.in_memory()) and nests.suits_blas(place) else self._copy(x)
-            for x in (a, b)
-        )
-        if nests.suits_blas(region):
-            nests.multiply_by_blas(how, region, left, right)
-        else:
-            dense = ops.fresh_region(region.type)
-            nests.multiply_by_blas(ops.WRITE, dense, left, right)
-            nests.store(how, region, Lazy.view(dense))
 
     def _exchange(self, node: Node, op: ops.Foreign) -> None:
         values = (*node.operands, *node.results)
@@ -262,7 +267,11 @@ class _Lowerer(Rewriter):
         if op is ops.READ:
             self._define(node.result, _reading(region, offsets))
             return
-        aliases = {self.new.get(alias) for alias in self.buffers.aliases(buffer)}
+        aliases = {
+            self.new.get(alias)
+            for alias in self.buffers.aliases(buffer)
+            if not self.buffers.are_apart(alias, buffer)
+        }
 
         def is_spoiled(other: Region) -> bool:
             return other.buffer in aliases and (

@@ -1,72 +1,62 @@
-"""The loop nests that store, reduce and multiply arrays."""
+"""The loop nests that store and reduce arrays."""
 
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Sequence
-from typing import Any
 
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.ir import Dim, Shape, Value
+from plaingrad.ir import Dim, Value
 from plaingrad.ops import Region
 from plaingrad.optimize import fusion
 from plaingrad.optimize.fusion import Index, Lazy, Leaf
+from plaingrad.optimize.schedules import (
+    LONG,
+    SHORT,
+    TINY,
+    Axis,
+    is_in_registers,
+    is_within,
+    schedule,
+)
 
-LONGEST_UNROLLED = 3
 # Longer sums are made in double precision, since they lack NumPy's pairwise order.
 LONGEST_SINGLE_SUM = 4096
-SMALLEST_BLAS_PRODUCT = 1000
+# Sums that run side by side and share what they load. With their factors, they fill 16 registers.
+TILE_ACROSS_LANES, TILES_ALONG_LANES = 6, (3, 4)
+DEAREST_UNROLLED = 16
 
-Axis = tuple[int, Dim]  # an axis, and the trips of its loop
 Body = Callable[..., Sequence[Value]]
 
 
-def _nest(
-    axes: Sequence[Axis], index: Index, carried: Sequence[Value], body: Body, **attrs: Any
+def nest(
+    axes: Sequence[Axis],
+    index: Index,
+    carried: Sequence[Value],
+    body: Body,
+    apart: Collection[int] = (),
+    unrolled: int = TINY,
 ) -> Sequence[Value]:
-    """`body(index, *carried)` for each index along `axes`, which are listed outermost first."""
+    """`body(index, *carried)` for each index along `axes`, which are listed outermost first. Along
+    the axes `apart`, the trips are known to touch different memory."""
     if not axes:
         return body(index, *carried)
     (axis, count), inner = axes[0], axes[1:]
 
     def step(i: Dim, *values: Value) -> Sequence[Value]:
-        return _nest(inner, (*index[:axis], i, *index[axis + 1 :]), values, body, **attrs)
+        return nest(inner, _with(index, axis, i), values, body, apart, unrolled)
 
-    if inner or not isinstance(count, int) or count > LONGEST_UNROLLED:
-        return ir.repeat(count, carried, step, is_axis=True, **({} if inner else attrs))
+    size = ir.static_size(tuple(count for _, count in axes))
+    if size is None or size > unrolled or not isinstance(count, int):
+        return ir.repeat(count, carried, step, is_axis=True, independent=axis in apart)
     for i in range(count):
         carried = step(i, *carried)
     return carried
 
 
-def _schedule(shape: Shape, leaves: Collection[Leaf], reduced: Collection[int] = ()) -> list[Axis]:
-    """Put innermost the axis along which memory is densest, and merge outer axes into it."""
-
-    def density(axis: int) -> tuple[float, int]:
-        is_short = ops.bounds(shape[axis])[1] <= LONGEST_UNROLLED
-        score = 0
-        for region, steps in leaves:
-            step = steps[axis]
-            is_dense = region is None or step in (region.dtype.itemsize, -region.dtype.itemsize)
-            score += 0 if step == 0 else 1 if is_dense else -1
-        return score - 2 * len(leaves) * is_short, axis
-
-    def continues(outer: int, count: Dim, inner: int) -> bool:
-        pairs = [(steps[outer], steps[inner]) for _, steps in leaves]
-        is_even = all(
-            a is not None and b is not None and a == ir.as_dim(b * count) for a, b in pairs
-        )
-        return is_even and (outer in reduced) == (inner in reduced)
-
-    axes = [(axis, dim) for axis, dim in enumerate(shape) if dim != 1]
-    while len(axes) > 1 and continues(axes[-2][0], axes[-1][1], axes[-1][0]):
-        axes[-2:] = [(axes[-1][0], ir.as_dim(axes[-2][1] * axes[-1][1]))]
-    if len(axes) < 2:
-        return axes
-    shape = tuple(dict(axes).get(axis, 1) for axis in range(len(shape)))
-    innermost = max(axes, key=lambda axis: density(axis[0]))
-    return [*[axis for axis in axes if axis is not innermost], innermost]
+def _with(index: Index, axis: int, position: Dim) -> Index:
+    return *index[:axis], position, *index[axis + 1 :]
 
 
 def store(op: ops.Access, region: Region, x: Lazy) -> None:
@@ -76,8 +66,18 @@ def store(op: ops.Access, region: Region, x: Lazy) -> None:
         op.emit(region.element(index), x.at(index, {}))
         return []
 
-    axes = _schedule(x.shape, [*x.leaves(), Leaf(region, region.strides)])
-    _nest(axes, (0,) * len(x.shape), [], body, independent=region.repeats_nothing)
+    order = schedule(x.shape, [*x.leaves(), Leaf(region, region.strides)])
+    apart, origin = range(len(x.shape) * region.repeats_nothing), (0,) * len(x.shape)
+    if is_in_registers(x.shape) and x.cost() <= DEAREST_UNROLLED:
+        nest(
+            order.outer,
+            origin,
+            [],
+            lambda row: nest(order.along + order.inner, row, [], body, apart),
+            unrolled=SHORT,
+        )
+    else:
+        nest(order.axes, origin, [], body, apart)
 
 
 def scatter(op: ops.Access, region: Region, offsets: Lazy, x: Lazy | Region) -> None:
@@ -96,23 +96,37 @@ def scatter(op: ops.Access, region: Region, offsets: Lazy, x: Lazy | Region) -> 
             ops.write(x.element(index), *op.emit(place))
         return []
 
-    _nest(list(enumerate(x.shape)), (0,) * len(x.shape), [], body)
+    nest(list(enumerate(x.shape)), (0,) * len(x.shape), [], body)
 
 
-def total(op: ops.Elementwise, x: Lazy, axes: Sequence[Axis], index: Index) -> Value:
+def _totals(
+    op: ops.Elementwise, x: Lazy, axes: Sequence[Axis], tile: Sequence[Index], unrolled: int = TINY
+) -> list[Value]:
+    """Over `axes`, for each index of the tile."""
     size = ir.static_size(tuple(count for _, count in axes))
     is_long = op is ops.add and (size is None or size > LONGEST_SINGLE_SUM)
     dtype = np.result_type(x.dtype, ir.FLOAT64) if is_long and ir.is_inexact(x.dtype) else x.dtype
+    identity, moving = ops.identity(op, dtype), [axis for axis, _ in axes]
 
-    def body(index: Index, so_far: Value) -> list[Value]:
-        return [op(so_far, ops.convert(x.at(index, {}), dtype=dtype))]
+    def body(shared: Index, *so_far: Value) -> list[Value]:
+        done: fusion.Done = {}
+        places = [tuple(shared[a] if a in moving else i for a, i in enumerate(at)) for at in tile]
+        terms = [ops.convert(x.at(place, done), dtype=dtype) for place in places]
+        return [_combined(op, total, term, x) for total, term in zip(so_far, terms, strict=True)]
 
-    return ops.convert(_nest(axes, index, [ops.identity(op, dtype)], body)[0], dtype=x.dtype)
+    found = nest(axes, tile[0], [identity] * len(tile), body, unrolled=unrolled)
+    return [ops.convert(total, dtype=x.dtype) for total in found]
+
+
+def _combined(op: ops.Elementwise, total: Value, term: Value, x: Lazy) -> Value:
+    """BLAS fuses the products of a matrix product with their sums too."""
+    factors = term.made_by(ops.multiply) if x.is_matrix_product and term.dtype.kind == "f" else None
+    return ops.fma(*factors, total) if factors else op(total, term)
 
 
 def reduce_all(op: ops.Elementwise, x: Lazy) -> Value:
-    everything = range(len(x.shape))
-    return total(op, x, _schedule(x.shape, x.leaves(), everything), (0,) * len(x.shape))
+    axes = schedule(x.shape, x.leaves(), range(len(x.shape))).axes
+    return _totals(op, x, axes, [(0,) * len(x.shape)])[0]
 
 
 def reduce_into(
@@ -122,68 +136,82 @@ def reduce_into(
     kept = iter(region.strides)
     strides = tuple(0 if axis in reduced else next(kept) for axis in range(len(x.shape)))
     out, origin = region._replace(shape=x.shape, strides=strides), (0,) * len(x.shape)
-    axes = _schedule(x.shape, [*x.leaves(), Leaf(out, strides)], reduced)
-
-    def inner_total(index: Index) -> list[Value]:
-        how.emit(out.element(index), total(op, x, [a for a in axes if a[0] in reduced], index))
-        return []
+    order = schedule(x.shape, [*x.leaves(), Leaf(out, strides)], reduced)
+    summed = [axis for axis in order.axes if axis[0] in reduced]
+    others = [axis for axis in order.axes if axis[0] not in reduced]
+    terms = ir.static_size(tuple(count for _, count in summed))
+    has_own_lanes = bool(order.along) and order.along[0] in others
 
     def update(index: Index) -> list[Value]:
         place, value = out.element(index), x.at(index, {})
-        ops.write(place, op(ops.read(place), value))
+        if op is ops.add:
+            ops.accumulate(place, value)
+        else:
+            ops.write(place, op(ops.read(place), value))
         return []
 
-    if not axes or axes[-1][0] in reduced:
-        _nest([axis for axis in axes if axis[0] not in reduced], origin, [], inner_total)
+    # Long rows are added whole, one after the other, since going down them would miss the cache.
+    if (
+        has_own_lanes
+        and not is_within(order.along[0][1], SHORT)
+        and not is_within(terms or LONG, SHORT)
+    ):
+        if how is ops.WRITE:
+            store(how, region, fusion.arranged(ops.identity(op, x.dtype), region.shape, ()))
+        nest(order.axes, origin, [], update, [axis for axis, _ in others])
         return
-    if how is ops.WRITE:
-        store(how, region, fusion.arranged(ops.identity(op, x.dtype), region.shape, ()))
-    _nest(axes, origin, [], update, independent=True)
+    # The axes along which some operand stays the same, so that a tile loads it only once.
+    reusing = [
+        a for a in others if a not in order.along and any(y.steps[a[0]] == 0 for y in x.leaves())
+    ]
+    sizes = (TILE_ACROSS_LANES,) if has_own_lanes else TILES_ALONG_LANES
+    tiles = (
+        dict(zip([a for a, _ in reversed(reusing)], sizes, strict=False)) if x.cost() <= 6 else {}
+    )
+    unrolled = SHORT if is_in_registers(x.shape) and has_own_lanes else TINY
+
+    def emit(tile: Sequence[Index]) -> None:
+        for index, total in zip(tile, _totals(op, x, summed, tile, unrolled), strict=True):
+            how.emit(out.element(index), total)
+
+    _in_tiles(others, tiles, [origin], emit, order.along[0][0] if has_own_lanes and tiles else None)
 
 
-def multiply_into(
-    how: ops.Access, region: Region, a: Lazy, b: Lazy, times: ops.Elementwise
+def _in_tiles(
+    axes: Sequence[Axis],
+    sizes: dict[int, int],
+    tile: Sequence[Index],
+    emit: Callable[[Sequence[Index]], None],
+    wide: int | None,
 ) -> None:
-    batch = list(range(len(a.shape) - 2))
-    rows, inner = len(batch), len(batch) + 1
-    shape = (*a.shape, b.shape[-1])
-    left = fusion.arranged(a, shape, [*batch, rows, inner, None])
-    right = fusion.arranged(b, shape, [*batch, None, rows, inner])
-    reduce_into(how, region, ops.add, fusion.elementwise(times, [left, right], a.dtype), [inner])
+    """Each trip along an axis takes up to its size of indices. The axis `wide` is for the lanes."""
+    if not axes:
+        emit(tile)
+        return
+    (axis, count), inner = axes[0], axes[1:]
 
-
-def is_worth_blas(a: Lazy, b: Lazy) -> bool:
-    dims = [ir.likely_length(dim) for dim in (*a.shape[-2:], b.shape[-1])]
-    is_large = dims[0] * dims[1] * dims[2] >= SMALLEST_BLAS_PRODUCT
-    return ir.is_inexact(a.dtype) and is_large and min(dims) > 1
-
-
-def suits_blas(region: Region) -> bool:
-    """Rows or columns are dense, and a whole number of elements apart."""
-    itemsize = region.dtype.itemsize
-    for dense, other in (-1, -2), (-2, -1):
-        step, length = region.strides[other], region.shape[dense]
-        if (
-            region.strides[dense] == itemsize
-            and ops.gap(step, ir.as_dim(length * itemsize))[0] >= 0
-        ):
-            return ir.as_dim(ops.remainder(step, itemsize)) == 0
-    return False
-
-
-def multiply_by_blas(how: ops.Access, region: Region, a: Region, b: Region) -> None:
-    """Leaves `how(matmul(read, read))` of single matrices, which becomes one call of GEMM."""
-
-    def body(index: Index) -> list[Value]:
-        out, left, right = (_matrix(x, index) for x in (region, a, b))
-        how.emit(out, ops.matmul(ops.read(left), ops.read(right), zero_wins=False))
+    def take(start: Dim, size: int) -> list[Value]:
+        grown = [_with(at, axis, ir.as_dim(start + k)) for at in tile for k in range(size)]
+        _in_tiles(inner, sizes, grown, emit, wide)
         return []
 
-    batch = region.shape[:-2]
-    _nest(list(enumerate(batch)), (0,) * len(batch), [], body)
-
-
-def _matrix(region: Region, index: Index) -> Region:
-    for i in index:
-        region = region.row(i)
-    return region
+    if not isinstance(count, int) or (axis not in sizes and (inner or count > TINY)):
+        ir.repeat(
+            count,
+            [],
+            lambda i: take(i, 1),
+            is_axis=True,
+            independent=True,
+            registers=2 * (axis == wide),
+        )
+        return
+    most = sizes.get(axis, TINY)
+    size = next((n for n in range(most, most // 2, -1) if count % n == 0), most)
+    if count <= most:
+        size = max(count, 1)
+    if count // size == 1:
+        take(0, size)
+    else:
+        ir.repeat(count // size, [], lambda i: take(i * size, size), is_axis=True, independent=True)
+    if count % size:
+        take(count - count % size, count % size)

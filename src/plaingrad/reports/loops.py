@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from plaingrad.analysis import Buffers
 from plaingrad.codegen.cpu import compiler
 from plaingrad.codegen.lanes import lanes_or_obstacle
-from plaingrad.ir import LOOP, Block, Function, Node, Position, is_inexact
+from plaingrad.ir import LOOP, Block, Function, Node, Position, is_inexact, loops_around
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,8 @@ def loops_in(function: Function) -> Iterator[tuple[Position, Loop]]:
 
 def _loops(block: Block, buffers: Buffers) -> Iterator[tuple[Position, Loop]]:
     for node in block.nodes:
-        loop = _described(node, buffers) if node.op is LOOP else None
+        is_shown = node.op is LOOP and not node.attrs.get("over_chunks")
+        loop = _described(node, buffers) if is_shown else None
         inside = [x for inner in node.blocks for x in inner.walk()] if loop else []
         is_fast = loop and (loop.lanes > 1 or loop.threaded)
         # Of the axes of one array, the innermost speaks for the rest.
@@ -51,8 +52,8 @@ def _loops(block: Block, buffers: Buffers) -> Iterator[tuple[Position, Loop]]:
 def _described(loop: Node, buffers: Buffers) -> Loop:
     plan = lanes_or_obstacle(loop, buffers, compiler.vector_bytes())
     lanes, obstacle = (1, plan) if isinstance(plan, str) else (plan.count, None)
-    # The code generator starts no threads.
-    return Loop(bool(loop.attrs.get("is_axis")), is_way_back(loop), lanes, obstacle, threaded=False)
+    threaded = any(outer.attrs.get("threads") for outer in loops_around(loop))
+    return Loop(bool(loop.attrs.get("is_axis")), is_way_back(loop), lanes, obstacle, threaded)
 
 
 def _computes(node: Node) -> bool:

@@ -35,6 +35,7 @@ def stage_loop(
     seeds: dict[Slot, bool],
     is_last_try: bool,
     may_lengthen: bool = True,
+    is_promised: bool = False,
 ) -> None:
     """Stage `trip(index)`, which says whether to go on, until the forms of the slots settle.
 
@@ -80,7 +81,7 @@ def stage_loop(
             ir.FALSE if path.has_ended else path.answer,
             *flow.take_apart(forms, path.value, merge),
         )
-    results = ir.finish_loop(body, go, initial)
+    results = ir.finish_loop(body, go, initial, promised=is_promised)
     assert body.owner is not None
     flow.assemble(forms, results[1:], merge)
     _count_lengths(forms, body.owner)

@@ -251,6 +251,7 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
             loop.seeds(),
             peeled == MOST_PEELED,
             not _is_better_unrolled(items.count),
+            items.is_promised,
         )
     except Unsettled as error:
         if peeled == MOST_PEELED:

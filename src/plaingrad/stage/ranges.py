@@ -13,6 +13,8 @@ from plaingrad.stage.heap import Composite
 
 
 class Range(Composite):
+    is_promised = False  # whether it is a `prange`
+
     def __init__(self, start: Dim, stop: Dim, step: Dim) -> None:
         ops.check(~ops.equal(step, 0), ValueError, "range() arg 3 must not be zero")
         for bound in start, stop, step:

@@ -44,6 +44,7 @@ class Items:
     alike: bool
     live: list[Any] | None = None  # a list, which may grow while it is gone through
     watched: tuple[tuple[list[Any], Any], ...] = ()  # lists that may not, with their lengths
+    is_promised: bool = False  # whether the user says that the trips are independent
 
     def by_run_time_index(self) -> Items:
         if self.alike:
@@ -149,7 +150,7 @@ def items_of(thing: Any) -> Items:
         spend(thing)
         return thing.rest()
     if isinstance(thing, Range):
-        return Items(thing.trips(), thing.at, True)
+        return Items(thing.trips(), thing.at, True, is_promised=thing.is_promised)
     if long := growing(thing):
         return Items(long.span()[1], long.get, True, watched=((thing, _length(thing)),))
     if isinstance(thing, range):

@@ -19,6 +19,7 @@ from plaingrad.records import dataclass
 from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.instances import NO_DERIVATIVE
 from plaingrad.stage.packing import contents, is_numeric, pack, require_transparent
+from plaingrad.stage.ranges import Range
 from plaingrad.stage.trees import take_apart
 from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.transformed import runs_inside, transformed
@@ -84,4 +85,10 @@ def prange(*bounds: int) -> range:
     return range(*bounds)
 
 
-INTRINSICS[prange] = INTRINSICS[range]
+def _staged_prange(*bounds: Any) -> Range:
+    span = Range.of(INTRINSICS[range](*bounds))
+    span.is_promised = True
+    return span
+
+
+INTRINSICS[prange] = _staged_prange

@@ -6,10 +6,12 @@ from collections.abc import Callable
 from functools import partial
 
 from plaingrad import limits, ops, optimize
+from plaingrad.codegen.cpu import compiler
 from plaingrad.codegen.expand import expand
 from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Rewriter
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.optimize import Pass
+from plaingrad.transforms.passes.small_systems import inline_small_systems
 
 # Each is shown the result of every pass that may have changed something. Tests add the verifier.
 OBSERVERS: list[Callable[[Pass, Function], object]] = []
@@ -40,7 +42,9 @@ def simplify(function: Function) -> Function:
 def finish(function: Function) -> Function:
     """After the last derivative."""
     has_checkpoints = any(node.op is CHECKPOINT for node in function.body.walk())
-    return simplify(run(function, _WithoutCheckpoints().run) if has_checkpoints else function)
+    function = simplify(run(function, _WithoutCheckpoints().run) if has_checkpoints else function)
+    inlined = run(function, inline_small_systems)
+    return function if inlined is function else simplify(inlined)
 
 
 class _WithoutCheckpoints(Rewriter):
@@ -50,10 +54,9 @@ class _WithoutCheckpoints(Rewriter):
 
 
 def to_loops(function: Function, zero_wins: bool) -> Function:
-    lower = partial(optimize.lower, zero_wins=zero_wins)
-    return run(
-        function, lower, partial(expand, zero_wins=zero_wins), *optimize.TIDY, is_lowered=True
-    )
+    lower = partial(optimize.lower, zero_wins=zero_wins, panel_bytes=compiler.panel_bytes())
+    passes: list[Pass] = [lower, *optimize.ARRANGE, partial(expand, zero_wins=zero_wins)]
+    return run(function, *passes, *optimize.TIDY, is_lowered=True)
 
 
 def is_long(function: Function) -> bool:
@@ -66,7 +69,7 @@ def _steps(block: Block) -> int:
         trips = max(ops.bounds(node.operands[0])[1], 0) if node.op is LOOP else 1
         total += (
             LONG_CALL
-            if node.op in (ops.matmul, RECURSION)
+            if node.op in (ops.matmul, RECURSION) or node.attrs.get("threads")
             else 1 + trips * sum(map(_steps, node.blocks))
         )
     return total

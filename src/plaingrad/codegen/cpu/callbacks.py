@@ -75,6 +75,6 @@ def _has_long_loop(loop: Node) -> bool:
 def watches_each_trip(loop: Node) -> bool:
     is_quick = not any(x.op is LOOP or is_bulk(x) or _calls_scipy(x) for x in loop.blocks[0].walk())
     is_bounded = (
-        loop.attrs.get("independent") or ops.bounds(loop.operands[0])[1] <= MOST_UNWATCHED_TRIPS
+        loop.attrs.get("is_axis") or ops.bounds(loop.operands[0])[1] <= MOST_UNWATCHED_TRIPS
     )
     return not (is_quick and is_bounded)

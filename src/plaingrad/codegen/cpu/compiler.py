@@ -52,6 +52,18 @@ def vector_bytes() -> int:
     return 32 if "+avx2" in _host()[2].split(",") else 16
 
 
+def panel_bytes() -> int:
+    """The width of our own tiles for a product. Elsewhere, BLAS may know units that we do not."""
+    features = _host()[2].split(",")
+    return (
+        0
+        if "+fma" not in features or "+avx2" not in features
+        else 128
+        if "+avx512f" in features
+        else 64
+    )
+
+
 def identity() -> str:
     """Whatever, apart from the text, decides the object code."""
     import llvmlite

@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from plaingrad import ir, ops
 from plaingrad.codegen.body import BUFFER_TYPE, Body
 from plaingrad.codegen.instructions import Instructions
-from plaingrad.codegen.text import Module, scalar_type, wide
+from plaingrad.codegen.text import Module, scalar_type
 from plaingrad.ir import DType, Function, Node, Position, Value
 
 SLOT = 16
@@ -65,7 +65,10 @@ class WithExits(Body):
     def check(self, node: Node) -> None:
         code, (holds, *details) = self.code, node.operands
         count = self.lanes.count if self.lanes.differs(holds) else 1
-        bits = code.let(f"bitcast {wide('i1', count)} {self.get(holds, count)} to i{count}")
+        count = self.lanes.count if self.mask else count
+        flags, passes = Instructions(code, ir.BOOL, count), self.get(holds, count)
+        passes = flags.select(self.mask, passes, flags.constant("true")) if self.mask else passes
+        bits = code.let(f"bitcast {flags.type} {passes} to i{count}")
 
         def detail(value: Value) -> str:
             """As the first lane that failed has it."""

@@ -14,8 +14,9 @@ from plaingrad.codegen.body import SCALAR
 from plaingrad.codegen.cpu import blas, callbacks, compiler, libraries, parts, recursion
 from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.cpu.manifest import MESSAGES, Manifest
-from plaingrad.codegen.cpu.memory import CLOCK_AT, FUEL_AT, ROOM_AT, WithMemory
+from plaingrad.codegen.cpu.memory import CLOCK_AT, FUEL_AT, ROOM_AT
 from plaingrad.codegen.cpu.recursion import TOO_DEEP, Recursive
+from plaingrad.codegen.cpu.tasks import LAUNCH, WithTasks
 from plaingrad.codegen.lanes import Lanes, plan_lanes
 from plaingrad.ir import Block, Function, Node, Value
 from plaingrad.ops import Region
@@ -32,11 +33,10 @@ def emit_kernel(function: Function) -> Kernel:
     return _Kernel(function).emit()
 
 
-class _Kernel(WithMemory):
+class _Kernel(WithTasks):
     def __init__(self, function: Function) -> None:
         super().__init__(function)
         self.messages: list[ops.Message] = []
-        self.fuel = self.code.alloca("i64")
 
     def emit(self) -> Kernel:
         code = self.code
@@ -66,7 +66,9 @@ class _Kernel(WithMemory):
             table = f"@{MESSAGES} = global [{len(self.messages)} x ptr] zeroinitializer"
             code.module.parts[MESSAGES] = table
         size, routines = self.details_at + SLOT * details, libraries.declared_in(code.module)
-        manifest = Manifest(self.exits, self.messages, routines, self.details_at, size)
+        manifest = Manifest(
+            self.exits, self.messages, routines, self.details_at, size, LAUNCH in code.module.parts
+        )
         return Kernel(str(code.module), "full" if self.has_long_loop else "light", manifest)
 
     def plan(self, loop: Node) -> Lanes | None:
@@ -78,7 +80,7 @@ class _Kernel(WithMemory):
         last_uses: dict[Value, Node | None] = {x: None for x in block.params if x.is_buffer}
         for node in block.nodes:
             if not node.op.pure:
-                used = [*node.free_values(), *node.results, *[x.buffer for x in _factors(node)]]
+                used = [*node.free_values(), *node.results, *[x.buffer for x in ops.factors(node)]]
                 last_uses.update({x: node for x in used if x.is_buffer and x.block is block})
         ends: dict[Node | None, list[Value]] = {}
         for buffer, user in last_uses.items():
@@ -90,7 +92,9 @@ class _Kernel(WithMemory):
                 self.count(buffer, -1)
 
         if self.lanes is SCALAR and not self.recursions and (pieces := parts.cut(block)):
+            was_in_part, self.is_in_part = self.is_in_part, True
             self._in_parts(pieces, block.yields, emit)
+            self.is_in_part = was_in_part
         else:
             for node in block.nodes:
                 emit(node)
@@ -132,10 +136,13 @@ class _Kernel(WithMemory):
             self._burn_bulk(node, node.operands[-1:])
         elif node.op is ir.RECURSION or node.op is ir.RECUR:
             self._recurse(node)
+        elif node.attrs.get("threads"):
+            self.launch(node, lambda: self.block(node.blocks[0], [ir.TRUE]))
+            self._burn(str(callbacks.FUEL // 16), node)
         elif node.op is ops.EXCHANGE:
             buffer, _, size, _ = node.operands
             self._call_back(node.attrs["message"], self.data(buffer), self.get(size), node)
-        elif factors := _factors(node):
+        elif factors := ops.factors(node):
             (a, b), out, adds = factors, Region.of(node), node.op is ops.ACCUMULATE
             blas.gemm(self.code, self.get, self.data, out, a, b, adds)
             self._burn_bulk(node.operands[-1].node, [*a.shape, b.shape[1]])
@@ -222,13 +229,4 @@ class _Kernel(WithMemory):
             return
         with code.when(code.let(f"icmp slt i64 {left}, 0"), likely=False):
             code.store("i64", callbacks.FUEL, tank)
-            arguments = f"ptr {code.at(self.frame, CLOCK_AT)}", f"i32 {callbacks.TICKS}"
-            attributes = "cold nounwind memory(argmem: readwrite, inaccessiblemem: readwrite)"
-            error = code.call("ptr", "plaingrad_poll", *arguments, attributes=attributes)
-            self.raise_if(error, callbacks.INTERRUPTED, watcher)
-
-
-def _factors(node: Node) -> list[Region]:
-    """The two matrices, if the node stores their product."""
-    factors = node.operands[-1].made_by(ops.matmul) if isinstance(node.op, ops.Access) else None
-    return [Region.of(factor.node) for factor in factors or () if factor.node]
+            self.poll(watcher)

@@ -56,7 +56,12 @@ class MachineCode:
 
 @cache
 def load_runtime() -> MachineCode:
-    text = Path(__file__).with_name("runtime.ll").read_text(encoding="utf-8")
+    return load_part("runtime.ll")
+
+
+def load_part(file: str) -> MachineCode:
+    """Links a part of the runtime for good, and lets kernels call its functions."""
+    text = Path(__file__).with_name(file).read_text(encoding="utf-8")
     for name in re.findall(r"declare [^@]*@(_?Py\w+)", text):
         provide(name, python_function(name))
     runtime = MachineCode(object_code(text, "none"))

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from plaingrad import ops
-from plaingrad.codegen.cpu import libraries, machine
+from plaingrad.codegen.cpu import libraries, machine, pool
 from plaingrad.codegen.cpu.exits import SLOT, Exit
 
 MESSAGES = "messages"  # the kernel's table of the functions that answer them
@@ -21,6 +21,7 @@ class Manifest:
     routines: list[str]  # the declarations of those that it takes from NumPy and SciPy
     details_at: int  # in bytes
     size: int  # of all the slots
+    has_threads: bool
 
     def failure(self, status: int, slots: bytes) -> ops.Failed:
         exit = self.exits[status - 1]
@@ -38,6 +39,8 @@ class Linked(machine.MachineCode):
         machine.load_runtime()
         for routine in manifest.routines:
             libraries.provide(routine)
+        if manifest.has_threads:
+            pool.employ()
         super().__init__(code)
         self.manifest, self._answers = manifest, [x.answer for x in manifest.messages]
         if self._answers:

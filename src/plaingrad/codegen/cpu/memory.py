@@ -12,7 +12,9 @@ from plaingrad.codegen.cpu.exits import WithExits
 from plaingrad.codegen.cpu.recursion import ROOM_BYTES, Recursive
 from plaingrad.ir import Const, Function, Node, Value
 
-LARGEST_ON_STACK, STACK_BUDGET = 1024, 64 * 1024
+# What is made only once may as well come from the heap, and leave the room to the loops.
+LARGEST_ON_STACK, LARGEST_ONCE_ON_STACK, STACK_BUDGET = 8 * 1024, 1024, 64 * 1024
+RESERVED = 512
 # A call's frame holds its ring of blocks, the clock at the last look for signals, and the fuel
 # and the room of its recursions.
 CLOCK_AT, FUEL_AT, ROOM_AT = 16, 24, 32
@@ -36,6 +38,7 @@ class WithMemory(WithExits):
         self.lists: dict[Value, _List] = {}
         self.uncounted: set[Value] = set(self.top.params)
         self.stack = 0
+        self.is_in_part = False  # whose stack would be gone when the next part runs
         self.recursions: list[Recursive] = []  # those being emitted
         self.tags: dict[Value, str] = {}
 
@@ -52,6 +55,9 @@ class WithMemory(WithExits):
     def _pair(self, data: str, owner: str) -> str:
         pair = self.code.let(f"insertvalue {BUFFER_TYPE} poison, ptr {data}, 0")
         return self.code.let(f"insertvalue {BUFFER_TYPE} {pair}, ptr {owner}, 1")
+
+    def family(self, buffer: Value) -> Value:
+        return self.buffers.family(buffer)
 
     def alias_tag(self, buffer: Value) -> str:
         """To LLVM, each family of buffers is a type of its own, so no two of them alias."""
@@ -101,9 +107,13 @@ class WithMemory(WithExits):
     def uses_stack(self, node: Node) -> bool:
         if node.op is not ops.ALLOC or node.attrs["grows"]:
             return node.op is ops.ALLOC
-        escapes = self.buffers.is_handed_on(node.result) or node.result in self.buffers.returned
         room = min(LARGEST_ON_STACK, STACK_BUDGET - self.stack)
-        return not escapes and not self.recursions and self._known_bytes(node) <= room
+        room = (
+            room
+            if node.block.parent
+            else min(LARGEST_ONCE_ON_STACK, STACK_BUDGET // 2 - self.stack)
+        )
+        return self._stays_in_call(node) and self._known_bytes(node) <= room
 
     def allocate(self, node: Node) -> None:
         code, buffer, size = self.code, node.result, node.operands[0]
@@ -120,13 +130,37 @@ class WithMemory(WithExits):
             data, owner = code.alloca(f"[{self._known_bytes(node)} x i8]", 32), "null"
             self.stack += self._known_bytes(node)
             self.uncounted.add(buffer)
+        elif self._may_use_stack(node):
+            data, owner = self._on_stack_if_small(total, node)
         else:
-            data = owner = code.call(
-                "ptr", "plaingrad_allocate", f"ptr {self.frame}", f"i64 {total}"
-            )
-            self._require_memory(data, total, node)
+            data = owner = self._on_heap(total, node)
         self._clear(data, total, node)
         self.names[buffer] = self._pair(data, owner)
+
+    def _on_heap(self, size: str, node: Node) -> str:
+        data = self.code.call("ptr", "plaingrad_allocate", f"ptr {self.frame}", f"i64 {size}")
+        self._require_memory(data, size, node)
+        return data
+
+    def _may_use_stack(self, node: Node) -> bool:
+        """For an array inside a loop whose size only a run shows."""
+        is_open = not isinstance(node.operands[0], Const) and node.block.parent is not None
+        has_room = self.stack + RESERVED <= STACK_BUDGET // 2
+        return is_open and has_room and self._stays_in_call(node) and not self.is_in_part
+
+    def _on_stack_if_small(self, size: str, node: Node) -> tuple[str, str]:
+        code, self.stack = self.code, self.stack + RESERVED
+        spare, before = code.alloca(f"[{RESERVED} x i8]", 32), code.label
+        with code.when(code.let(f"icmp ugt i64 {size}, {RESERVED}")):
+            large, after = self._on_heap(size, node), code.label
+        data, owner = (
+            code.let(f"phi ptr [{x}, %{before}], [{large}, %{after}]") for x in (spare, "null")
+        )
+        return data, owner
+
+    def _stays_in_call(self, node: Node) -> bool:
+        escapes = self.buffers.is_handed_on(node.result) or node.result in self.buffers.returned
+        return not escapes and not self.recursions
 
     def extend(self, node: Node) -> None:
         code, (buffer, size) = self.code, node.operands

@@ -47,6 +47,18 @@ def with_ample_stack(work: Callable[[], T]) -> T:
     return in_helper_thread(work) if 0 < bounds()[1] < SCANT_BYTES else work()
 
 
+def start(thread: threading.Thread) -> bool:
+    """With an ample stack. False if no more threads can be had."""
+    usual = threading.stack_size(AMPLE_BYTES)
+    try:
+        thread.start()
+    except RuntimeError:
+        return False
+    finally:
+        threading.stack_size(usual)
+    return True
+
+
 def in_helper_thread(work: Callable[[], T]) -> T:
     """The wait for it can be interrupted. The work then goes on, and Python's exit waits for it."""
     outcome: dict[str, Any] = {}
@@ -60,13 +72,8 @@ def in_helper_thread(work: Callable[[], T]) -> T:
         ended.set()
 
     thread = threading.Thread(target=contextvars.copy_context().run, args=[run], name="plaingrad")
-    usual = threading.stack_size(AMPLE_BYTES)
-    try:
-        thread.start()
-    except RuntimeError:  # No more threads can be had.
+    if not start(thread):
         run()
-    finally:
-        threading.stack_size(usual)
     # Before Python 3.13, an interrupted `join` would take the thread for ended.
     ended.wait()
     if thread.ident:
