@@ -208,3 +208,18 @@ def test_products_in_panels_at_ragged_sizes(dtype, order):
         before = total.copy()
         assert_allclose(compiled(a, b, total), 2 * expected.T, rtol=0, atol=tolerance)
         assert_allclose(total, before + expected, rtol=0, atol=tolerance)
+
+
+def test_a_sum_is_not_moved_above_the_check_that_guards_it():
+    def f(x, far):
+        y = x * 2
+        part, total = x[far], 0.0
+        for i in range(len(x)):
+            total += x[i] * x[far]
+        return total + part + y[far % 7]
+
+    gradient, x = pg.grad(f, mode="native"), np.ones(500)
+    for far in 1, 2:
+        assert gradient(x, far)[far] == 504
+    with pytest.raises(IndexError, match="out of bounds"):
+        gradient(x, 2**39)

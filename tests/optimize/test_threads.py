@@ -163,3 +163,13 @@ def test_a_bad_number_of_threads(text, monkeypatch):
     monkeypatch.setenv("PLAINGRAD_NUM_THREADS", text)
     with pytest.raises(ValueError, match=f"PLAINGRAD_NUM_THREADS is '{text}', and must be a whole"):
         pg.jit(chain, mode="native")(X)
+
+
+def test_a_sum_that_is_rounded_on_the_way_is_not_raced_for():
+    def f(x):
+        bins = np.zeros(50, np.float32)
+        for i in pg.prange(len(x)):
+            bins[PLACES[i]] += np.floor(4 * np.sin(x[i]))
+        return bins
+
+    assert_array_equal(pg.jit(f, mode="native")(X), f(X))

@@ -29,6 +29,13 @@ def are_sums(a: Pattern, b: Pattern) -> bool:
     return a.op is ops.ACCUMULATE and b.op is ops.ACCUMULATE
 
 
+def _may_sum(accesses: list[Node]) -> bool:
+    stored = [node.operands[-1] for node in accesses if node.op is ops.WRITE]
+    is_read = any(node.results for node in accesses)
+    is_updated = is_read and not all(isinstance(value, ir.Const) for value in stored)
+    return is_updated or any(node.op is ops.ACCUMULATE for node in accesses)
+
+
 class Trips:
     """Facts about one loop, each worked out when it is first asked for.
 
@@ -71,9 +78,16 @@ class Trips:
             return
         own, count = self.footprint(self.written), self.count
         for a, b in meetings(own, own, [count], [(distance, count - 1)], self.buffers):
-            is_unknown = not (a.is_exact and b.is_exact) and ops.ACCUMULATE not in (a.op, b.op)
-            if not (is_unknown and self.loop.attrs.get("promised")):
+            if (a.is_exact and b.is_exact) or self.buffers.family(a.buffer) not in self._trusted:
                 yield a, b
+
+    @cached_property
+    def _trusted(self) -> set[Value]:
+        """The promise allows `+=` anywhere, so it says nothing of a buffer that may hold a sum."""
+        uses: dict[Value, list[Node]] = defaultdict(list)
+        for node in self.accesses if self.loop.attrs.get("promised") else ():
+            uses[self.buffers.family(node.operands[0])].append(node)
+        return {family for family, nodes in uses.items() if not _may_sum(nodes)}
 
     @cached_property
     def may_be_reordered(self) -> bool:

@@ -59,8 +59,8 @@ class _Group:
         self.is_barrier = is_call or any(x.is_buffer for x in node.results if node.blocks)
         self.can_fail = is_call or any(x.op is ops.CHECK for x in inside)
         self.is_seen = self.can_fail or any(is_callers(x, buffers) for x in self.written)
-        # A check may guard any later access. A twin needs only those of its own first way.
-        self.is_guarded = not (node.op.pure or node.op is ops.ALLOC or node.attrs.get("twin"))
+        # A check may guard any later access.
+        self.is_guarded = not node.op.pure and node.op is not ops.ALLOC
         self.trips = [Trips(node, buffers)] if node.op is LOOP else []
         self.has_sums = False
 
@@ -71,14 +71,18 @@ class _Group:
             if self.touches[family] | other.touches[family] not in ({ops.READ}, {ops.ACCUMULATE})
         }
 
-    def must_follow(self, earlier: _Group) -> bool:
+    def must_follow(self, earlier: _Group, has_own_guards: bool = False) -> bool:
         if not self.uses.isdisjoint(earlier.makes):
             return True
         if self.members[0].op.pure:
             return False
         is_ordered = self.can_fail and earlier.is_seen
-        is_ordered |= earlier.can_fail and (self.is_guarded or self.is_seen)
+        is_ordered |= earlier.can_fail and (self.is_seen or (self.is_guarded and not has_own_guards))
         return is_ordered or self.is_barrier or earlier.is_barrier or bool(self.clashes(earlier))
+
+    def has_twin_of(self, node: Node) -> bool:
+        twin = node.attrs.get("twin")
+        return twin is not None and any(x.attrs.get("twin") is twin for x in self.members)
 
     def absorb(self, other: _Group) -> None:
         self.members += other.members
@@ -116,7 +120,9 @@ class _Order:
             after = [old]
             for between in self.groups[k + 1 :]:
                 (after if any(map(between.must_follow, after)) else before).append(between)
-            if not any(map(new.must_follow, after[1:])) and self._may_merge(old, new):
+            # The way back needs no checks but those of its own first way.
+            is_blocked = any(new.must_follow(x, old.has_twin_of(node)) for x in after[1:])
+            if not is_blocked and self._may_merge(old, new):
                 old.absorb(new)
                 self.groups[k:] = before + after
                 return True
@@ -157,8 +163,7 @@ def _is_worth_merging(node: Node, runs: int) -> bool:
 
 def _gains(old: _Group, new: _Group) -> bool:
     """They have memory in common, and together do not crowd the registers or the cache."""
-    twin = new.members[0].attrs.get("twin")
-    if not new.trips or (twin and any(x.attrs.get("twin") is twin for x in old.members)):
+    if not new.trips or old.has_twin_of(new.members[0]):
         return True
     streams = old.touches.keys() | new.touches.keys()
     has_common = len(streams) < len(old.touches) + len(new.touches)
