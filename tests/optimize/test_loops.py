@@ -223,3 +223,46 @@ def test_a_sum_is_not_moved_above_the_check_that_guards_it():
         assert gradient(x, far)[far] == 504
     with pytest.raises(IndexError, match="out of bounds"):
         gradient(x, 2**39)
+
+
+def test_an_index_that_a_branch_guards_does_not_stop_the_lanes(passes):
+    def f(x):
+        table = np.zeros((6, len(x)))
+        table[0] = x
+        for t in range(1, 6):
+            for s in range(len(x)):
+                total = table[t - 1, s]
+                if s != 0:
+                    total += np.sin(table[t - 1, s - 1])
+                if s > 1 and x[s] > 0:
+                    total *= np.cos(table[t - 1, s - 2])
+                table[t, s] = total
+        return table[-1].sum()
+
+    assert_agrees(f, *vectors(19))
+    assert has_lanes(passes[-1], next(ir.loops_around(nodes(passes[-1], ir.CALL)[0])))
+
+
+@pytest.mark.parametrize(
+    "guard",
+    [
+        lambda s, x: s >= 1,
+        lambda s, x: s != 1,
+        lambda s, x: s != 0,
+        lambda s, x: s < 2,
+        lambda s, x: not s > 1,
+        lambda s, x: s > 1 or x[s] > 0,
+        lambda s, x: x[s] > 0 or s > 1,
+        lambda s, x: not (s < 2 and x[s] < 9),
+        lambda s, x: not (s < 2 and x[s] > 9),
+    ],
+)
+def test_a_negative_index_wraps_under_any_guard(guard):
+    def f(x):
+        out = np.zeros(len(x))
+        for s in range(len(x)):
+            out[s] = x[s - 2] if guard(s, x) else -x[s - 3]
+        return out
+
+    x = np.arange(1.0, 10)
+    assert_array_equal(pg.jit(f, mode="native")(x), f(x))

@@ -203,8 +203,12 @@ class Body:
             left = int(known.data) % lanes.count if isinstance(known, Const) else None
             whole = code.let(f"sub i64 {limit}, {code.let(f'srem i64 {limit}, {lanes.count}')}")
             state, rest = self.wide_trips(node, lanes, whole, state), left != 0
-            if left and left > 1 and lanes.may_narrow:
-                state, rest = self.wide_trips(node, replace(lanes, count=left), limit, state), False
+            if left and (count := lanes.fitting(left)) > 1:
+                end = code.let(f"add i64 {whole}, {count}")
+                state, rest = (
+                    self.wide_trips(node, replace(lanes, count=count), end, state),
+                    count < left,
+                )
         if rest:
             state = self.trips(node, limit, self.get(node.operands[1]), state, 1)
         self.inlines = inlines

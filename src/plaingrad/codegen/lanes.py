@@ -34,8 +34,12 @@ class Lanes:
     combiners: list[ops.Elementwise | None] = field(default_factory=list)
     local: set[Value] = field(default_factory=set)  # the buffers that the loop's body makes
     registers: float = 1  # that one value fills
-    # Whether trips that are left over may share a vector too. A routine would need another copy.
-    may_narrow: bool = False
+    is_straight: bool = False  # whether the body has no branch, loop or call
+
+    def fitting(self, trips: int) -> int:
+        """The most lanes for so many trips. Where blocks meet, LLVM takes a vector apart into
+        scalars unless its length is a power of two."""
+        return trips if self.is_straight or not trips else 2 ** (trips.bit_length() - 1)
 
     def differs(self, value: Value) -> bool:
         return value in self.varying or value in self.steps
@@ -90,14 +94,13 @@ def _possible_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | 
         (x.dtype.itemsize for x in results if x.dtype.kind == "f"), default=8
     )
     lanes.count = one_register * (loop.attrs.get("registers") or _registers(trips, lanes))
-    lanes.may_narrow = not any(node.op is CALL for node in trips.nodes)
+    lanes.is_straight = not any(node.blocks or node.op is CALL for node in trips.nodes)
     is_known = ops.bounds(loop.operands[0])[0] == most
-    if (
-        lanes.may_narrow
-        and is_known
-        and most <= max(lanes.count, one_register * 4 * (len(trips.nodes) < SMALL_BODY))
-    ):
+    widest = max(lanes.count, 4 * one_register if len(trips.nodes) < SMALL_BODY else 0)
+    if is_known and most <= widest and lanes.fitting(most) == most:
         lanes.count = most
+    elif is_known and most < 4 * lanes.count and most % lanes.count and most % one_register == 0:
+        lanes.count = one_register
     while lanes.count > most:
         lanes.count //= 2
     lanes.registers = max(lanes.count / one_register, 1)
@@ -251,7 +254,7 @@ class _Costs:
 
     def with_lanes(self, loop: Node, lanes: Lanes) -> float:
         body, (whole, rest) = loop.blocks[0], divmod(ir.likely_trips(loop), lanes.count)
-        last = (min(rest, 1) if lanes.may_narrow else rest) * self._block(body, Lanes(1))
+        last = (min(rest, 1) + rest - lanes.fitting(rest)) * self._block(body, Lanes(1))
         ends = LOOP_COST + ACROSS_LANES * len(lanes.combiners)
         return ends + whole * (1 + self._block(body, lanes)) + last
 

@@ -70,7 +70,7 @@ class Plan:
     def _is_at_once(self, control: Node, later: list[Node]) -> bool:
         if control.op is LOOP:
             trips = Trips(control, self.primal.buffers)
-            if not trips.are_independent or trips.written or not self._is_on_scalars(trips):
+            if not trips.are_independent or trips.written:
                 return False
         elif control.op is not ir.IF or control.block.owner is None:
             return False
@@ -84,10 +84,6 @@ class Plan:
             late.update(x for x in made if is_late and x not in self.linear)
             sums.update(x for x in made if is_reached and x in self.linear)
         return len(later) <= FARTHEST
-
-    def _is_on_scalars(self, trips: Trips) -> bool:
-        """An array that is stored and read again would still need a tape."""
-        return not any(node.op is ops.ALLOC for node in trips.nodes)
 
     def _only_passes_on(self, node: Node, late: set[Value]) -> bool:
         """As a second loop does that goes on adding to the same total."""

@@ -228,6 +228,7 @@ class Block:
         self.params: list[Value] = []
         self.nodes: list[Node] = []
         self.yields: tuple[Value, ...] = ()
+        self.assumed: list[Value] = []  # while staging: the conditions under which it runs
         self.known: dict[Any, Node] = {}  # for the builder: the nodes that can be shared
 
     def add_param(self, type: Type) -> Value:

@@ -70,7 +70,8 @@ def wrap_index(index: Dim, length: Dim, axis: int) -> Dim:
     low, high = (ops.reduce(index, op=op, axes=axes) for op in (ops.minimum, ops.maximum))
     culprit = ops.where(high < size, low, high)
     ops.check((low >= -size) & (high < size), IndexError, message, culprit, size)
-    return ir.as_dim(ops.where(index < 0, index + size, index))
+    is_plain = not index.shape and ops.is_at_least(index, 0)
+    return ir.as_dim(index if is_plain else ops.where(index < 0, index + size, index))
 
 
 def slice_span(key: slice, length: Dim) -> tuple[Dim, Dim, Dim]:

@@ -70,6 +70,11 @@ def _checked(ufunc: np.ufunc, dtype: DType, /, *arguments: Any) -> Any:
         ops.check(
             ~(x <= 0 if dtype.kind == "f" else ops.equal(x, 0)), ValueError, "math domain error"
         )
+    elif dtype.kind == "f" and ufunc in (np.log1p, np.sin, np.cos):
+        is_outside = x <= -1 if ufunc is np.log1p else kernels.is_infinite(x)
+        ops.check(~is_outside, ValueError, "math domain error")
+    elif dtype.kind == "f" and ufunc is np.exp:
+        ops.check(~(ops.equal(found, math.inf) & (x < math.inf)), OverflowError, "math range error")
     elif (dtype.kind == "c" or ufunc not in NEVER_FAILING + SCALINGS) and found.dtype != ir.BOOL:
         had_nan = functools.reduce(operator.or_, map(kernels.is_nan, values))
         were_finite = functools.reduce(operator.and_, map(kernels.is_finite, values))

@@ -55,6 +55,7 @@ from plaingrad.ops.arrays import (
     unreduce,
     zeros,
 )
+from plaingrad.ops.assumptions import is_at_least
 from plaingrad.ops.checks import (
     CHECK,
     OUT_OF_MEMORY,
@@ -202,6 +203,7 @@ __all__ = [
     "imag",
     "invert",
     "iota",
+    "is_at_least",
     "is_constant",
     "is_nan",
     "is_zero",

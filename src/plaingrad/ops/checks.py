@@ -68,6 +68,7 @@ def check_that(holds: Value, failure: Failure, details: Sequence[Dim] = ()) -> N
 def assume(holds: Value) -> None:
     """Spare the current block any check of `holds`, which is the condition that it runs under."""
     block = current().block
+    block.assumed.append(holds)
     block.known[CHECK, holds] = Node(CHECK, [holds], {}, [], block, None)
 
 

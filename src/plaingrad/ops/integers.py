@@ -74,10 +74,10 @@ def gap(x: Dim, y: Dim) -> Bounds:
     """Bounds on x - y, worked out without overflow."""
     if isinstance(x, int) and isinstance(y, int):
         return x - y, x - y
-    return _range(_exact(x).plus(_exact(y), -1))
+    return _range(exact(x).plus(exact(y), -1))
 
 
-def _exact(x: Dim) -> Affine:
+def exact(x: Dim) -> Affine:
     return affine(x) if isinstance(x, int) or _facts(x).exact else Affine({x: 1}, 0)
 
 
@@ -94,8 +94,8 @@ def _work_out(x: Value) -> _Facts:
     if form is None:
         return _Facts(Affine({x: 1}, 0), _term_bounds(x), True)
     low, high = _range(form)
-    exact = low >= LOWEST and high <= HIGHEST
-    return _Facts(form, (low, high) if exact else (LOWEST, HIGHEST), exact)
+    fits = low >= LOWEST and high <= HIGHEST
+    return _Facts(form, (low, high) if fits else (LOWEST, HIGHEST), fits)
 
 
 _AFFINE = (op.add, op.subtract, op.negative, op.multiply)
@@ -164,7 +164,7 @@ _BOUNDS: dict[object, Callable[..., Bounds | None]] = {
 
 def _range(form: Affine) -> Bounds:
     if len(form.terms) > 1:
-        return -_highest(ZERO.plus(form, -1)), _highest(form)
+        return -highest(ZERO.plus(form, -1)), highest(form)
     low = high = form.constant
     for term, weight in form.terms.items():
         ends = bounds(term)
@@ -172,7 +172,7 @@ def _range(form: Affine) -> Bounds:
     return low, high
 
 
-def _highest(form: Affine, depth: int = SEARCH_DEPTH) -> int:
+def highest(form: Affine, depth: int = SEARCH_DEPTH) -> int:
     """An upper bound. The latest term is replaced by what bounds it, so `i - n` is below 0."""
     plain = form.constant + sum(w * bounds(t)[w > 0] for t, w in form.terms.items())
     if not depth or len(form.terms) < 2:
@@ -181,15 +181,15 @@ def _highest(form: Affine, depth: int = SEARCH_DEPTH) -> int:
     weight, rest = form.terms[term], form.without(term)
 
     def instead(other: Affine) -> int:
-        return _highest(rest.plus(other, weight), depth - 1)
+        return highest(rest.plus(other, weight), depth - 1)
 
     if weight > 0 and (limit := term.trip_limit) is not None:
-        return min(plain, instead(_exact(limit)) - weight)
+        return min(plain, instead(exact(limit)) - weight)
     if weight > 0 and (pair := term.made_by(op.remainder)) and bounds(pair[1])[0] > 0:
-        return min(plain, instead(_exact(pair[1])) - weight)
+        return min(plain, instead(exact(pair[1])) - weight)
     if pair := term.made_by(op.maximum) or term.made_by(op.minimum):
         pick = max if bool(term.made_by(op.maximum)) == (weight > 0) else min
-        return min(plain, pick(instead(_exact(side)) for side in pair))
+        return min(plain, pick(instead(exact(side)) for side in pair))
     return min(plain, instead(Affine({}, bounds(term)[weight > 0])))
 
 
@@ -258,7 +258,7 @@ def decide_overflow(x: Value, y: Value) -> Value | None:
 def _divided_exactly(x: Value, y: Value) -> Affine | None:
     if x.type != INDEX or y.type != INDEX or not isinstance(y, Const) or y.data <= 0:
         return None
-    form, divisor = _exact(x), int(y.data)
+    form, divisor = exact(x), int(y.data)
     if any(weight % divisor for weight in form.terms.values()):
         return None
     return Affine({t: w // divisor for t, w in form.terms.items()}, form.constant // divisor)
@@ -272,4 +272,4 @@ def divide_terms(x: Value, y: Value) -> Value | None:
 
 @rewrite(op.remainder)
 def remainder_of_constant(x: Value, y: Value) -> Value | None:
-    return None if _divided_exactly(x, y) is None else as_value(_exact(x).constant) % y
+    return None if _divided_exactly(x, y) is None else as_value(exact(x).constant) % y

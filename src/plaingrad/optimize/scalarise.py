@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import functools
+import math
 from collections.abc import Sequence
 from typing import Any
 
@@ -12,7 +13,8 @@ from plaingrad import ir, ops
 from plaingrad.ir import Const, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 
-TINY = 9
+# A few short rows may be more, such as the four corners of a tetrahedron.
+TINY, TINY_IN_ROWS, SHORT_ROW = 9, 12, 4
 Elements = np.ndarray[Any, Any]  # of IR values
 
 
@@ -23,7 +25,10 @@ def scalarise(function: Function) -> Function:
 
 
 def _is_tiny(value: Value) -> bool:
-    return not value.shape or 0 < (ir.static_size(value.shape) or 0) <= TINY
+    if not value.shape:
+        return True
+    sides = ir.static_shape(value.shape) or (0,)
+    return 0 < math.prod(sides) <= (TINY_IN_ROWS if max(sides) <= SHORT_ROW else TINY)
 
 
 def _elements(values: Sequence[Value], shape: Any) -> Elements:

@@ -77,7 +77,9 @@ class _Group:
         if self.members[0].op.pure:
             return False
         is_ordered = self.can_fail and earlier.is_seen
-        is_ordered |= earlier.can_fail and (self.is_seen or (self.is_guarded and not has_own_guards))
+        is_ordered |= earlier.can_fail and (
+            self.is_seen or (self.is_guarded and not has_own_guards)
+        )
         return is_ordered or self.is_barrier or earlier.is_barrier or bool(self.clashes(earlier))
 
     def has_twin_of(self, node: Node) -> bool:

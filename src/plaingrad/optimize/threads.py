@@ -18,7 +18,7 @@ from plaingrad.optimize import fusion, nests
 from plaingrad.optimize.fusion import Lazy
 
 # In the additions of `likely_steps`.
-FEWEST_STEPS, STEPS_OF_CHUNK, STEPS_OF_PRIVATE_ELEMENT = 400_000, 50_000, 16
+FEWEST_STEPS, STEPS_OF_CHUNK, STEPS_OF_PRIVATE_ELEMENT = 400_000, 50_000, 48
 MOST_CHUNKS = 64
 SHARED = {"threads": MOST_CHUNKS, "over_chunks": True}
 GRAIN = 16  # a chunk of many trips fills whole vectors
