@@ -5,7 +5,7 @@ import re
 from dataclasses import dataclass
 
 import numpy as np
-from fuzz.grammar import CASTS, HELPERS, INTEGERS, RULES, VARIABLES
+from fuzz.grammar import CASTS, HEADING, INTEGERS, RULES, VARIABLES
 from hypothesis import strategies as st
 
 DEEPEST_EXPRESSION, DEEPEST_BLOCK, MOST_STATEMENTS = 2, 3, 6
@@ -35,7 +35,7 @@ class Program:
         starts, terms = zip(*[(x, VARIABLES[x][1]) for x in VARIABLES if x in used], strict=True)
         made = [f"{x} = {VARIABLES[x][0]}".format(**vars(self)) for x in starts if VARIABLES[x][0]]
         lines = [*made, *self.body, f"return {' + '.join(terms)}"]
-        return HELPERS + "".join(f"    {line}\n" for line in lines)
+        return HEADING + "".join(f"    {line}\n" for line in lines)
 
     @property
     def has_single(self):
