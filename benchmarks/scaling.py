@@ -1,5 +1,4 @@
-"""Show that compile time ignores the length of a loop and is linear in the lines of a program,
-and that a gradient's cost is linear.
+"""Show that compile time ignores the length of a loop and is linear in the lines of a program.
 
     python scaling.py [loops] [lines]
 
@@ -28,7 +27,6 @@ from plaingrad.codegen.cpu import compiler
 from plaingrad.transforms import gradient, pipeline
 
 STEPS = (1_024, 1_000_000)
-SCALES = (1, 10, 100)
 COMPILES = 3
 CALLS = 5
 LINES = (200, 2_000)
@@ -104,12 +102,6 @@ def show_loops() -> None:
     times = [compile_seconds(steps) for steps in STEPS]
     for steps, time in zip(STEPS, times, strict=True):
         print(f"  {steps:>9,} steps  {time * 1e3:9.1f} ms  {time / times[0]:6.2f}x")
-
-    print("spring_chain: one gradient")
-    size = next(each.size for each in WORKLOADS if each.function is workloads.spring_chain)
-    times = [first_and_later(workloads.spring_chain, size * scale)[1] for scale in SCALES]
-    for scale, time in zip(SCALES, times, strict=True):
-        print(f"  scale {scale:<9}  {time * 1e3:9.3f} ms  {time / times[0]:6.2f}x")
 
 
 def main() -> None:

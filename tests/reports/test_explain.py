@@ -254,3 +254,17 @@ def test_the_errors_of_the_call_are_raised():
         pg.explain(lambda x: x[int(x[0])], np.full(2, 7.0))
     with pytest.raises(pg.NotDifferentiableError, match="real scalar"):
         pg.explain(wave, np.ones(2))
+
+
+def test_a_threaded_nest_says_so_on_each_line():
+    def f(x):
+        total = 0.0
+        for i in pg.prange(len(x)):
+            for j in range(i):
+                total += np.sin(x[i] * x[j])
+        return total
+
+    report = pg.explain(f, np.ones(500))
+    assert "on several threads" in text(report) and "partly" not in text(report)
+    assert line(report, "total +=").threaded and line(report, "total +=").lanes > 1
+    assert line(report, "for i").threaded and line(report, "for i").lanes == 1

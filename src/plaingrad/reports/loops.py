@@ -43,7 +43,9 @@ def _loops(block: Block, buffers: Buffers) -> Iterator[tuple[Position, Loop]]:
         is_fast = loop and (loop.lanes > 1 or loop.threaded)
         # Of the axes of one array, the innermost speaks for the rest.
         if loop and (is_fast or not (loop.over_array and any(x.op is LOOP for x in inside))):
-            members = filter(_computes, inside) if is_fast or loop.over_array else ()
+            # The loops inside one that is only threaded speak for their own lines.
+            own = inside if loop.lanes > 1 else [x for x in inside if _is_directly_in(x, node)]
+            members = filter(_computes, own) if is_fast or loop.over_array else ()
             yield from ((x.position, loop) for x in (node, *members) if x.position)
         for inner in () if loop and loop.lanes > 1 else node.blocks:
             yield from _loops(inner, buffers)
@@ -54,6 +56,10 @@ def _described(loop: Node, buffers: Buffers) -> Loop:
     lanes, obstacle = (1, plan) if isinstance(plan, str) else (plan.count, None)
     threaded = any(outer.attrs.get("threads") for outer in loops_around(loop))
     return Loop(bool(loop.attrs.get("is_axis")), is_way_back(loop), lanes, obstacle, threaded)
+
+
+def _is_directly_in(node: Node, loop: Node) -> bool:
+    return node.op is not LOOP and next(loops_around(node)) is loop
 
 
 def _computes(node: Node) -> bool:
