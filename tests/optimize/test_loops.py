@@ -266,3 +266,83 @@ def test_a_negative_index_wraps_under_any_guard(guard):
 
     x = np.arange(1.0, 10)
     assert_array_equal(pg.jit(f, mode="native")(x), f(x))
+
+
+def two_checks(x):
+    total = 0.0
+    for i in range(len(x)):
+        total += x[int(x[i] < -5) * 10**6]
+        if x[i] < 0:
+            raise ValueError(f"bad {i}")
+    return total
+
+
+def by_diagonals(x):
+    table = np.zeros((41, 41))
+    for i in range(40):
+        for j in range(40):
+            if x[40 * i + j] < 0:
+                raise ValueError(f"bad {i}, {j}")
+            table[i + 1, j + 1] = np.logaddexp(table[i, j + 1], table[i + 1, j]) * x[j]
+    return table.sum()
+
+
+def by_alternate_chunks(x):
+    y = np.zeros(len(x) + 1)
+    for i in range(len(x)):
+        if x[i] < 0:
+            raise ValueError(f"bad {i}")
+        y[i] += np.sin(x[i])
+        y[i + 1] += np.cos(x[i])
+    return y @ y
+
+
+@pytest.mark.parametrize("transform", [pg.jit, pg.grad])
+@pytest.mark.parametrize(
+    ("f", "bad"),
+    [(two_checks, [0, 1]), (by_diagonals, [30, 40]), (by_alternate_chunks, range(3000, 99_999))],
+)
+def test_the_error_is_the_first_that_python_meets(f, bad, transform):
+    compiled, x = transform(f, mode="native"), np.ones(100_000)
+    x[bad], x[bad[0]] = -9, -1
+    with pytest.raises(ValueError, match=r"^bad") as expected:
+        f(x)
+    with pytest.raises(ValueError, match=f"^{expected.value}$"):
+        compiled(x)
+
+
+def test_an_array_is_not_made_before_its_length_is_checked():
+    def f(x, places):
+        length, total = places[0] - 5, 0.0
+        for i in range(len(places)):
+            total += np.sin(x[places[i]])
+        z = np.zeros(length)
+        z[places[0]] = 1.0
+        return total + z[places[1]]
+
+    with pytest.raises(ValueError, match="negative dimensions"):
+        pg.value_and_grad(f, mode="native")(np.ones(3), np.zeros(50, int))
+
+
+def test_a_place_that_is_fixed_only_because_terms_cancel():
+    def f(x, m):
+        out = np.zeros(9)
+        for i in range(len(x)):
+            width = (i + 1) * len(m) - i * len(m)
+            if width >= 0:
+                out[width] += x[i]
+        return out
+
+    compiled = pg.jit(f, mode="native")
+    for m in vectors(3, 4):
+        assert_array_equal(compiled(np.arange(64.0), m), f(np.arange(64.0), m))
+
+
+def test_a_loop_that_scatters_by_constant_places():
+    def f(x):
+        y = x.copy()
+        for _ in range(5):
+            y[np.arange(12)[::-1] * 2 % 12] = x * 2
+        return y @ y
+
+    assert_agrees(f, *vectors(12))

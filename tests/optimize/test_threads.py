@@ -11,6 +11,7 @@ from agreement import forget_compiled_code
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plaingrad as pg
+from plaingrad.codegen.cpu import parts
 
 RNG = np.random.default_rng(0)
 X, PLACES = RNG.normal(size=60_000), RNG.integers(0, 50, 60_000)
@@ -49,11 +50,11 @@ def slope_of_shuffled(x):
 
 
 def gathered(x):
-    return np.sum(np.sin(x[:50][PLACES] * X))
+    return np.sum(np.sin(np.cumsum(x[:50])[PLACES] * X))
 
 
 def slope_of_gathered(x):
-    return np.bincount(PLACES, np.cos(x[PLACES] * X) * X, len(x))
+    return np.cumsum(np.bincount(PLACES, np.cos(np.cumsum(x)[PLACES] * X) * X, len(x))[::-1])[::-1]
 
 
 def is_threaded(function):
@@ -171,5 +172,57 @@ def test_a_sum_that_is_rounded_on_the_way_is_not_raced_for():
         for i in pg.prange(len(x)):
             bins[PLACES[i]] += np.floor(4 * np.sin(x[i]))
         return bins
+
+    assert_array_equal(pg.jit(f, mode="native")(X), f(X))
+
+
+def test_a_sum_into_arguments_that_overlap():
+    def f(first, bins):
+        for i in range(len(X)):
+            bins[PLACES[i]] += np.sin(X[i])
+        return first[0]
+
+    whole = np.zeros(51)
+    pg.jit(f, mode="native")(whole[:2], whole[1:])
+    assert_allclose(whole, [0, *np.bincount(PLACES, np.sin(X))], rtol=1e-11)
+
+
+def test_a_body_so_long_that_it_is_cut_into_parts(passes, monkeypatch):
+    def f(x, a):
+        total = 0.0
+        for value in x:
+            while value > 0.5:
+                value *= a
+            total += np.sin(value * a + x[0])
+        return total
+
+    monkeypatch.setattr(
+        parts, "cut", lambda block: [[node] for node in block.nodes] if block.parent else []
+    )
+    assert_allclose(pg.jit(f, mode="native")(X, 0.25), f(X, 0.25), rtol=1e-12)
+    assert is_threaded(passes[-1])
+
+
+def test_a_generators_promise_does_not_cover_its_consumer():
+    def sines(x):
+        for i in pg.prange(len(x)):
+            yield i, np.sin(x[i])
+
+    def f(x):
+        out = np.zeros(50)
+        for i, value in sines(x):
+            out[PLACES[i]] = value
+        return out
+
+    assert_allclose(pg.jit(f, mode="native")(X), f(X), rtol=1e-15)
+
+
+def test_a_prange_in_which_one_trip_writes_to_a_fixed_place():
+    def f(x):
+        out = np.zeros(50)
+        for i in pg.prange(len(x)):
+            if ORDER[i] == 7:
+                out[PLACES[PLACES[0]]] = x[i]
+        return out
 
     assert_array_equal(pg.jit(f, mode="native")(X), f(X))

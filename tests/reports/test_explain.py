@@ -100,8 +100,8 @@ def test_an_array_whose_length_depends_on_the_data_is_measured():
     x, w = np.ones((200, 40), np.float32), np.ones((40, 30), np.float32)
     x[:50] = -1
     report = pg.explain(network, w, x)
-    # The chosen rows, and the factor of the last product. The slope of tanh is used at once.
-    assert report.kept_bytes == 4 * 150 * (40 + 30)
+    # The chosen rows, the layer as tanh leaves it, and the factor of the last product.
+    assert report.kept_bytes == 4 * 150 * (40 + 30 + 30)
     assert line(report, "h = np.tanh").uses_blas
     assert re.search(r"for _ in range\(2\): +<- unrolled, or not needed\n", text(report))
 

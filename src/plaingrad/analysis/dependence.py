@@ -67,7 +67,7 @@ def _locate(node: Node, bodies: Sequence[Block]) -> tuple[Pattern, int]:
     assert isinstance(node.op, ops.Access)
     region, scope = ops.Region.of(node), bodies[0]
     parts: dict[Monomial, list[tuple[Monomial, int]]] = defaultdict(list)
-    for monomial, weight in terms_of(polynomial(region.offset)):
+    for monomial, weight in terms_of(0 if region.is_scattered else polynomial(region.offset)):
         varying = tuple(x for x in monomial if scope.encloses(x.block))
         parts[varying].append((tuple(x for x in monomial if x not in varying), weight))
     outer = parts.pop((), [])
@@ -76,7 +76,10 @@ def _locate(node: Node, bodies: Sequence[Block]) -> tuple[Pattern, int]:
     for dim, stride in zip(region.shape, region.strides, strict=True):
         varies = any(isinstance(x, Value) and scope.encloses(x.block) for x in (dim, stride))
         spans.append(ANYWHERE if varies else Span(polynomial(stride), 0, polynomial(dim) - 1))
-    is_exact = all(len(x) == 1 and x[0].trip_limit is not None for x in parts)
+    spans += [ANYWHERE] * region.is_scattered
+    is_exact = not region.is_scattered and all(
+        len(x) == 1 and x[0].trip_limit is not None for x in parts
+    )
     fixed = collected(term for term in outer if term[0])
     place = region.dtype.itemsize, fixed, steps, tuple(spans)
     is_steady = not scope.encloses(region.buffer.block)

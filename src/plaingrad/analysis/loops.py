@@ -96,6 +96,8 @@ class Trips:
         if self.can_fail and any(is_callers(x, self.buffers) for x in self.written):
             return False
         for node in self.nodes:
+            if node.attrs.get("in_turn"):
+                return False
             is_growth = node.op is ops.EXTEND and not self._is_local(node.operands[0])
             if is_growth or node.op is ir.RECUR or node.op is ops.EXCHANGE:
                 return False

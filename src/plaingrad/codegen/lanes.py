@@ -34,6 +34,8 @@ class Lanes:
     combiners: list[ops.Elementwise | None] = field(default_factory=list)
     local: set[Value] = field(default_factory=set)  # the buffers that the loop's body makes
     registers: float = 1  # that one value fills
+    # Whether a later lane could fail one check before an earlier lane reaches another.
+    fails_out_of_turn: bool = False
     is_straight: bool = False  # whether the body has no branch, loop or call
 
     def fitting(self, trips: int) -> int:
@@ -87,13 +89,17 @@ def _possible_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | 
     _spread(body, lanes)
     if not all(_is_regular(x, lanes) and _suits_local(x, lanes, buffers) for x in trips.nodes):
         return "its trips take different paths"
-    if not trips.writes_in_any_order:
+    if not trips.writes_in_any_order or any(_overwrites_one_place(x, lanes) for x in trips.nodes):
         return "a trip may use what another writes"
     results = [x for node in trips.nodes for x in node.results if not x.is_buffer]
     one_register = vector_bytes // max(
         (x.dtype.itemsize for x in results if x.dtype.kind == "f"), default=8
     )
     lanes.count = one_register * (loop.attrs.get("registers") or _registers(trips, lanes))
+    checks = [node for node in trips.nodes if node.op is ops.CHECK]
+    lanes.fails_out_of_turn = len(checks) > 1 or any(
+        next(ir.loops_around(x)) is not loop for x in checks
+    )
     lanes.is_straight = not any(node.blocks or node.op is CALL for node in trips.nodes)
     is_known = ops.bounds(loop.operands[0])[0] == most
     widest = max(lanes.count, 4 * one_register if len(trips.nodes) < SMALL_BODY else 0)
@@ -105,6 +111,11 @@ def _possible_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | 
         lanes.count //= 2
     lanes.registers = max(lanes.count / one_register, 1)
     return lanes if lanes.count > 1 else "it has too few trips"
+
+
+def _overwrites_one_place(node: Node, lanes: Lanes) -> bool:
+    is_shared = node.op in (ops.WRITE, ops.DRAIN) and node.operands[0] not in lanes.local
+    return is_shared and not lanes.differs(node.operands[1])
 
 
 def _bytes(buffer: Value) -> tuple[int, int]:
@@ -130,6 +141,8 @@ def _has_only_totals_and_delays(trips: Trips) -> bool:
     """What is no total must be made before the trip looks at the one that came before it."""
     pairs = zip(ir.carries(trips.loop), trips.combiners, strict=True)
     waiting = {carry.param: carry.next for carry, combiner in pairs if combiner is None}
+    if any(param.is_buffer for param in waiting):
+        return False
     known = {trips.body.params[0]}
     for node in [None, *trips.body.nodes] if waiting else ():
         if node and not waiting.keys().isdisjoint(

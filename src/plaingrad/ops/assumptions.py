@@ -26,7 +26,7 @@ def is_at_least(x: Dim, y: Dim) -> bool:
 def _facts(condition: Value, holds: bool, depth: int = DEEPEST_CONDITION) -> Iterator[Affine]:
     """Forms that are not negative if the condition has this truth."""
     node = condition.node
-    if node is None or not depth:
+    if node is None or not node.operands or not depth:
         return
     first, last = node.operands[0], node.operands[-1]
     if node.op is op.invert:

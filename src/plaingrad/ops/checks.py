@@ -41,12 +41,20 @@ OUT_OF_MEMORY = Failure(lambda size: MemoryError(f"Unable to allocate {size} byt
 class Failed(Exception):
     """How the interpreter and machine code say which check failed."""
 
-    def __init__(self, failure: Failure, details: Sequence[Any], position: Position | None):
+    def __init__(
+        self,
+        failure: Failure,
+        details: Sequence[Any],
+        position: Position | None,
+        is_out_of_turn: bool = False,
+    ):
         self.failure, self.details, self.position = failure, details, position
+        self.is_out_of_turn = is_out_of_turn
 
 
 class Check(Op):
-    """`check[failure](holds, *details)` ends the call unless `holds`. It is never dropped."""
+    """`check[failure](holds, *details)` ends the call unless `holds`. It is never dropped.
+    If it is marked `in_turn`, the trips of the loops around it keep their order."""
 
     pure = False
 

@@ -2,15 +2,11 @@
 
 from __future__ import annotations
 
-import itertools
-from collections import Counter
-
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
-from plaingrad.ir import Dim, Function, Node, Rewriter, Value
+from plaingrad.analysis.polynomials import polynomial
+from plaingrad.ir import Function, Node, Rewriter, Value
 from plaingrad.ops import Region
-
-Polynomial = Counter[tuple[int, ...]]  # the weight of each product of values, by their serials
 
 
 def elide_copies(function: Function) -> Function:
@@ -53,30 +49,12 @@ def _fills_with_copy(node: Node) -> bool:
 def _fills(region: Region, allocation: Node) -> bool:
     """Whether it is all of a buffer that does not grow. This may not emit, so it uses algebra."""
     axes = [axis for axis in zip(region.shape, region.strides, strict=True) if axis[0] != 1]
-    covered = _expanded(region.dtype.itemsize)
-    while axis := next((axis for axis in axes if _expanded(axis[1]) == covered), None):
+    covered = polynomial(region.dtype.itemsize)
+    while axis := next((axis for axis in axes if polynomial(axis[1]) == covered), None):
         axes.remove(axis)
-        covered = _times(covered, _expanded(axis[0]))
+        covered = covered * polynomial(axis[0])
     is_dense = region.offset == 0 and not axes and not allocation.attrs["grows"]
-    return is_dense and covered == _expanded(allocation.operands[0])
-
-
-def _expanded(x: Dim) -> Polynomial:
-    form = ops.affine(x)
-    total: Polynomial = Counter({(): form.constant})
-    for term, weight in form.terms.items():
-        factors = term.made_by(ops.multiply)
-        alone: Polynomial = Counter({(term.serial,): 1})
-        own = _times(*map(_expanded, factors)) if factors else alone
-        total.update(_times(own, Counter({(): weight})))
-    return total
-
-
-def _times(a: Polynomial, b: Polynomial) -> Polynomial:
-    product: Polynomial = Counter()
-    for (left, m), (right, n) in itertools.product(a.items(), b.items()):
-        product[tuple(sorted(left + right))] += m * n
-    return product
+    return is_dense and covered == polynomial(allocation.operands[0])
 
 
 def _stays_equal(store: Node, buffers: Buffers) -> bool:

@@ -65,7 +65,7 @@ class Multiplier:
             ops.minimum(x, LARGEST_PACKED) for x in (own[0].shape[0], *own[2].shape)
         )
         packed = depth * columns
-        fits = packed * out.dtype.itemsize <= LARGEST_PACKED
+        fits = (packed * out.dtype.itemsize <= LARGEST_PACKED) & (depth > SHORT // 2)
         is_ours = fits & (ops.minimum(packed, LARGEST_PACKED) * rows > LARGEST_UNTHREADED)
         width = self.panel_bytes // out.dtype.itemsize
         ir.branch(is_ours, lambda: _in_panels(how, *own, width), by_blas)

@@ -59,8 +59,9 @@ class _Group:
         self.is_barrier = is_call or any(x.is_buffer for x in node.results if node.blocks)
         self.can_fail = is_call or any(x.op is ops.CHECK for x in inside)
         self.is_seen = self.can_fail or any(is_callers(x, buffers) for x in self.written)
-        # A check may guard any later access.
-        self.is_guarded = not node.op.pure and node.op is not ops.ALLOC
+        # A check may guard any later access, and a size that could be absurd.
+        least, most = ops.bounds(node.operands[0]) if node.op is ops.ALLOC else (-1, 0)
+        self.is_guarded = not node.op.pure and not 0 <= least <= most < 2**60
         self.trips = [Trips(node, buffers)] if node.op is LOOP else []
         self.has_sums = False
 
@@ -223,7 +224,11 @@ class _Merger(Rewriter):
 
 
 def _attributes(group: _Group) -> dict[str, Any]:
-    attrs = {key: value for node in group.members for key, value in node.attrs.items() if value}
-    is_apart = not group.has_sums and not any(any(trips.meetings()) for trips in group.trips)
-    is_axis = all(node.attrs.get("is_axis") for node in group.members)
-    return attrs | {"independent": is_apart, "is_axis": is_axis, "twin": None}
+    """A member with no promise was proved independent, and so was every pair of members."""
+    each = [node.attrs for node in group.members]
+    return {
+        "independent": not group.has_sums and not any(any(x.meetings()) for x in group.trips),
+        "is_axis": all(attrs.get("is_axis") for attrs in each),
+        "promised": any(attrs.get("promised") for attrs in each),
+        "registers": max(attrs.get("registers", 0) for attrs in each),
+    }

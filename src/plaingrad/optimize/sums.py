@@ -43,7 +43,10 @@ def _plan(trips: Trips) -> _Plan:
     for node in trips.accesses:
         if node.op is ops.ACCUMULATE and node.attrs["dtype"].kind in "fi":
             ((pattern, (start,)),) = footprint([node], [trips.loop]).items()
-            if pattern.is_steady and not pattern.spans and not ops.Region.of(node).shape:
+            # The place must be known after the loop too, even where terms cancel.
+            terms = ops.affine(node.operands[1]).without(trips.body.params[0]).terms
+            is_known = pattern.is_steady and all(map(trips.loop.block.sees, terms))
+            if is_known and not ops.Region.of(node).shape:
                 alike[pattern].append((start, node))
     fixed: list[list[Node]] = []
     chains: list[Chain] = []
@@ -108,7 +111,7 @@ class _Holder(Rewriter):
             super().visit_loop(node)
         for first, *_ in fixed:
             total = ops.read(self.cells[first])
-            place = Region.of(first, self.each(first.operands[:2]))
+            place = self._place(first, node.blocks[0].params[0], ir.as_value(0))
             if first.block.owner is node and ops.bounds(node.operands[0])[0] > 0:
                 ops.accumulate(place, total)
             else:

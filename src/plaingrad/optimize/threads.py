@@ -19,7 +19,7 @@ from plaingrad.optimize.fusion import Lazy
 
 # In the additions of `likely_steps`.
 FEWEST_STEPS, STEPS_OF_CHUNK, STEPS_OF_PRIVATE_ELEMENT = 400_000, 50_000, 48
-MOST_CHUNKS = 64
+MOST_CHUNKS, MOST_PRIVATE_ELEMENTS = 64, 2**25
 SHARED = {"threads": MOST_CHUNKS, "over_chunks": True}
 GRAIN = 16  # a chunk of many trips fills whole vectors
 NEAR = 4  # trips that add into one place, as in a stencil, are fewer than this apart
@@ -51,7 +51,8 @@ def use_threads(function: Function) -> Function:
 
 def _may_pay(loop: Node, is_repeated: bool) -> bool:
     """Where only a run shows the size, a light loop inside another would pay to find out."""
-    if not ir.is_counted(loop) or ops.bounds(loop.operands[0])[1] < 2:
+    least, most = ops.bounds(loop.operands[0])
+    if not ir.is_counted(loop) or most < 2 or least == ir.FOREVER:
         return False
     nest = [loop, *[node for node in loop.blocks[0].walk() if node.op is LOOP]]
     is_open = any(ops.bounds(x.operands[0])[1] > 2**30 and ir.is_counted(x) for x in nest)
@@ -83,8 +84,9 @@ def _plan(loop: Node, buffers: Buffers) -> _Plan | None:
 
 
 def _size(buffer: Value) -> Dim:
+    """0 if it is not known. The caller's arrays may overlap, and then share a longer buffer."""
     made = buffer.made_by(ops.ALLOC)
-    return ir.as_dim(made[0]) if made else buffer.limits[0] if buffer.limits else 0
+    return ir.as_dim(made[0]) if made else 0
 
 
 def _summed_as(buffer: Value, trips: Trips) -> ir.DType | None:
@@ -120,6 +122,7 @@ class _Chunker(Rewriter):
         if plan.private:
             copied = sum(self._elements(buffer, dtype) for buffer, dtype in plan.private.items())
             chunks = ops.minimum(chunks, steps // (STEPS_OF_PRIVATE_ELEMENT * copied + 1))
+            chunks = ops.minimum(chunks, MOST_PRIVATE_ELEMENTS // (copied + 1))
         chunks = ops.maximum(ops.minimum(chunks, MOST_CHUNKS), 1)
 
         def whole() -> list[Value]:
@@ -187,7 +190,7 @@ class _Chunker(Rewriter):
             return [op(x, part) for op, x, part in zip(combiners, so_far, parts, strict=True)]
 
         if plan.alternates:
-            ir.repeat(2, [], every_other, over_chunks=True)
+            ir.repeat(2, [], every_other, over_chunks=True, out_of_turn=True)
         else:
             ir.repeat(chunks, [], chunk, **SHARED)
         return ir.repeat(chunks, initial, collect, over_chunks=True)

@@ -84,5 +84,6 @@ class _Skewer(Rewriter):
             with ir.placed(inner.position):
                 return ir.repeat(ops.minimum(number // slope + 1, rows) - first, totals, cell)
 
-        found = ir.repeat(slope * (rows - 1) + columns, self.each(node.operands[2:]), diagonal)
+        count = slope * (rows - 1) + columns
+        found = ir.repeat(count, self.each(node.operands[2:]), diagonal, out_of_turn=True)
         self.bind(node.results, [rows, *found])

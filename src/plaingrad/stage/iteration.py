@@ -89,6 +89,7 @@ class Loop:
     seeds: Callable[[], dict[Slot, bool]] = field(default=dict)
     is_innermost: bool = True
     unrolls: int = 0  # a loop of up to so many trips is unrolled, since it fills a list
+    holds_whole_trip: bool = False  # not where a generator's consumer runs in it
 
     def unless_stopped(self, run: Callable[[], Any]) -> None:
         def resumed() -> None:
@@ -251,7 +252,7 @@ def _compile_for(items: Items, loop: Loop, peeled: int) -> None:
             loop.seeds(),
             peeled == MOST_PEELED,
             not _is_better_unrolled(items.count),
-            items.is_promised,
+            items.is_promised and loop.holds_whole_trip,
         )
     except Unsettled as error:
         if peeled == MOST_PEELED:

@@ -274,6 +274,7 @@ class Statements(Expressions):
 
         resume = partial(self.jump, RUNNING)
         loop = Loop(trip, self._has_stopped, resume, seeds, not facts.has_inner_loop, frame.unrolls)
+        loop.holds_whole_trip = not frame.body.is_generator
         outer, frame.live_after_jump, frame.live = frame.live_after_jump, live, live
         frame.loop_depth += 1
         try:

@@ -66,6 +66,8 @@ def loops_of(program: Program, may_try_plain: bool) -> ir.Function | None:
 
     if program.is_over_budget:
         return None
+    for node in program.function.body.walk() if program.fails_in_turn else ():
+        node.attrs = node.attrs | {"in_turn": True} if node.op is ops.CHECK else node.attrs
     is_plain = may_try_plain and watch_for_nan(program.function, program.result)
     return pipeline.to_loops(program.function, zero_wins=not is_plain)
 
@@ -95,7 +97,9 @@ def _key(program: Program, may_try_plain: bool, numbering: Numbering) -> str | N
         for x in parts_of(program.result)
     ]
     try:
-        description = Describer(numbering).describe((program.derive, results, may_try_plain))
+        description = Describer(numbering).describe(
+            (program.derive, results, may_try_plain, program.fails_in_turn)
+        )
     except Indescribable:
         return None
     tools = compiler.identity(), np.__version__, libraries.blas_integer()

@@ -42,8 +42,10 @@ class Versions:
     oldest to the compiler.
     """
 
-    def __init__(self, transform: Transform, mode: Mode, budget: int | None) -> None:
-        self.transform, self.mode = transform, mode
+    def __init__(
+        self, transform: Transform, mode: Mode, budget: int | None, fails_in_turn: bool = False
+    ) -> None:
+        self.transform, self.mode, self._fails_in_turn = transform, mode, fails_in_turn
         self.entry: Callee = transform.uncompiled if mode == "eager" else self.compile_and_call
         self.has_warned = False
         self._refusals: dict[Hashable, CannotCompileError] = {}
@@ -115,6 +117,7 @@ class Versions:
     def _program(self, request: Call, history: History) -> tuple[Program, Binary]:
         while True:
             program = self.transform.program(request, history, self._allowance)
+            program.fails_in_turn = self._fails_in_turn
             needs_guards = self.transform.writes or self._has_met_nan or program.keeps_products
             if binary := self._binary(program, program.is_repeatable and not needs_guards):
                 return program, binary
@@ -122,6 +125,11 @@ class Versions:
 
     def _binary(self, program: Program, may_try_plain: bool) -> Binary | None:
         return binary_of(program, may_try_plain)
+
+    @functools.cached_property
+    def _in_turn(self) -> Versions:
+        """Slower versions, only to find which of several failures Python would meet first."""
+        return Versions(self.transform, self.mode, self._allowance.budget, fails_in_turn=True)
 
     def _checkpoint_deeper(self) -> None:
         self._allowance = replace(self._allowance, depth=self._allowance.depth + 1)
@@ -137,7 +145,7 @@ class Versions:
     def _add_version(self, program: Program, binary: Binary) -> Callee:
         # The version must not keep the example alive.
         is_repeatable, catches_at = program.is_repeatable, program.staged.catches_at
-        writes = self.transform.writes
+        writes, leaves_no_trace = self.transform.writes, program.leaves_no_trace
 
         def on_failure(failed: ops.Failed) -> Callee:
             error = failed.failure.make(*failed.details)
@@ -150,6 +158,8 @@ class Versions:
             if is_repeatable and writes:
                 # Python makes the writes that come before the error, and then raises it.
                 return self._hand_over()
+            if failed.is_out_of_turn and leaves_no_trace and not self._fails_in_turn:
+                return self._in_turn.entry
             if catches_at:
                 cause = f"compiled code met a {type(error).__name__}, which this `try` may handle"
                 return self.fall_back(CannotCompileError(cause, position=catches_at))

@@ -60,12 +60,20 @@ class Program:
     result: Result
     is_repeatable: bool  # a call that fails has changed nothing, and has shown nothing
     keeps_products: bool = False  # whether products of tangents may lie where no check sees them
+    fails_in_turn: bool = False  # whether loops that can fail keep the order of their trips
     _function: Function | None = None
 
     @property
     def function(self) -> Function:
         self._function = self._function or self.derive()
         return self._function
+
+    @property
+    def leaves_no_trace(self) -> bool:
+        """Whether nobody could tell that a call which failed is made again."""
+        if self.staged.has_effects or self.staged.black_boxes:
+            return False
+        return self.is_repeatable or not _writes_to_caller(self.staged)
 
     @property
     def is_over_budget(self) -> bool:

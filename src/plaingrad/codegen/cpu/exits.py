@@ -20,6 +20,7 @@ class Exit:
     failure: ops.Failure
     details: list[DType]
     position: Position | None
+    is_out_of_turn: bool  # whether an earlier trip might have failed too, had it run first
 
 
 class WithExits(Body):
@@ -50,7 +51,10 @@ class WithExits(Body):
     def fail(self, failure: ops.Failure, details: Sequence[tuple[Value, str]], node: Node) -> None:
         for k, (value, name) in enumerate(details):
             self.put(value, name, self.details_at + SLOT * k)
-        self.exits.append(Exit(failure, [value.dtype for value, _ in details], node.position))
+        orders = [loop.attrs.get("out_of_turn") for loop in ir.loops_around(node)]
+        is_out_of_turn = node.op is ops.CHECK and (self.lanes.fails_out_of_turn or any(orders))
+        dtypes = [value.dtype for value, _ in details]
+        self.exits.append(Exit(failure, dtypes, node.position, is_out_of_turn))
         self.leave(len(self.exits))
 
     @contextmanager

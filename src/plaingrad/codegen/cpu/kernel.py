@@ -113,7 +113,9 @@ class _Kernel(WithTasks):
             if (node := value.node) and node in nodes and self.uses_stack(node):
                 emit(node)
                 nodes.remove(node)
-        slots = {x: SLOT * k for k, x in enumerate(self.top.params) if x in shared}
+        # A task has only its own copies of the parameters.
+        params = [] if self.is_in_task else self.top.params
+        slots = {x: SLOT * k for k, x in enumerate(params) if x in shared}
         cells = parts.Cells(self, [x for x in shared if x.block and x not in self.lists], slots)
         names = {x: self.names[x] for x in [*cells.offsets, *slots] if x.node not in nodes}
         cells.store(names)

@@ -29,7 +29,7 @@ class Manifest:
         details = [
             np.frombuffer(slots, t, 1, at)[0] for t, at in zip(exit.details, places, strict=False)
         ]
-        return ops.Failed(exit.failure, details, exit.position)
+        return ops.Failed(exit.failure, details, exit.position, exit.is_out_of_turn)
 
 
 class Linked(machine.MachineCode):
