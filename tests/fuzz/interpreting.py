@@ -9,12 +9,15 @@ import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
 from plaingrad import ir, ops
+from plaingrad.analysis import likely_steps
 from plaingrad.codegen.expand import expand
 from plaingrad.eager import interpret
 from plaingrad.interface import ArrayInput, ArrayResult, Built, NumberInput, NumberResult
 from plaingrad.transforms import pipeline
 from plaingrad.transforms.gradient import Gradient
 from plaingrad.transforms.programs import Transform
+
+MOST_STEPS = 30_000
 
 
 @contextlib.contextmanager
@@ -57,7 +60,10 @@ def _memory(array, args):
 
 
 def run_program(program, function, args):
-    """`function` is that of `program` after any of the later passes."""
+    """`function` is that of `program` after any of the later passes. If its loops would take
+    seconds, the program runs as it was before them, on whole arrays."""
+    if sum(map(likely_steps, function.body.nodes)) > MOST_STEPS:
+        function = program.function
     given, steps = {}, program.staged.interface.steps
     for step in steps:
         if isinstance(step, NumberInput):

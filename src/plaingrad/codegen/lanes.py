@@ -105,7 +105,7 @@ def _possible_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | 
     widest = max(lanes.count, 4 * one_register if len(trips.nodes) < SMALL_BODY else 0)
     if is_known and most <= widest and lanes.fitting(most) == most:
         lanes.count = most
-    elif is_known and most < 4 * lanes.count and most % lanes.count and most % one_register == 0:
+    elif most < 4 * lanes.count and most % lanes.count and most % one_register == 0:
         lanes.count = one_register
     while lanes.count > most:
         lanes.count //= 2
