@@ -184,7 +184,7 @@ def as_if_large(is_so):
     thresholds = {
         threads: {"FEWEST_STEPS": 8, "STEPS_OF_CHUNK": 4, "STEPS_OF_PRIVATE_ELEMENT": 0},
         siblings: {"FEWEST_STEPS": 0},
-        wavefronts: {"FEWEST_STEPS_OF_CELL": 0, "SHORTEST_SIDE": 2},
+        wavefronts: {"FEWEST_STEPS_OF_CELL": 0, "SHORTEST_SIDE": 2, "BAND": 5},
         schedules: {"LONG": 6},
         nests: {"LONG": 6},
         products: {"SHORT": 2, "LARGEST_UNTHREADED": 30, "BLOCK_ROWS": 12, "BLOCK_DEPTH": 4},

@@ -114,7 +114,7 @@ def align(x, y, lean):
 
 @pytest.mark.parametrize("lean", [-1, 0, 1, -9])
 def test_a_table_is_filled_by_diagonals_where_that_is_right(passes, lean):
-    x, y = vectors(13, 17)
+    x, y = vectors(19, 13)
     assert_agrees(lambda x: align(x, y, lean), x)
     first = next(ir.loops_around(nodes(passes[-1], ir.CALL)[0]))
     # A negative column wraps round to the end of the row before.
@@ -346,3 +346,19 @@ def test_a_loop_that_scatters_by_constant_places():
         return y @ y
 
     assert_agrees(f, *vectors(12))
+
+
+def test_threads_leave_a_few_long_recurrences_their_lanes(passes):
+    def f(x):
+        total = 0.0
+        for i in range(len(x)):
+            level = x[i]
+            for _ in range(1000):
+                level = np.sin(level) + 0.1 * x[i]
+            total += level
+        return total
+
+    (x,) = vectors(40)
+    assert_allclose(pg.jit(f, mode="native")(x), f(x))
+    _, trips, chunks = ir.loops_around(nodes(passes[-1], ir.CALL)[0])
+    assert chunks.attrs["threads"] and has_lanes(passes[-1], trips)

@@ -16,6 +16,7 @@ from plaingrad.ir import LOOP, Block, Dim, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 from plaingrad.optimize import fusion, nests
 from plaingrad.optimize.fusion import Lazy
+from plaingrad.optimize.schedules import SHORT
 
 # In the additions of `likely_steps`.
 FEWEST_STEPS, STEPS_OF_CHUNK, STEPS_OF_PRIVATE_ELEMENT = 400_000, 50_000, 48
@@ -152,11 +153,7 @@ class _Chunker(Rewriter):
     def _in_chunks(self, plan: _Plan, count: Value, wanted: Value) -> list[Value]:
         loop, combiners = plan.trips.loop, [op for op in plan.trips.combiners if op]
         length = ops.maximum((count + wanted - 1) // wanted, NEAR if plan.alternates else 1)
-        grain = (
-            GRAIN
-            if loop.attrs.get("sweeps")
-            else ops.where(length >= 4 * GRAIN, GRAIN, ir.as_value(1))
-        )
+        grain = ops.where(length >= 4 * GRAIN, GRAIN, ir.as_value(_smallest_grain(plan.trips)))
         length = (length + grain - 1) // grain * grain
         chunks = ops.minimum((count + length - 1) // length, MOST_CHUNKS)
         initial = self.each(loop.operands[2:])
@@ -213,6 +210,20 @@ class _Chunker(Rewriter):
             return self.each(body.yields[1:])
 
         return ir.repeat(count, initial, step, **loop.attrs)
+
+
+def _smallest_grain(trips: Trips) -> int:
+    """Lanes gain more than threads, so a loop that may have them keeps a vector in each chunk."""
+    inner = [node for node in trips.nodes if node.op is LOOP]
+    if trips.loop.attrs.get("sweeps"):
+        return GRAIN
+    if not all(ir.is_counted(x) and trips.loop.block.sees(x.operands[0]) for x in inner):
+        return 1
+    innermost = [x for x in inner if not any(y.op is LOOP for y in x.blocks[0].walk())]
+    rows = [x for x in innermost if ir.likely_trips(x) > SHORT or x.attrs.get("registers")]
+    has_lanes_inside = any(Trips(x, trips.buffers).are_independent for x in rows)
+    has_lanes_inside |= any(x.attrs.get("is_axis") and ir.likely_trips(x) > SHORT for x in inner)
+    return 1 if has_lanes_inside else 8 if ir.likely_trips(trips.loop) >= 32 else 4
 
 
 def _fresh_total(op: ops.Elementwise, initial: Value) -> Value:

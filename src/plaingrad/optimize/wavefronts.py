@@ -5,6 +5,8 @@ Neither the rows nor the columns of such a recurrence can share a vector, but a 
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips, likely_steps
 from plaingrad.analysis.dependence import footprint, meetings
@@ -13,6 +15,7 @@ from plaingrad.ir import LOOP, Function, Node, Rewriter, Value
 
 # The elements of a diagonal lie far apart, so it pays only if there is much to compute for each.
 FEWEST_STEPS_OF_CELL, SHORTEST_SIDE = 50, 12
+BAND = 16  # rows at a time, so that a diagonal finds its neighbours in the cache
 SLOPES = 1, 2  # by how many columns each row lags behind the one before
 
 
@@ -69,21 +72,32 @@ class _Skewer(Rewriter):
         *preparation, inner = body.nodes
         rows, columns = (ops.maximum(self[loop.operands[0]], 0) for loop in (node, inner))
 
-        def diagonal(number: Value, *totals: Value) -> list[Value]:
-            first = ops.maximum((number - columns + slope) // slope, 0)
+        def band(strip: Value, *so_far: Value) -> list[Value]:
+            top = strip * BAND
+            height = ops.minimum(BAND, rows - top)
 
-            def cell(k: Value, *carried: Value) -> list[Value]:
-                self.bind(body.params, [first + k, *carried])
-                for each in preparation:
-                    with ir.placed(each.position):
-                        self.visit(each)
-                self.bind(inner.blocks[0].params, [number - slope * (first + k), *carried])
-                self.fill(inner.blocks[0])
-                return self.each(inner.blocks[0].yields[1:])
+            def diagonal(number: Value, *totals: Value) -> list[Value]:
+                first = ops.maximum((number - columns + slope) // slope, 0)
+                count = ops.minimum(number // slope + 1, height) - first
+                with ir.placed(inner.position):
+                    return ir.repeat(
+                        count,
+                        totals,
+                        lambda k, *carried: cell(
+                            top + first + k, number - slope * (first + k), carried
+                        ),
+                    )
 
-            with ir.placed(inner.position):
-                return ir.repeat(ops.minimum(number // slope + 1, rows) - first, totals, cell)
+            return ir.repeat(slope * (height - 1) + columns, so_far, diagonal, out_of_turn=True)
 
-        count = slope * (rows - 1) + columns
-        found = ir.repeat(count, self.each(node.operands[2:]), diagonal, out_of_turn=True)
+        def cell(row: Value, column: Value, carried: Sequence[Value]) -> list[Value]:
+            self.bind(body.params, [row, *carried])
+            for each in preparation:
+                with ir.placed(each.position):
+                    self.visit(each)
+            self.bind(inner.blocks[0].params, [column, *carried])
+            self.fill(inner.blocks[0])
+            return self.each(inner.blocks[0].yields[1:])
+
+        found = ir.repeat((rows + BAND - 1) // BAND, self.each(node.operands[2:]), band)
         self.bind(node.results, [rows, *found])

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ctypes
 import re
+import sys
 import weakref
 from functools import cache
 from pathlib import Path
@@ -56,6 +57,11 @@ class MachineCode:
 
 @cache
 def load_runtime() -> MachineCode:
+    # Only Linux takes advice to use huge pages. Elsewhere the call goes to a harmless function.
+    advise = (
+        ctypes.CDLL(None).madvise if sys.platform == "linux" else ctypes.pythonapi.Py_IsInitialized
+    )
+    provide("plaingrad_advise", ctypes.cast(advise, ctypes.c_void_p).value or 0)
     return load_part("runtime.ll")
 
 

@@ -8,6 +8,8 @@
 
 declare ptr @malloc(i64)
 declare void @free(ptr)
+declare i32 @plaingrad_advise(ptr, i64, i32)
+declare ptr @llvm.ptrmask.p0.i64(ptr, i64)
 declare ptr @PyCapsule_GetPointer(ptr, ptr)
 declare i64 @llvm.ctlz.i64(i64, i1)
 declare void @llvm.memcpy.p0.p0.i64(ptr, ptr, i64, i1)
@@ -62,6 +64,18 @@ empty:
   br i1 %more, label %look, label %fresh
 fresh:
   %new = call ptr @malloc(i64 %bytes)
+  %is_huge = icmp uge i64 %bytes, 4194304
+  %exists = icmp ne ptr %new, null
+  %advises = and i1 %is_huge, %exists
+  br i1 %advises, label %advise, label %done
+advise:
+  ; As NumPy does. Small pages would cost a long tape more to fault in than to fill.
+  %past = getelementptr i8, ptr %new, i64 65535
+  %page = call ptr @llvm.ptrmask.p0.i64(ptr %past, i64 -65536)
+  %rest = sub i64 %bytes, 65536
+  %1 = call i32 @plaingrad_advise(ptr %page, i64 %rest, i32 14)
+  br label %done
+done:
   ret ptr %new
 }
 
