@@ -27,7 +27,7 @@ def main(picture: str, *files: str) -> None:
             (mark,) = axes.plot(
                 seconds["jax"] / seconds["by_hand"], row, "|", color=BY_HAND, ms=12, mew=2
             )
-    axes.legend([mark], ["adjoint derived by hand"], loc="upper left", frameon=False)
+    figure.legend([mark], ["adjoint derived by hand"], loc="outside upper right", frameon=False)
     axes.axvline(1, color=BY_HAND, linewidth=0.8)
     axes.set_xscale("log", base=2)
     axes.xaxis.set_major_formatter("{x:g}")
