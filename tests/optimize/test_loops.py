@@ -362,3 +362,14 @@ def test_threads_leave_a_few_long_recurrences_their_lanes(passes):
     assert_allclose(pg.jit(f, mode="native")(x), f(x))
     _, trips, chunks = ir.loops_around(nodes(passes[-1], ir.CALL)[0])
     assert chunks.attrs["threads"] and has_lanes(passes[-1], trips)
+
+
+@pytest.mark.parametrize("weight", [4.0, 1e-9, 0.0])
+def test_the_curvature_of_a_small_determinant(passes, weight):
+    """A determinant has degree 4, so five points give its curvature along a line exactly."""
+    a, way = np.random.default_rng(0).normal(size=(2, 4, 4))
+    a[3] = a[0] + weight * np.eye(4)[3]
+    along = [np.linalg.det(a + step * way) for step in range(-2, 3)]
+    found = np.vdot(pg.hvp(np.linalg.det, mode="native")(a, way), way)
+    assert_allclose(found, np.dot([-1, 16, -30, 16, -1], along) / 12, rtol=1e-11)
+    assert all(x.block.owner.op is ir.IF for x in nodes(passes[-1], ops.EXCHANGE))

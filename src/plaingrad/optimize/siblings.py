@@ -6,6 +6,7 @@ derivative is taken meets its own way back here, and the two share all their ari
 
 from __future__ import annotations
 
+import copy
 import itertools
 from collections import defaultdict
 from collections.abc import Sequence
@@ -18,7 +19,7 @@ from plaingrad.analysis.loops import are_sums, is_callers
 from plaingrad.ir import IF, LOOP, Block, Function, Node, Rewriter, Value
 
 FEWEST_STEPS = 200  # of a loop that is worth merging, with all the trips of those around it
-FARTHEST = 300  # nodes between two that merge
+FARTHEST, MOST_PARTNERS = 300, 4  # nodes between two that merge, and tries for each
 MOST_NODES, MOST_STREAMS = 1500, 24
 MERGEABLE = {"independent", "is_axis", "promised", "twin", "registers"}
 
@@ -65,10 +66,22 @@ class _Group:
         self.trips = [Trips(node, buffers)] if node.op is LOOP else []
         self.has_sums = False
 
+    @property
+    def is_mergeable(self) -> bool:
+        are_plain = all(x.loop.attrs.keys() <= MERGEABLE and x.are_independent for x in self.trips)
+        return are_plain and not self.is_barrier
+
+    def copy(self) -> _Group:
+        twin = copy.copy(self)
+        twin.members, twin.trips = list(self.members), list(self.trips)
+        twin.uses, twin.makes, twin.written = set(self.uses), set(self.makes), set(self.written)
+        twin.touches = defaultdict(set, {x: set(how) for x, how in self.touches.items()})
+        return twin
+
     def clashes(self, other: _Group) -> set[Value]:
         return {
             family
-            for family in self.touches.keys() & other.touches.keys()
+            for family in filter(other.touches.__contains__, self.touches)
             if self.touches[family] | other.touches[family] not in ({ops.READ}, {ops.ACCUMULATE})
         }
 
@@ -99,6 +112,7 @@ class _Group:
         self.can_fail |= other.can_fail
         self.is_seen |= other.is_seen
         self.is_guarded |= other.is_guarded
+        self.is_barrier |= other.is_barrier
 
 
 class _Order:
@@ -112,24 +126,34 @@ class _Order:
 
     def _place(self, new: _Group) -> bool:
         node = new.members[0]
-        for k in reversed(range(max(len(self.groups) - FARTHEST, 0), len(self.groups))):
-            old = self.groups[k]
-            first = old.members[0]
-            if first.op is not node.op or first.operands[0] is not node.operands[0]:
-                continue
-            if old.is_barrier or new.is_barrier or not _gains(old, new):
-                continue
-            before: list[_Group] = []
-            after = [old]
-            for between in self.groups[k + 1 :]:
-                (after if any(map(between.must_follow, after)) else before).append(between)
-            # The way back needs no checks but those of its own first way.
-            is_blocked = any(new.must_follow(x, old.has_twin_of(node)) for x in after[1:])
-            if not is_blocked and self._may_merge(old, new):
-                old.absorb(new)
-                self.groups[k:] = before + after
-                return True
-        return False
+        if not new.is_mergeable:
+            return False
+        near = reversed(range(max(len(self.groups) - FARTHEST, 0), len(self.groups)))
+        firsts = ((k, self.groups[k].members[0]) for k in near)
+        alike = (k for k, x in firsts if x.op is node.op and x.operands[0] is node.operands[0])
+        partners = (k for k in alike if self.groups[k].is_mergeable and _gains(self.groups[k], new))
+        return any(self._join(k, new) for k in itertools.islice(partners, MOST_PARTNERS))
+
+    def _join(self, k: int, new: _Group) -> bool:
+        """What stands between them goes before both, unless it has to follow the first."""
+        old = self.groups[k]
+        # The way back needs no checks but those of its own first way.
+        has_own_guards, leaders = old.has_twin_of(new.members[0]), old.copy()
+        before: list[_Group] = []
+        after: list[_Group] = []
+        for between in self.groups[k + 1 :]:
+            if not between.must_follow(leaders):
+                before.append(between)
+            elif new.must_follow(between, has_own_guards):
+                return False
+            else:
+                after.append(between)
+                leaders.absorb(between)
+        if not self._may_merge(old, new):
+            return False
+        old.absorb(new)
+        self.groups[k:] = [*before, old, *after]
+        return True
 
     def _may_merge(self, old: _Group, new: _Group) -> bool:
         if not new.trips:
@@ -137,11 +161,9 @@ class _Order:
         (later,), twin = new.trips, new.members[0].attrs.get("twin")
         if not old.makes.isdisjoint(new.uses) or (new.can_fail and old.is_seen):
             return False
-        for trips in *old.trips, later:
-            if not (trips.loop.attrs.keys() <= MERGEABLE and trips.are_independent):
-                return False
+        for trips in old.trips:
             is_twin = twin is not None and trips.loop.attrs.get("twin") is twin
-            if trips is not later and trips.can_fail and (new.is_seen or not is_twin):
+            if trips.can_fail and (new.is_seen or not is_twin):
                 return False
         shared = (old.written & new.touches.keys()) | (new.written & old.touches.keys())
         count, second = later.count, later.footprint(shared)

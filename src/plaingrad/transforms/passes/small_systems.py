@@ -21,12 +21,15 @@ from plaingrad.transforms.passes.small_factors import Factors, as_they_are, fact
 
 # The code grows with the cube of the side, so the larger ones must be solved often to repay it.
 LARGEST_ONCE, LARGEST_OFTEN = 4, 6
+# These exist for a singular matrix too, and are then left to LAPACK.
+BY_INVERSE = determinants.cofactors, determinants.cofactor_slope
+WEAKEST_PIVOT = 1e-4  # beside the strongest, for the two terms of a slope that cancel
 SOLVES = solves.solve, solves.try_solve
 OTHERS = (
     solves.cholesky,
     determinants.determinant,
     determinants.log_determinant,
-    determinants.cofactors,
+    *BY_INVERSE,
 )
 
 
@@ -79,7 +82,7 @@ class _Inliner(Rewriter):
         found = (
             self._stacked(node, operands) if operands[0].shape[2:] else self._one(node, operands)
         )
-        if node.op is determinants.cofactors:
+        if node.op in BY_INVERSE:
             found = ir.branch(
                 found[1], lambda: found[:1], lambda: ir.emit_like(node, operands), likely=True
             )
@@ -106,14 +109,17 @@ class _Inliner(Rewriter):
         value = cast(elimination.signed_product(pivots, is_odd), a.dtype)
         if node.op is determinants.determinant:
             return [value]
-        found = value * matrices.transposed(self._inverse(a, "general"))
-        # Elsewhere the quotient may be out of range, or may not exist.
-        sizes, most = (
-            list(map(ops.absolute, pivots)),
-            np.finfo(a.dtype).max ** (1 / (len(pivots) + 1)),
-        )
-        flags = [(size < most) & (size > 1 / most) for size in sizes]
-        return [found, functools.reduce(ops.bitwise_and, flags)]
+        inverse, sizes = self._inverse(a, "general"), list(map(ops.absolute, pivots))
+        least, most = (functools.reduce(pick, sizes) for pick in (ops.minimum, ops.maximum))
+        # Beyond this, the determinant or the inverse may be out of range.
+        bound = np.finfo(a.dtype).max ** (1 / (len(pivots) + 2))
+        is_well = (most < bound) & (least > 1 / bound)
+        if node.op is determinants.cofactors:
+            return [value * matrices.transposed(inverse), is_well]
+        growth = ops.sum_over(ops.scale(b, matrices.transposed(inverse)), [0, 1])
+        slope = ops.scale(growth, inverse) - matrices.chain(inverse, b, inverse)
+        is_firm = least > most * (WEAKEST_PIVOT if ir.real_dtype(a.dtype) == ir.FLOAT64 else 0.1)
+        return [ops.scale(matrices.transposed(slope), value), is_well & is_firm]
 
     def _stacked(self, node: Node, operands: Sequence[Value]) -> list[Value]:
         rank, count = len(operands[0].shape) - 2, ops.packed(operands[0].shape[:-2], 1)[1]
@@ -133,5 +139,5 @@ class _Inliner(Rewriter):
             return [is_well & found[-1] if len(found) > len(wanted) else is_well]
 
         flags = ir.repeat(count, [ir.TRUE], step)
-        has_flag = len(node.results) > len(wanted) or node.op is determinants.cofactors
+        has_flag = len(node.results) > len(wanted) or node.op in BY_INVERSE
         return [*map(ops.read, wanted), *flags[:has_flag]]
