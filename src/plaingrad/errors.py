@@ -11,6 +11,9 @@ from types import CodeType, FrameType, TracebackType
 
 from plaingrad.ir import Position, current_position
 
+# These parts of plaingrad stand on its public functions, and are compiled as the user's code is.
+LAYERS = ("bayes", "bridges", "fitting", "nn", "optim")
+
 
 class Error(Exception):
     """The base of every error that plaingrad raises on its own behalf."""
@@ -90,7 +93,10 @@ def innermost(error: BaseException) -> TracebackType | None:
 def user_frame() -> FrameType | None:
     """The innermost frame that Python is running outside plaingrad and the libraries."""
     frame: FrameType | None = sys._getframe()
-    while frame and is_trusted(str(frame.f_globals.get("__name__"))):
+    while frame and (
+        is_trusted(module := str(frame.f_globals.get("__name__")))
+        or module.startswith("plaingrad.")
+    ):
         frame = frame.f_back
     return frame
 
@@ -112,6 +118,11 @@ def _columns(code: CodeType, offset: int) -> tuple[int, int] | None:
     return None if line != last_line or start is None or end is None else (start, end)
 
 
+def is_compiler(module: str) -> bool:
+    package, _, rest = module.partition(".")
+    return package == "plaingrad" and rest.partition(".")[0] not in LAYERS
+
+
 def is_trusted(module: str | None) -> bool:
     """Whether a module's contents are taken never to change, nor to be worth interpreting."""
     package = (module or "").partition(".")[0]
@@ -119,7 +130,7 @@ def is_trusted(module: str | None) -> bool:
         # A user's own `signal.py` or `code.py` is not the standard library's.
         file = getattr(sys.modules.get(package), "__file__", None)
         return file is None or file.startswith((sys.base_prefix, sys.base_exec_prefix))
-    return package in ("numpy", "scipy", "pandas", "plaingrad")
+    return package in ("numpy", "scipy", "pandas") or is_compiler(module or "")
 
 
 def excerpt(position: Position, note: str = "") -> str:

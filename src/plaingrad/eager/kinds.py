@@ -7,13 +7,14 @@ from typing import Any
 
 import numpy as np
 
+from plaingrad.errors import is_compiler
 from plaingrad.library.registry import PROXIES, replacement_for
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage.instances import is_python_class
 
 
 def is_ours(thing: Any) -> bool:
-    return type(thing).__module__.startswith("plaingrad.")
+    return is_compiler(type(thing).__module__)
 
 
 def is_library(thing: Any) -> bool:

@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from itertools import filterfalse
 from typing import Any, TypeVar
 
-from plaingrad.errors import CannotCompileError, Error
+from plaingrad.errors import CannotCompileError, Error, is_compiler
 from plaingrad.library.extensions import load_extensions
 from plaingrad.records import dataclass
 
@@ -75,7 +75,7 @@ def name_of(function: Any) -> str:
 
 def one(kind: type) -> str:
     """For a message: "an array", "a dict". Classes of ours go by what they stand for."""
-    if kind.__module__.startswith("plaingrad."):
+    if is_compiler(kind.__module__):
         real = getattr(kind, "python_type", None)
         return f"{one(real)} made at run time" if isinstance(real, type) else "such an object"
     name = {"ndarray": "array", "str": "string"}.get(kind.__name__, kind.__name__)

@@ -13,6 +13,7 @@ import typing
 from collections import OrderedDict
 from typing import Any
 
+from plaingrad.errors import is_compiler
 from plaingrad.errors import is_trusted as is_trusted
 from plaingrad.library.labelled import is_pandas_class
 
@@ -31,10 +32,9 @@ class Model:
 
 
 def is_python_class(kind: type) -> bool:
-    """Whether a `class` statement made it, and not C code or plaingrad itself."""
-    is_ours = kind.__module__.partition(".")[0] == "plaingrad"
+    """Whether a `class` statement made it, and not C code or the compiler itself."""
     return kind.__flags__ & (HEAP_TYPE | IMMUTABLE_TYPE) == HEAP_TYPE and (
-        not is_ours or issubclass(kind, Model)
+        not is_compiler(kind.__module__) or issubclass(kind, Model)
     )
 
 

@@ -1,0 +1,71 @@
+from dataclasses import dataclass
+from typing import NamedTuple
+
+import numpy as np
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+import plaingrad as pg
+from plaingrad.extras import require
+from plaingrad.nests import Nest, ravel, unravel
+
+
+class Pair(NamedTuple):
+    rate: float
+    steps: int
+
+
+@dataclass(frozen=True)
+class Model:
+    weights: dict
+    pair: Pair
+    table: np.ndarray
+    grid: np.ndarray = pg.no_derivative()
+
+
+def model():
+    weights = {"w": np.float32([[1, 2], [3, 4]]).T, "z": [np.complex128(5 + 6j), np.array(7.0)]}
+    table = np.array([(9.0, 3)], [("mass", float), ("count", int)])
+    return Model(weights, Pair(8.0, 3), table, np.array([0.5, 2.0]))
+
+
+def test_leaves_are_named_by_their_paths():
+    names = ["weights.w", "weights.z.0", "weights.z.1", "pair.0", "table"]
+    assert Nest(model()).names == names
+    assert Nest(model(), with_constants=True).names == [*names, "grid"]
+
+
+def test_a_vector_gives_back_each_type_shape_and_constant():
+    old = model()
+    assert_array_equal(ravel(Nest(old).leaves), [1, 3, 2, 4, 5, 6, 7, 8, 9])
+    new = unravel(2 * ravel(Nest(old).leaves), old)
+    for before, after in zip(Nest(old).leaves[:-1], Nest(new).leaves[:-1], strict=True):
+        assert type(after) is type(before)
+        assert_array_equal(after, 2 * before, strict=True)
+    assert new.table.tolist() == [(18.0, 3)]
+    assert new.grid is old.grid and new.pair.steps == 3
+    assert old.table.tolist() == [(9.0, 3)]
+
+
+@pytest.mark.parametrize("mode", ["native", "eager"])
+def test_a_function_of_the_vector_is_differentiated(mode):
+    def f(vector, like):
+        m = unravel(vector, like)
+        z, scale = m.weights["z"]
+        total = m.weights["w"][0] @ m.grid + z.imag * scale + m.pair.rate**m.pair.steps
+        return total + m.table["mass"][0] * m.table["count"][0]
+
+    slopes = pg.grad(f, mode=mode)(ravel(Nest(model()).leaves), model())
+    assert_allclose(slopes, [0.5, 2, 0, 0, 0, 7, 6, 3 * 64, 3])
+
+
+def test_another_structure_is_named():
+    with pytest.raises(TypeError, match=r"bounds\['a'\] is a list of 1 item, and must be a list"):
+        Nest({"a": [1.0, 2.0]}).leaves_of({"a": [0.0]}, "bounds")
+
+
+def test_a_missing_package_is_named_with_its_extra():
+    with pytest.raises(
+        ModuleNotFoundError, match=r"needs no_such_thing.*install 'plaingrad\[bayes\]'"
+    ):
+        require("no_such_thing.part", "bayes")
