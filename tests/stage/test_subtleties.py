@@ -189,3 +189,10 @@ def test_a_loop_over_a_dict_sees_values_replaced_on_the_way():
         return total
 
     assert pg.grad(f, mode="native")(3.0) == 7
+
+
+def test_a_number_or_an_array_lacks_the_attributes_that_only_its_class_has():
+    def f(x):
+        return [hasattr(y, name) for y in (x, x * np.ones(2)) for name in ("__dict__", "__name__")]
+
+    assert pg.jit(f, mode="native")(1.0) == f(1.0) == [False] * 4

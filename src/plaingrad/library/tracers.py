@@ -241,6 +241,11 @@ def missing_attribute(tracer: Tracer, name: str) -> AttributeError:
     return AttributeError(f"'{type_name(tracer.python_type)}' object has no attribute '{name}'")
 
 
+def instances_have(kind: type, name: str) -> bool:
+    """`hasattr` of a class also finds what only classes have, such as `__name__`."""
+    return any(name in vars(base) for base in kind.__mro__)
+
+
 def member(tracer: Tracer, name: str) -> Any:
     """An attribute, as the user's code sees it."""
     _require_transform()
@@ -250,4 +255,6 @@ def member(tracer: Tracer, name: str) -> Any:
         return ATTRIBUTES[name](tracer)
     if name in METHODS:
         return partial(METHODS[name], tracer)
+    if not instances_have(tracer.python_type, name):
+        raise missing_attribute(tracer, name)
     return TIER.get().missing_member(tracer, name)

@@ -16,7 +16,7 @@ from plaingrad.interface import MISSING, constant
 from plaingrad.library import values
 from plaingrad.library.labelled import Constant, derived
 from plaingrad.library.registry import Proxy, unsupported
-from plaingrad.library.tracers import Tracer
+from plaingrad.library.tracers import Tracer, instances_have
 from plaingrad.stage import flow, objects
 from plaingrad.stage.attributes import (
     delete_attribute,
@@ -108,7 +108,9 @@ def _has(thing: Any, name: Any) -> Any:
             return hasattr(one, name)
         if isinstance(thing, Constant):
             return derived(hasattr, thing, name)
-        if isinstance(thing, Tracer | Proxy | Range | Text | Generator):
+        if isinstance(thing, Tracer):
+            return instances_have(type_of(thing), name)
+        if isinstance(thing, Proxy | Range | Text | Generator):
             return hasattr(type_of(thing), name)
         if isinstance(thing, OneShot):
             return hasattr(zip, name)
