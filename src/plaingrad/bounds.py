@@ -67,6 +67,8 @@ def _either_way(part: Any, bounds: Any, path: str, usual: Reading | None) -> Box
         raise misfits["pairs" if has_pairs and _spelling(bounds) != "sides" else "sides"]
     if len(boxes) == 1 or np.array_equal(boxes["sides"], boxes["pairs"]):
         return boxes.popitem()[1]
+    if any(isinstance(x, tuple) and any(limit is None for limit in x) for x in bounds):
+        return boxes["pairs"]
     meant = {usual, _spelling(bounds) or (None if _is_array(part) else "pairs")} & set(boxes)
     if len(meant) != 1:
         meant = {reading for reading, (low, high) in boxes.items() if np.all(low < high)}
