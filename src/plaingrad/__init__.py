@@ -1,6 +1,7 @@
 """An automatic-differentiation compiler for plain Python and NumPy."""
 
 from plaingrad.errors import CannotCompileError, Error, FallbackWarning, NotDifferentiableError
+from plaingrad.fitting import least_squares, minimize
 from plaingrad.reports import check_grad, explain
 from plaingrad.transforms.custom import custom_jvp, custom_vjp
 from plaingrad.transforms.forward import hvp, jvp
@@ -28,6 +29,8 @@ __all__ = [
     "jacobian",
     "jit",
     "jvp",
+    "least_squares",
+    "minimize",
     "no_derivative",
     "prange",
     "stop_gradient",
