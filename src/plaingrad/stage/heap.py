@@ -7,6 +7,7 @@ from collections import OrderedDict, deque
 from collections.abc import Hashable, Iterator
 from contextlib import contextmanager
 from dataclasses import field
+from types import MemberDescriptorType
 from typing import Any
 
 from plaingrad.errors import CannotCompileError
@@ -113,15 +114,15 @@ def stored_attributes(instance: Any) -> Any:
 
 
 def is_slot_descriptor(candidate: Any) -> bool:
-    return type(candidate).__name__ == "member_descriptor"
+    return type(candidate) is MemberDescriptorType
 
 
 def attribute_names(instance: Any) -> list[str]:
     members = [
         name
-        for kind in type(instance).__mro__
+        for kind in type(instance).__mro__[:-1]
         for name, member in vars(kind).items()
-        if is_slot_descriptor(member)
+        if type(member) is MemberDescriptorType
     ]
     names = [*members, *stored_attributes(instance)]
     return [name for name in names if Attribute(instance, name).get() is not UNBOUND]
