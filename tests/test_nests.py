@@ -30,9 +30,16 @@ def model():
 
 
 def test_leaves_are_named_by_their_paths():
-    names = ["weights.w", "weights.z.0", "weights.z.1", "pair.0", "table"]
+    names = ["weights.w", "weights.z.0", "weights.z.1", "pair.rate", "table"]
     assert Nest(model()).names == names
-    assert Nest(model(), with_constants=True).names == [*names, "grid"]
+    assert Nest(model()).paths[2:4] == [("weights", "z", 1), ("pair", "rate")]
+    arrays = Nest(model(), is_leaf=lambda x: isinstance(x, np.ndarray))
+    assert arrays.names == ["weights.w", "weights.z.1", "table", "grid"]
+
+
+def test_keys_tell_apart_the_leaves_that_names_do_not():
+    nest = {"a.b": 1.0, "a": {"b": 2.0, "c": 3.0}, 1: 4.0, "1": 5.0, "[1]": 6.0}
+    assert Nest(nest).keys == ["['a.b']", "['a']['b']", "a.c", "[1]", "['1']", "['[1]']"]
 
 
 def test_a_vector_gives_back_each_type_shape_and_constant():
