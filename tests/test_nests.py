@@ -7,7 +7,7 @@ from numpy.testing import assert_allclose, assert_array_equal
 
 import plaingrad as pg
 from plaingrad.extras import require
-from plaingrad.nests import Nest, ravel, unravel
+from plaingrad.nests import Nest, items_at, placed, ravel, search, unravel
 
 
 class Pair(NamedTuple):
@@ -76,3 +76,21 @@ def test_a_missing_package_is_named_with_its_extra():
         ModuleNotFoundError, match=r"needs no_such_thing.*install 'plaingrad\[bayes\]'"
     ):
         require("no_such_thing.part", "bayes")
+
+
+@pytest.mark.parametrize("mode", ["native", "eager"])
+def test_things_are_found_and_replaced_and_all_else_is_kept(mode):
+    ring = []
+    ring.append(ring)
+    nest = {"ring": ring, "pair": Pair("here", 3), "model": Model({}, None, "here", "here")}
+    places, found = search(nest, lambda x: x == "here")
+    new = placed([1.0, 2.0, 3.0], places, nest)
+    assert (found, items_at(places, new)) == (["here"] * 3, (1.0, 2.0, 3.0))
+    assert new["ring"] is ring
+    assert nest["pair"].rate == "here"
+
+    def product(x):
+        a, b, constant = items_at(places, placed([x[0], x[1], x[2]], places, nest))
+        return a * b * constant
+
+    assert_array_equal(pg.grad(product, mode=mode)(np.array([2.0, 3.0, 5.0])), [15, 10, 0])

@@ -10,8 +10,19 @@ import numpy as np
 
 from plaingrad.library.tracers import Tracer
 from plaingrad.library.values import as_array, is_weak
+from plaingrad.stage.instances import is_excluded
 from plaingrad.stage.packing import ends_in_excluded, is_differentiable
-from plaingrad.stage.trees import Branch, Other, Outline, made_anew, take_apart
+from plaingrad.stage.trees import (
+    Branch,
+    Other,
+    Outline,
+    item_of,
+    laid_open,
+    made_anew,
+    rebuilder,
+    take_apart,
+)
+from plaingrad.transforms.markers import stop_gradient
 from plaingrad.transforms.transformed import held, runs_inside
 
 
@@ -130,3 +141,57 @@ def _fields(array: Any) -> list[Any]:
         return [array]
     parts = [part for name in array.dtype.names for part in _fields(array[name])]
     return [part for part in parts if part.dtype.kind in "fc"]
+
+
+def is_nest(thing: Any) -> bool:
+    return rebuilder(thing) is not None
+
+
+def search(nest: Any, is_wanted: Callable[[Any], bool]) -> tuple[Any, list[Any]]:
+    """Where the wanted things are, and the things. A place is None for the thing itself, or else a
+    dict of the keys that lead to any. The nest may contain itself."""
+    found, around = [], set()
+
+    def places_in(thing: Any) -> Any:
+        if is_wanted(thing):
+            found.append(thing)
+            return None
+        if id(thing) in around or (structure := rebuilder(thing)) is None:
+            return {}
+        around.add(id(thing))
+        places = {key: places_in(item_of(thing, key)) for key in structure[0]}
+        around.remove(id(thing))
+        return {key: place for key, place in places.items() if place != {}}
+
+    return places_in(nest), found
+
+
+@runs_inside
+def items_at(places: Any, nest: Any) -> tuple[Any, ...]:
+    """What the nest has in the places that `search` gave. It can be differentiated."""
+    if places is None:
+        return (nest,)
+    nest = laid_open(nest)
+    return tuple(x for key, place in places.items() for x in items_at(place, item_of(nest, key)))
+
+
+@runs_inside
+def placed(items: Iterable[Any], places: Any, nest: Any) -> Any:
+    """The nest with these items in the places that `search` gave. Only what leads to them is made
+    anew. It can be differentiated, except through a field that is marked `no_derivative`."""
+    remaining = iter(items)
+
+    def fill(thing: Any, places: Any, is_constant: bool) -> Any:
+        if places is None:
+            item = next(remaining)
+            return stop_gradient(item) if is_constant and isinstance(item, Tracer) else item
+        structure = rebuilder(thing := laid_open(thing))
+        if structure is None or not places:
+            return thing
+        parts = {key: item_of(thing, key) for key in structure[0]}
+        for key, place in places.items():
+            parts[key] = fill(parts[key], place, is_constant or is_excluded(thing, key))
+        make = structure[1]
+        return made_anew(make(*parts.values())) if make else tuple(parts.values())
+
+    return fill(nest, places, False)
