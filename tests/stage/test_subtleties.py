@@ -3,6 +3,7 @@
 import collections
 import contextlib
 import dataclasses
+import typing
 
 import numpy as np
 import pytest
@@ -196,3 +197,7 @@ def test_a_number_or_an_array_lacks_the_attributes_that_only_its_class_has():
         return [hasattr(y, name) for y in (x, x * np.ones(2)) for name in ("__dict__", "__name__")]
 
     assert pg.jit(f, mode="native")(1.0) == f(1.0) == [False] * 4
+
+
+def test_a_cast_for_the_type_checker_gives_its_value():
+    assert pg.grad(lambda x: typing.cast(list[float], [x])[0] ** 2, mode="native")(3.0) == 6

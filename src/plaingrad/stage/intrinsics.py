@@ -7,7 +7,7 @@ import operator
 import sys
 from collections import defaultdict
 from collections.abc import Callable
-from typing import Any
+from typing import Any, cast
 
 from plaingrad.library import values
 from plaingrad.library.labelled import Pandas
@@ -157,4 +157,5 @@ INTRINSICS |= {
     len: _length,
     sorted: _sorted,
     sys.exit: _exit,
+    cast: lambda typ, val: val,
 }
