@@ -93,6 +93,9 @@ class Trial:
                 found.append(self.f(*args))
             if not np.ptp(found) < 1e3 * step * (1 + abs(found[0])) < 1e6:
                 return True
+            # Over so small a step, a bend is nothing but NumPy's own rounding.
+            if abs(found[1] + found[2] - 2 * found[0]) > self.tolerance / 10 * (1 + abs(found[0])):
+                return True
         return False
 
     def errors(self, expected):
