@@ -166,3 +166,8 @@ def test_an_edit_counts_once_the_module_is_reloaded_whatever_the_cache_holds(tmp
             importlib.reload(module)
     finally:
         del sys.modules["edited_model"]
+
+
+def test_lambdas_that_return_constants_are_told_apart():
+    one, two = lambda x: 1.0, lambda x: 2.0
+    assert pg.jit(lambda x: one(x) + 10 * two(x), mode="native")(0.0) == 21.0

@@ -109,8 +109,15 @@ def _defines(node: ast.AST, code: CodeType) -> bool:
     return (
         code.co_name == "<lambda>"
         and tuple(names) == code.co_varnames[: code.co_argcount]
-        and any(start <= first and last <= end for first, last in spans)
+        and (any(start <= a and b <= end for a, b in spans) if spans else _is_alike(node, code))
     )
+
+
+def _is_alike(node: ast.Lambda, code: CodeType) -> bool:
+    """Python 3.12 keeps no columns for a lambda that only returns a constant."""
+    maker = compile(ast.Expression(node), "", "eval", ast.PyCF_ALLOW_TOP_LEVEL_AWAIT)
+    *_, own = (x for x in maker.co_consts if isinstance(x, CodeType))
+    return own.co_code == code.co_code and repr(own.co_consts) == repr(code.co_consts)
 
 
 class _Mangler(ast.NodeTransformer):
