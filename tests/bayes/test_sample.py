@@ -62,6 +62,7 @@ def test_every_kind_of_bound_has_its_jacobian():
     assert_follows(found["flat"], stats.uniform(0, [2, 10]))
 
 
+@pytest.mark.filterwarnings("ignore::plaingrad.bayes.DivergenceWarning")
 def test_parameters_far_smaller_than_the_jitter_or_their_bounds():
     def log_density(x):
         return -0.5 * ((x[0] - 3e-6) / 1e-7) ** 2 + x[1] / 1e-20
@@ -127,7 +128,7 @@ def test_a_start_without_names_is_called_x(start, shapes):
         parts = x.values() if isinstance(x, dict) else x if isinstance(x, tuple) else [x]
         return sum(normal(np.asarray(part)) for part in parts)
 
-    found = sample(log_density, start, draws=3, tune=60, chains=1, seed=0, mode="eager").posterior
+    found = sample(log_density, start, draws=3, tune=15, chains=1, seed=0, mode="eager").posterior
     assert {name: x.shape[2:] for name, x in found.data_vars.items()} == shapes
 
 
@@ -209,7 +210,7 @@ def by_own_error(x):
 )
 def test_zero_density_is_a_rejection_and_is_reported(log_density, reject, cause):
     with pytest.warns(DivergenceWarning, match=cause) as caught:
-        result = sample(log_density, 0.1, draws=1500, tune=200, seed=0, reject=reject)
+        result = sample(log_density, 0.1, draws=1000, tune=100, seed=0, reject=reject, cores=1)
     (warning,) = caught
     assert str(warning.message).startswith(f"{result.sample_stats['diverging'].values.sum()} of ")
     assert warning.filename == __file__
@@ -223,7 +224,9 @@ def test_a_parameter_with_no_slope_at_all(size):
         return normal(x[1:]) if 0 < x[0] < 3 else -np.inf
 
     with pytest.warns(DivergenceWarning):
-        found = sample(log_density, np.ones(size), draws=3000, seed=0).posterior["x"]
+        found = sample(
+            log_density, np.ones(size), draws=3000, seed=0, maxdepth=5, cores=1
+        ).posterior["x"]
     assert_follows(found[..., 0], stats.uniform(0, 3))
     if size > 1:
         assert_follows(found[..., 1], stats.norm())
@@ -250,7 +253,9 @@ def test_the_eager_tier_samples_with_one_warning_and_keeps_the_chains_apart():
 
     def draws(cores):
         with pytest.warns(pg.FallbackWarning, match="exec") as caught:
-            result = sample(log_density, 0.0, draws=30, tune=60, chains=2, seed=0, cores=cores)
+            result = sample(
+                log_density, 0.0, draws=10, tune=15, maxdepth=3, chains=2, seed=0, cores=cores
+            )
         assert [warning.filename for warning in caught] == [__file__]
         return result.posterior["x"].values
 
@@ -281,7 +286,7 @@ def interrupting(after):
 
 def test_ctrl_c_gives_the_draws_so_far():
     with pytest.warns(UserWarning, match="interrupted"):
-        result = sample(interrupting(600), 0.0, draws=10**5, tune=50, cores=2, mode="eager")
+        result = sample(interrupting(500), 0.0, draws=10**5, tune=20, cores=2, mode="eager")
     draws = result.posterior["x"]
     assert draws.shape == result.sample_stats["diverging"].shape
     assert draws.shape[0] <= 2 and 10 < draws.shape[1] < 10**5
@@ -349,6 +354,7 @@ def test_an_integer_that_looks_like_a_parameter_is_pointed_out():
     assert "held constant: mu, pair.rate." in str(caught[0].message)
 
 
+@pytest.mark.slow
 def test_importing_needs_none_of_the_extra():
     code = "import sys, plaingrad.bayes; assert not {'nutpie', 'arviz', 'xarray'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)

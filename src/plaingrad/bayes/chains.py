@@ -20,6 +20,7 @@ POSITION = "position"  # the one variable that nutpie knows of
 HALVINGS = 60
 LARGEST_FALL = 10.0  # of the log density from the start to a chain's own, for each parameter
 SECONDS_TO_NOTICE = 0.05
+EARLY_WINDOWS = 10, 80  # nutpie's own lengths, for its first windows of tuning and for the rest
 
 
 class _Thread(threading.local):
@@ -70,6 +71,10 @@ class Chains:
             make_initial_point_fn=begin,
         )
         options |= _spelled_for(nutpie.sample, adaptation)
+        if adaptation == "low_rank":
+            # Fewer draws than parameters show few of the correlations, and leave the paths long.
+            window = np.clip(len(self._start) * 3 // 2, *EARLY_WINDOWS)
+            options.setdefault("early_window_switch_freq", int(window))
         try:
             sampler = nutpie.sample(model, draws=draws, tune=tune, blocking=False, **options)
         except AttributeError as error:

@@ -167,7 +167,8 @@ def _without_gaps(result: Any, wanted: int) -> Any:
     kept = np.flatnonzero(lengths >= length)
     for group in list(result):
         draws = slice(None if group.startswith("warmup") else length)
-        part = result[group].isel(chain=kept, draw=draws)
+        whole = result[group].to_dataset() if hasattr(result, "children") else result[group]
+        part = whole.isel(chain=kept, draw=draws)
         result[group] = part.assign_coords(chain=np.arange(len(kept)))
     warnings.warn(
         f"sampling was interrupted, and gives {length} draws of {len(kept)} of the chains",
