@@ -23,6 +23,10 @@ def valley(x, a):
     return x**4 / 4 - a * x
 
 
+def lorentzian(x):
+    return 2 / np.pi / (1 + x * x)
+
+
 # Each of these is the cube root of a.
 CUBE_ROOTS = {
     "brentq": lambda a: optimize.brentq(excess, 0, 3, args=(a,)),
@@ -36,6 +40,11 @@ CUBE_ROOTS = {
     "complex": lambda a: abs(optimize.newton(excess, 1j - 1, args=(a,))),
     "fsolve": lambda a: optimize.fsolve(circle_and_line, [3, 1], args=(a,), xtol=1e-12)[1],
     "root": lambda a: optimize.root(circle_and_line, [3, 1], a, "lm").x[0],
+    "krylov": lambda a: optimize.root(circle_and_line, [2, 1], a, "krylov", tol=1e-12)["x"][0],
+    "overdetermined": lambda a: optimize.root(
+        lambda x: [x[0] - a ** (1 / 3) - 1, x[0] - a ** (1 / 3) + 1], [1], method="lm"
+    ).x[0],
+    "epsfcn": lambda a: optimize.fsolve(circle_and_line, [3, 1], a, xtol=1e-12, epsfcn=1e-12)[0],
     "fixed_point": lambda a: optimize.fixed_point(lambda x: np.sqrt(a / x), 1.0) + 0.0,
     "minimize_scalar": lambda a: optimize.minimize_scalar(valley, args=(a,)).x,
     "fminbound": lambda a: optimize.fminbound(valley, 0, 3, (a,), xtol=1e-9),
@@ -48,10 +57,28 @@ CUBE_ROOTS = {
         lambda x: 2 * max(a ** (1 / 6) - x, 0), 0, 3, epsabs=1e-12, epsrel=1e-12
     )[0],
     "points": lambda a: integrate.quad(lambda x: x**3 < a, 0, 3, points=[a ** (1 / 3)])[0],
+    "amplitude of zero": lambda a: integrate.quad(
+        lambda x: 5 ** (1 / 3) + (a ** (1 / 3) - 5 ** (1 / 3)) * 2 * np.sin(40 * np.pi * x) ** 2,
+        0,
+        1,
+    )[0],
+    "fourier": lambda a: (
+        -np.log(integrate.quad(lorentzian, 0, np.inf, weight="cos", wvar=a ** (1 / 3))[0])
+    ),
+    "algebraic": lambda a: integrate.quad(
+        lambda x: 2 / np.pi, 0, a ** (1 / 3), weight="alg", wvar=(0.5, -0.5)
+    )[0],
+    "cauchy": lambda a: (
+        4 / (1 + np.exp(integrate.quad(lambda x: 1, 0, 4, weight="cauchy", wvar=a ** (1 / 3))[0]))
+    ),
+    "full_output": lambda a: integrate.quad(lambda x: 1, 0, a ** (1 / 3), full_output=1)[0],
+    "complex_func": lambda a: (
+        integrate.quad(lambda x: 1j, 0, a ** (1 / 3), complex_func=True)[0].imag
+    ),
     "fixed_quad": lambda a: integrate.fixed_quad(lambda x: 2 * x, 0, a ** (1 / 6))[0],
     "dblquad": lambda a: integrate.dblquad(lambda y, x: 2, 0, a ** (1 / 6), 0, lambda x: x)[0],
 }
-USUAL = "brentq", "secant", "fsolve", "minimize_scalar", "singular"
+USUAL = "brentq", "secant", "fsolve", "minimize_scalar", "singular", "amplitude of zero", "root"
 
 
 @pytest.mark.parametrize("mode", ["native", "eager"])
@@ -87,9 +114,22 @@ def test_a_minimum_at_a_bound_moves_with_the_bound():
         (lambda a: optimize.newton(lambda x: x * x + a, 1.0, disp=False), "simple root"),
         (lambda a: optimize.brentq(lambda x: 0.1 * x + np.sign(x - a), 0, 9), "jump"),
         (lambda a: integrate.quad(lambda x: x < a, 0, 9)[0], "jump"),
+        (lambda a: integrate.quad(lambda x: a / x, 0, 1)[0], "did not converge"),
+        (lambda a: integrate.quad(lambda x: np.sin(a * x), 0, 99, limit=3)[0], "did not converge"),
+        (lambda a: optimize.fsolve(lambda x: x * x + a, 1.0)[0], "simple root"),
+        (lambda a: optimize.root(lambda x: x * x + a, 1.0, method="lm").x[0], "simple root"),
     ],
-    ids=["no root", "a jump for a root", "a jump in an integrand"],
+    ids=[
+        "no root",
+        "a jump for a root",
+        "a jump in an integrand",
+        "divergent",
+        "limit",
+        "fsolve",
+        "lm",
+    ],
 )
+@pytest.mark.filterwarnings("ignore::scipy.integrate.IntegrationWarning")
 def test_what_has_no_derivative_is_an_error(function, named):
     with pytest.raises(pg.NotDifferentiableError, match=named):
         pg.grad(function, mode="native")(5.0)

@@ -3,8 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from types import FunctionType
 from typing import Any
+
+import numpy as np
 
 from plaingrad import ir
 from plaingrad.eager.duals import next_moment
@@ -17,8 +20,9 @@ from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_leve
 from plaingrad.eager.rewriting import HOOKS
 from plaingrad.eager.scopes import Scope, Variable
 from plaingrad.eager.tape import Ends, RuleCall, Tape
-from plaingrad.library.derivatives import DIFFERENTIATOR, Differentiator, Linear, Rule, Values
+from plaingrad.library.derivatives import DIFFERENTIATOR, Body, Differentiator, Linear, Rule, Values
 from plaingrad.library.tracers import TIER, Array, Tier, Tracer
+from plaingrad.ops.consulting import Solver
 from plaingrad.ops.nested import closure_error, written_argument_error
 
 Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
@@ -115,7 +119,7 @@ class Execution:
     def linearise(self, body: Callable[[Values], Values], inputs: Values) -> tuple[Values, Linear]:
         youngest_level(inputs)
         scope, outer_journal, rule_began = Scope(), self.hooks.journal, self._rule_began
-        variables = [as_variable(scope.level, x) for x in inputs]
+        variables = scope.inputs = [as_variable(scope.level, x) for x in inputs]
         self.recorder.scopes.append(scope)
         self.hooks.journal, self._rule_began = scope.journal, None
         try:
@@ -128,6 +132,33 @@ class Execution:
             self.hooks.repeat_refusal()
         scope.require_distinct_variables()
         return [below(scope.level, x) for x in results], Tape(scope.level, variables, results)
+
+    def shake(self, body: Body, inputs: Values, disturbance: ir.Value) -> tuple[ir.Value, ir.Value]:
+        """Here the direction is followed from the inputs of each derivative."""
+        shakers = [scope.shaker for scope in self.recorder.scopes[: self.depth]][::-1]
+        for shaker in shakers:
+            shaker.catch_up(fills_gaps=True)
+        (found,), _ = self.linearise(lambda _: body(inputs), [])
+        tangent = np.zeros_like(_data(found))
+        for shaker in shakers:
+            shaker.catch_up(fills_gaps=False)
+            tangent += shaker.tangent_of(found)
+        return found, ir.Const(tangent)
+
+    def consult(
+        self,
+        solver: Solver,
+        arguments: Values,
+        callbacks: Sequence[tuple[Body, Values]],
+        dtypes: Sequence[ir.DType],
+    ) -> Values:
+        def run(_: Values) -> Values:
+            plain = [partial(_call_on_data, body) for body, _ in callbacks]
+            found = solver(list(map(_data, arguments)), plain)
+            return [ir.Const(np.ravel(x).astype(to)) for x, to in zip(found, dtypes, strict=True)]
+
+        # What follows for the sake of a derivative must find the callbacks as the solver did.
+        return self.linearise(run, [])[0] if self.depth else run([])
 
     def note_variable(self, own: Array, source: Array) -> None:
         variable = Variable(buffer_of(own), buffer_of(source), source.region[1:])
@@ -160,6 +191,14 @@ class Execution:
         level.steps.append(RuleCall(rule, residuals, Ends(inputs, level), Ends(results, level)))
         level.is_reverse_only |= rule.push is None
         return results
+
+
+def _data(value: Any) -> Any:
+    return np.array(value.data)[()]
+
+
+def _call_on_data(body: Body, *args: Any) -> Any:
+    return _data(body([ir.Const(np.array(x)[()]) for x in args])[0])
 
 
 class _Suspended(Tier):

@@ -31,6 +31,7 @@ from plaingrad.errors import CannotCompileError
 from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.extensions import load_extensions
 from plaingrad.library.labelled import Labelled, bare, is_pandas, is_pandas_class
+from plaingrad.library.outcomes import names_a_field
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import (
     FUNCTIONS,
@@ -246,6 +247,8 @@ class Hooks(Exits):
                 if is_plain
                 else self._proxy(container)[key]
             )
+        if names_a_field(container, key):
+            return self.attribute(container, key)
         method = users_method(container, "__getitem__")
         if not method and (is_pandas(container) or foreign.is_foreign(container)):
             key = nested(self.real, key)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from functools import partial
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -13,17 +13,24 @@ from plaingrad.eager.accesses import Layout, view
 from plaingrad.eager.buffers import Buffer, Shadow
 from plaingrad.eager.duals import Datum, Level, NDArray
 from plaingrad.eager.journal import Journal
+from plaingrad.eager.shaking import Shaker
 from plaingrad.errors import NotDifferentiableError
+from plaingrad.library.derivatives import Values
 
 
 class Scope:
     def __init__(self) -> None:
         self.level, self.journal = Level(), Journal()
         self.variables: list[Variable] = []
+        self.inputs: Values = ()
         self.call: tuple[Any, Sequence[Any]] | None = None  # the function, and its arguments
         self._undo: list[Callable[[], object]] = []
         self._kept: set[Buffer] = set()  # those that one entry puts back whole
         self._logged: dict[Buffer, tuple[Shadow, ...]] = {}  # the rest, with their older shadows
+
+    @cached_property
+    def shaker(self) -> Shaker:
+        return Shaker(self.level, self.inputs)
 
     def before_change(self, buffer: Buffer, layout: Layout | None) -> None:
         """With no layout, the memory is about to be shown to code that we cannot follow."""

@@ -5,14 +5,18 @@ Every transform is written once, over these few calls, and so they nest alike on
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable, Sequence
 from contextvars import ContextVar
 from typing import Any, NamedTuple, Protocol
 
+from plaingrad import ir, ops
 from plaingrad.ir import Value
 from plaingrad.library.tracers import Array
+from plaingrad.ops.consulting import Solver
 
 Values = Sequence[Value]
+Body = Callable[[Values], Values]
 
 
 class Linear(Protocol):
@@ -54,6 +58,21 @@ class Differentiator(Protocol):
         """`body(inputs)`, and its derivative. What it changes of older memory and objects is
         undone when it ends."""
 
+    def shake(self, body: Body, inputs: Values, disturbance: Value) -> tuple[Value, Value]:
+        """The one result of `body(inputs)`, and a constant: its tangent along some direction in
+        which all that is being differentiated moves, also what the body closes over.
+        `disturbance` is that tangent of the first input. Changes are undone as by `linearise`."""
+
+    def consult(
+        self,
+        solver: Solver,
+        arguments: Values,
+        callbacks: Sequence[tuple[Body, Values]],
+        dtypes: Sequence[ir.DType],
+    ) -> Values:
+        """The arrays that plain Python makes, as constant vectors. Each callback comes with
+        values like its inputs, and has one result. What it changes may be undone at the end."""
+
     def note_variable(self, own: Array, source: Array) -> None:
         """Inside such a body, `own` is a copy that stands for `source`. It is an error if a write
         could tell the two apart."""
@@ -67,6 +86,18 @@ class Differentiator(Protocol):
 
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
         """The results of `rule.forward`, with the rule as their derivative."""
+
+
+def unevenness(x: Value, number: int) -> Value:
+    """A tangent for `shake`: about as large as x, or as 1, and unlike that of another number.
+    It zigzags, so that as a table it has a kink at every entry."""
+    place: Value = ir.const(number, ir.FLOAT64)
+    for axis in range(len(x.shape)):
+        place = place + ops.convert(ops.positions(x.shape, axis), dtype=ir.FLOAT64) * (2 * axis + 1)
+    weight = 1 + 0.35 * ops.cos(math.pi * place) + 0.2 * ops.cos(2.4 * place)
+    size = ops.convert(ops.absolute(ops.stop_gradient(x)), dtype=ir.FLOAT64)
+    size = ops.where((size > 1) & (size < math.inf), size, 1.0)
+    return ops.convert(size * weight, dtype=x.dtype)
 
 
 # None in plain Python.

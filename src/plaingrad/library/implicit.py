@@ -7,6 +7,8 @@ derivatives right.
 
 from __future__ import annotations
 
+from collections.abc import Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -16,7 +18,8 @@ from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import ArrayType, Value
 from plaingrad.library import elimination
 from plaingrad.library.derivatives import differentiator
-from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
+from plaingrad.library.effects import Deferred
+from plaingrad.library.jacobians import on_values, stop_gradient, value_and_jacobian
 from plaingrad.library.registry import interpreted, native
 from plaingrad.library.values import result, value_of
 from plaingrad.ops import barriers, matrices, solves
@@ -32,8 +35,29 @@ def depth() -> int:
 
 
 @native
+def is_eager() -> bool:
+    # Asking for the depth keeps the eager tier from staging the answer into a recipe.
+    return differentiator().depth >= 0 and ir.current().is_eager
+
+
+@native
 def require_compiled(holds: Any, cause: str) -> None:
     ops.give_up_unless(value_of(holds), cause)
+
+
+def consult(
+    solver: Any, callbacks: Sequence[tuple[Any, ...]], dtypes: Sequence[Any], **options: Any
+) -> list[Any]:
+    """The arrays of `solver(*functions, **options)`, flat and with no derivative. It runs as plain
+    Python. A callback is one of our functions, and then values like its arguments."""
+    call = Deferred(partial, [solver], options)
+    found = differentiator().consult(
+        lambda contents, functions: call(*contents)(*functions),
+        list(map(value_of, call.tracers)),
+        [(on_values(f, like), list(map(value_of, like))) for f, *like in callbacks],
+        list(map(np.dtype, dtypes)),
+    )
+    return list(map(result, found))
 
 
 @native

@@ -31,6 +31,7 @@ from plaingrad.ir import (
 )
 from plaingrad.ir.control import Control
 from plaingrad.ops.arrays import zeros
+from plaingrad.ops.consulting import CONSULT
 from plaingrad.ops.primitive import Primitive, Tangent
 
 LINEARISE, PUSH, PULL = Control("linearise"), Control("push"), Control("pull")
@@ -157,4 +158,4 @@ def attach(
 
 
 def has_nested(function: Function) -> bool:
-    return any(node.op in (LINEARISE, WITH_RULE) for node in function.body.walk())
+    return any(node.op in (LINEARISE, WITH_RULE, CONSULT) for node in function.body.walk())

@@ -9,10 +9,12 @@ from typing import Any
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, is_handle, may_overlap
 from plaingrad.errors import CannotCompileError
+from plaingrad.interface import MODEST
 from plaingrad.ir import Block, Function, Node, Value
-from plaingrad.library.derivatives import Linear, Rule, Values
+from plaingrad.library.derivatives import Body, Linear, Rule, Values
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region, nested
+from plaingrad.ops.consulting import CONSULT, Consultation, Solver
 from plaingrad.records import dataclass
 from plaingrad.stage import black_boxes, flow
 from plaingrad.stage.calls import call
@@ -73,6 +75,7 @@ class _Level:
         self.block: Block | None = None
         self.variables: list[tuple[Region, Region, Node]] = []  # with the last node before the note
         self.is_reverse_only = False
+        self.moves_captures = False
 
 
 class Stager:
@@ -113,7 +116,53 @@ class Stager:
             raise nested.written_argument_error(name)
 
     def linearise(self, body: Callable[[Values], Values], inputs: Values) -> tuple[Values, Linear]:
-        level, builder = _Level(), ir.current()
+        linear = self._linearise(body, inputs, _Level())
+        return linear.results, linear
+
+    def shake(self, body: Body, inputs: Values, disturbance: Value) -> tuple[Value, Value]:
+        level, tangents = _Level(), [disturbance, *[ops.zeros(x.type) for x in inputs[1:]]]
+        level.moves_captures = True
+        linear = self._linearise(body, inputs, level)
+        (found,) = linear.results
+        if linear.is_reverse_only:
+            return found, ops.zeros(found.type)
+        linear.node.attrs["shakes"] = True
+        return found, ops.stop_gradient(linear.push(tangents)[0])
+
+    def consult(
+        self,
+        solver: Solver,
+        arguments: Values,
+        callbacks: Sequence[tuple[Body, Values]],
+        dtypes: Sequence[ir.DType],
+    ) -> Values:
+        blocks = [self._callback(*each) for each in callbacks]
+        attrs = {"run": Consultation(solver, len(arguments), dtypes)}
+        likes = [x for _, like in callbacks for x in like]
+        lengths = [ir.INDEX] * len(dtypes)
+        node = ir.current().append(CONSULT, [*arguments, *likes], attrs, lengths, blocks)
+        for dtype, length in zip(dtypes, node.results, strict=True):
+            length.limits = 0, MODEST
+            node.results += (Value(ir.ArrayType(dtype, (length,)), node.block, node),)
+        return node.results[len(dtypes) :]
+
+    def _callback(self, body: Body, like: Values) -> Block:
+        """No derivative is taken of it, and one call cannot leave a changed object to the next."""
+
+        def run(params: Values) -> Values:
+            with heap().trial() as changes:
+                found = body(params)
+            if any(changes.new[slot] is not old for slot, old in changes.old.items()):
+                cause = "cannot compile a callback of this solver that changes variables or objects"
+                ops.give_up_unless(ir.FALSE, cause)
+            return found
+
+        block, is_aborted = self._block(run, like, [])
+        block.yields = (ir.FALSE,) if is_aborted else block.yields
+        return block
+
+    def _linearise(self, body: Body, inputs: Values, level: _Level) -> StagedLinear:
+        builder = ir.current()
 
         def run(params: Values) -> Values:
             level.block = builder.block
@@ -127,7 +176,7 @@ class Stager:
         linear = StagedLinear(node, _hand_out(block, node), level.is_reverse_only)
         if is_aborted:
             raise flow.Abort
-        return linear.results, linear
+        return linear
 
     def _block(
         self, body: Callable[[Values], Values], like: Values, levels: list[_Level]
@@ -149,8 +198,8 @@ class Stager:
 
     def level_of(self, inputs: Values) -> int:
         for number, level in reversed(list(enumerate(self.levels, 1))):
-            if level.block is None:
-                return int(any(x.block and ir.is_inexact(x.dtype) for x in inputs))
+            if level.block is None or level.moves_captures:
+                return number * any(x.block and ir.is_inexact(x.dtype) for x in inputs)
             if may_depend(inputs, level.block, number):
                 return number
         return 0

@@ -13,10 +13,11 @@ from plaingrad import ir, ops
 from plaingrad.library import values
 from plaingrad.library.indexing import wrap_index
 from plaingrad.library.labelled import bare
+from plaingrad.library.outcomes import names_a_field
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Tracer, type_name
 from plaingrad.stage import flow, iteration
-from plaingrad.stage.attributes import special
+from plaingrad.stage.attributes import get_attribute, special
 from plaingrad.stage.choices import Choice, present
 from plaingrad.stage.constants import is_table_of_text
 from plaingrad.stage.context import heap
@@ -41,6 +42,8 @@ FEW_NUMBERS = 8  # in a list that stays in registers, though it is written by a 
 def get_item(container: Any, key: Any) -> Any:
     if method := special(container, "__getitem__"):
         return method(key)
+    if names_a_field(container, key):
+        return get_attribute(container, key)
     return own_item(container, key)
 
 

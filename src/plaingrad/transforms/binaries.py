@@ -23,6 +23,7 @@ from plaingrad.codegen.cpu.manifest import Manifest
 from plaingrad.codegen.cpu.recursion import TOO_DEEP
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError
+from plaingrad.ops.barriers import Reason
 from plaingrad.ops.checks import formatted_error
 from plaingrad.records import dataclass
 from plaingrad.transforms.fingerprints import Describer, Indescribable, Numbering
@@ -115,7 +116,7 @@ def _plain(thing: Any, numbering: Numbering) -> Any:
         known = ["known", number]
         return ["role", known, thing.role] if kind is ir.Position else known
     parts: Any
-    if kind in (tuple, list):
+    if kind in (tuple, list, Reason):
         parts = thing
     elif kind is dict:
         parts = thing.items()
@@ -151,7 +152,7 @@ MAKERS: dict[str, Any] = {
     "op": ir.Op.named.__getitem__,
     "role": lambda position, role: position._replace(role=role),
     "Message": _message,
-    **{kind.__name__: kind for kind in (partial, ops.Failure, Exit, Manifest, Binary)},
+    **{kind.__name__: kind for kind in (partial, ops.Failure, Reason, Exit, Manifest, Binary)},
 }
 
 

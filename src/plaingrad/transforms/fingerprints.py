@@ -19,6 +19,7 @@ import numpy as np
 from plaingrad import ops
 from plaingrad.ir import Block, Const, Function, Node, Op, Position, Value
 from plaingrad.library.tracers import Array
+from plaingrad.ops.consulting import CONSULT
 from plaingrad.stage import Staged
 
 CALLED_BACK = ("run", "rule")  # attributes of foreign primitives that only `evaluate` calls
@@ -124,7 +125,7 @@ class Describer:
         return "{" + "\n".join([*lines, self._each(block.yields)]) + "}"
 
     def _node(self, node: Node) -> str:
-        is_foreign = isinstance(node.op, ops.Foreign)
+        is_foreign = isinstance(node.op, ops.Foreign) or node.op is CONSULT
         attrs = [
             f"{key}=#{self.numbering.add(attr)}"
             if is_foreign and key in CALLED_BACK

@@ -9,11 +9,13 @@ from typing import Any, ClassVar
 
 from plaingrad import ops
 from plaingrad.analysis import Buffers
+from plaingrad.codegen.cpu import stacks
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.errors import CannotCompileError
 from plaingrad.interface import Result, constant
 from plaingrad.ir import FALSE, Function, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR
+from plaingrad.ops.consulting import CONSULT, Consultation
 from plaingrad.ops.nested import has_nested
 from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
@@ -62,6 +64,11 @@ class Program:
     keeps_products: bool = False  # whether products of tangents may lie where no check sees them
     fails_in_turn: bool = False  # whether loops that can fail keep the order of their trips
     _function: Function | None = None
+
+    def __post_init__(self) -> None:
+        for node in self.staged.function.body.walk():
+            if node.op is CONSULT:
+                node.attrs["run"].bind = partial(_callbacks, self.staged.function)
 
     @property
     def function(self) -> Function:
@@ -153,6 +160,19 @@ def _resolved(staged: Staged, allowance: Allowance, is_atomic: bool) -> Function
 
     function = resolve(staged.function, allowance)[0]
     return pipeline.finish(isolate(function, staged, copy_back=True) if is_atomic else function)
+
+
+def _callbacks(staged: Function, run: Consultation, captured: Sequence[Any]) -> list[Callee]:
+    if run.closed is None:  # The disk cache spared us the passes.
+        from plaingrad.transforms.passes.resolving import resolve
+
+        def close() -> None:
+            with COMPILING:
+                resolve(staged, Allowance(None))
+
+        stacks.with_ample_stack(close)
+    contents = iter(captured)
+    return [callback.bound(contents) for callback in run.closed]
 
 
 def _writes_to_caller(staged: Staged) -> bool:

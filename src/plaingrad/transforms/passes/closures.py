@@ -175,8 +175,8 @@ class Whole(NamedTuple):
         ops.extend(self.buffer, ir.as_value(size) - self.size, zeroed=True)
         return self._replace(size=ir.as_dim(size))
 
-    def copy(self) -> Whole:
-        return holding(self.read(), self.buffer.type)
+    def copy(self, type: ir.Type | None = None) -> Whole:
+        return holding(self.read(), type or self.buffer.type)
 
 
 def holding(contents: Sequence[Value], type: ir.Type = ir.BUFFER) -> Whole:

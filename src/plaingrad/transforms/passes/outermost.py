@@ -24,7 +24,8 @@ def with_gradient(staged: Staged, allowance: Allowance) -> Function:
     value = staged.function.body.yields[0]
     outputs = [0] if ir.is_inexact(value.dtype) else []
     question = Question([places[x] for x in inputs], outputs, level=1)
-    parts = linearise(isolate(resolve(staged.function, allowance)[0], staged), question, allowance)
+    resolved = resolve(staged.function, allowance, inputs)[0]
+    parts = linearise(isolate(resolved, staged), question, allowance)
     backwards = derive.transpose(parts.linear, parts.residuals)
     with ir.building(staged.function.name) as function:
         outer = Rewriter()

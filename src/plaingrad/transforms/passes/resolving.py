@@ -3,9 +3,9 @@
 from __future__ import annotations
 
 from collections import defaultdict
-from collections.abc import Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, NoReturn
 
 from plaingrad import ir, ops
@@ -15,6 +15,7 @@ from plaingrad.errors import Error
 from plaingrad.ir import ArrayType, Block, Function, Node, Value
 from plaingrad.library.registry import unsupported
 from plaingrad.ops import nested
+from plaingrad.ops.consulting import ANSWER, ANSWER_LENGTHS, CONSULT
 from plaingrad.ops.nested import LINEARISE, PULL, PUSH, WITH_RULE, has_nested
 from plaingrad.records import dataclass
 from plaingrad.stage.packing import types_of
@@ -24,6 +25,7 @@ from plaingrad.transforms.passes import derivation
 from plaingrad.transforms.passes.closures import (
     Closer,
     Frozen,
+    Whole,
     all_within,
     as_arguments,
     free_buffers,
@@ -31,6 +33,7 @@ from plaingrad.transforms.passes.closures import (
 )
 from plaingrad.transforms.passes.derivation import Derivative, Question
 from plaingrad.transforms.passes.keeping import linearise
+from plaingrad.transforms.passes.shaking import possibly_active, shake
 
 
 @dataclass
@@ -43,23 +46,33 @@ class Point:
     results: list[ArrayType]
 
 
-def resolve(function: Function, allowance: Allowance) -> tuple[Function, Point | None]:
-    """A function whose last result is a point hands its derivative out, to be swept later."""
+def resolve(
+    function: Function, allowance: Allowance, variables: Sequence[Value] = ()
+) -> tuple[Function, Point | None]:
+    """A function whose last result is a point hands its derivative out, to be swept later.
+    `variables` are the parameters for which the whole will be differentiated."""
     if not has_nested(function):
         return function, None
-    resolver = _Resolver(_Facts(function, allowance))
+    resolver = _Resolver(_Facts(function, allowance, variables))
     return resolver.run(function), resolver.handed_out
 
 
 class _Facts:
-    def __init__(self, function: Function, allowance: Allowance) -> None:
+    def __init__(
+        self, function: Function, allowance: Allowance, variables: Sequence[Value]
+    ) -> None:
         self.buffers, self.allowance = Buffers(function), allowance
+        self._function, self._variables = function, variables
         self.sweeps: dict[Value, list[Node]] = defaultdict(list)
         for node in function.body.walk():
             if node.op is PUSH or node.op is PULL:
                 self.sweeps[node.operands[0]].append(node)
         last = function.body.yields[-1] if function.body.yields else None
         self.handed_out = last if last is not None and _is_point(last) else None
+
+    @cached_property
+    def active(self) -> set[Value]:
+        return possibly_active(self._function, self._variables)
 
 
 def _is_point(value: Value) -> bool:
@@ -90,6 +103,8 @@ class _Resolver(Closer):
             self._linearise(node)
         elif node.op is WITH_RULE:
             self._attach(node)
+        elif node.op is CONSULT:
+            self._consult(node)
         elif node.op is not PUSH and node.op is not PULL:
             super().visit(node)
         elif not node.results or node.results[0] not in self.new:
@@ -104,8 +119,10 @@ class _Resolver(Closer):
         point = self.outer_resolver._point(old)
         return replace(point, residuals=list(map(self.captures.bring, point.residuals)))
 
-    def _closed(self, block: Block, like: Sequence[Value]) -> tuple[Function, list[Value]]:
-        """The block as a function that changes no memory of ours, and what it captures."""
+    def _closed(
+        self, block: Block, like: Sequence[Value], may_write: bool = False
+    ) -> tuple[Function, list[Value]]:
+        """The block as a function, and what it captures, which it changes only if it may."""
         buffers, types = self.facts.buffers, self.types(like)
         assert block.owner is not None
         free, written = free_buffers(block), buffers.written_by(block.owner)
@@ -117,7 +134,8 @@ class _Resolver(Closer):
                 if buffer in written or _is_chosen_in(block, buffer):
                     if any(x is not buffer and buffers.may_alias(x, buffer) for x in free):
                         raise unsupported("a derivative that writes to one of two aliases")
-                    inner.new[buffer] = whole(inner[buffer], buffer, buffers).copy().buffer
+                    if not may_write:
+                        inner.new[buffer] = whole(inner[buffer], buffer, buffers).copy().buffer
             inner.fill(block)
             function.body.yields = tuple(inner.each(block.yields))
         return function, inner.captures.outer
@@ -142,7 +160,15 @@ class _Resolver(Closer):
                 captured = self._with_copy(captured, old)
         arguments = as_arguments([*self.each(node.operands), *captured])
         if len(sweeps) == len(pushes) == 1 and _can_go_along(node, sweeps[0]):
-            self._push_along(node, sweeps[0], function, arguments, question)
+            given = [self[sweeps[0].operands[1 + k]] for k in question.wrt]
+            if "shakes" in node.attrs:
+                shaken = self._shaken(body, captured)
+                places = [len(node.operands) + k for k in shaken]
+                question = replace(question, wrt=[*question.wrt, *places])
+                given += shaken.values()
+            self._push_along(
+                node, sweeps[0], function, [*arguments, *as_arguments(given)], question
+            )
             return
         parts = linearise(function, question, self.facts.allowance)
         found = ir.inline(parts.primal, arguments)
@@ -158,14 +184,39 @@ class _Resolver(Closer):
         self, node: Node, push: Node, function: Function, arguments: list[Value], question: Question
     ) -> None:
         """Tangents that go along with their values need no tape."""
-        tangents = as_arguments([self[push.operands[1 + k]] for k in question.wrt])
         function = derivation.with_tangents(derivation.pooled(function, question), question)
-        found, count = derivation.run_forwards(function, [*arguments, *tangents]), len(push.results)
+        found, count = derivation.run_forwards(function, arguments), len(push.results)
         self.bind(node.results[1:], found[:count])
         self.bind(
             push.results,
             derivation.filled(question.outputs, found[count:], types_of(found[:count])),
         )
+
+    def _wholes(self, block: Block) -> Callable[[Value], Whole]:
+        """For the buffers that it captures."""
+        olds = {self[old]: old for old in free_buffers(block)}
+        return lambda x: whole(x, olds.get(x, x), self.facts.buffers)
+
+    def _shaken(self, block: Block, captured: list[Value]) -> dict[int, Value]:
+        """A tangent for each captured value that is active, by its place."""
+        used = {*block.yields, *[x for node in block.nodes for x in node.free_values()]}
+        moving = {self[x] for x in used & self.facts.active if x.block is not block}
+        whole_of = self._wholes(block)
+        tangents = {k: shake(x, k, whole_of) for k, x in enumerate(captured) if x in moving}
+        return {k: x for k, x in tangents.items() if x is not None}
+
+    def _consult(self, node: Node) -> None:
+        from plaingrad.transforms.passes.callbacks import Callback
+
+        run, closed = node.attrs["run"], []
+        operands, likes = self.each(node.operands[: run.arguments]), node.operands[run.arguments :]
+        for block in node.blocks:
+            like, likes = likes[: len(block.params)], likes[len(block.params) :]
+            closed.append(Callback(*self._closed(block, like, may_write=True), self._wholes(block)))
+            operands += closed[-1].operands
+        run.closed = closed
+        lengths = ANSWER_LENGTHS.emit(*operands, run=run)
+        self.bind(node.results, [*lengths, *ANSWER.emit(*operands, *lengths, run=run)])
 
     def _attach(self, node: Node) -> None:
         count, name = len(node.results), node.attrs["name"]
@@ -183,8 +234,7 @@ class _Resolver(Closer):
         """One that is never used may hold what cannot be done."""
         try:
             function, outer = self._closed(block, like)
-            olds = {self[old]: old for old in free_buffers(block)}
-            frozen = Frozen(outer, lambda x: whole(x, olds.get(x, x), self.facts.buffers))
+            frozen = Frozen(outer, self._wholes(block))
         except Error as error:
             return partial(_refuse, error)
         own = slice(len(captured), len(captured) + len(frozen.values))

@@ -1,21 +1,34 @@
 """Integrals of functions, by the adaptive Gauss-Kronrod rules of QUADPACK.
 
-The pieces are chosen with no derivative, as shares of the interval. The rule on those pieces is
-then differentiated, in the integrand and in the limits at once.
+The pieces are chosen as shares of the interval: first for the value, and then for its derivative
+along one direction (`shaken`). The rule on those pieces is differentiated in the integrand and in
+the limits at once, which is Leibniz's rule.
 """
 
 from __future__ import annotations
 
-from functools import cache
+import warnings
+from functools import cache, partial
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 import scipy.integrate
 from numpy.polynomial import legendre
 
-from plaingrad.library.implicit import depth, require_compiled, require_no_jump
-from plaingrad.library.jacobians import stop_gradient
+from plaingrad.library.implicit import (
+    consult,
+    depth,
+    is_eager,
+    require_compiled,
+    require_no_jump,
+    slope_of,
+    trusted_if,
+)
+from plaingrad.library.jacobians import shaken, stop_gradient
 from plaingrad.library.registry import implements, interpreted, native
+from plaingrad.library.scipy.integrate.weights import unweighted
+from plaingrad.library.scipy.optimize.scalar_roots import with_arguments
 from plaingrad.library.values import as_array, known_index
 
 MOST_PIECES = 1000
@@ -23,6 +36,10 @@ MOST_PIECES = 1000
 # variable instead.
 NARROW_AT_AN_END = 2.0**-7
 NARROW_AT_A_JUMP = 2.0**-14
+# Pieces are not cut below these for the derivative's sake. Its direction may move a singularity
+# apart from the limit at which it lies, or open a spline at its knots.
+NARROW_AT_A_POLE, NARROWEST = 2.0**-4, 2.0**-24
+COUNTS, LISTS = ("neval", "last"), ("alist", "blist", "rlist", "elist")
 
 
 @cache
@@ -63,7 +80,7 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
     is_infinite, first = np.isinf(ends).any(), len(ends) - 1
     rule, count = _rules()[int(is_infinite)], 15 if is_infinite else 21
 
-    def sample(start: Any, width: Any, is_graded: Any) -> Any:
+    def sample(start: Any, width: Any, is_graded: Any, _: Any = None) -> Any:
         k, heights = int(start), np.zeros(21)
         a, b = ends[k], ends[k + 1]
         for j in range(count):
@@ -76,66 +93,90 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
             heights[j] = f(float(x)) * stretch * weight
         return heights
 
-    starts, widths, areas, errors, leaps = np.empty((5, MOST_PIECES))
-    is_graded, filled, todo, worst, tallest, spare = False, 0, 0, 0, 0.0, 24
+    starts, widths, areas, errors, leaps, sways, doubts = np.zeros((7, MOST_PIECES))
+    is_graded, filled, todo, worst, tallest = False, 0, 0, 0, np.float64(0)
+    value, error, needed, spare, extra = np.float64(0), np.float64(0), 0, 24, 200
     while True:
         if not filled:
             starts[:first], widths[:first], filled, todo = np.arange(first), 1, first, first
         # What is to do is the newest pieces, and then the other half of the one just split.
         for step in range(todo):
             k = filled - 1 - step if step < todo - 1 else worst
-            heights = stop_gradient(sample(starts[k], widths[k], is_graded))
+            piece = partial(sample, starts[k], widths[k], is_graded)
+            if depth():
+                heights, moved = shaken(piece, np.zeros(1), np.zeros(1))
+                sways[k] = abs(moved) @ rule[1] * widths[k]
+                is_at_pole = is_graded & _is_at_end(starts[k], widths[k])
+                least = NARROW_AT_A_POLE if is_at_pole else NARROWEST
+                doubts[k] = _estimate(moved, rule, widths[k])[1] if widths[k] > least else 0
+            else:
+                heights = piece()
+            heights = stop_gradient(heights)
             areas[k], errors[k] = _estimate(heights, rule, widths[k])
             changes = abs(heights[1:count] - heights[: count - 1])
             leaps[k] = changes.max() if changes.max() > 0.9 * changes.sum() else 0
             tallest = max(tallest, abs(areas[k]) / widths[k])
-        total, error = areas[:filled].sum(), errors[:filled].sum()
+        total, miss = areas[:filled].sum(), errors[:filled].sum()
         worst = int(errors[:filled].argmax())
-        if not error > max(epsabs, max(epsrel, 1e-13) * abs(total)):
+        if not miss > max(epsabs, max(epsrel, 1e-13) * abs(total)):
+            if not needed:
+                value, error, needed = total, miss, filled
+            if not depth():
+                break
             # A kink is a jump of the derivative, which needs far narrower pieces.
-            spare -= 1
-            is_kink = widths[worst] < NARROW_AT_AN_END and error > 1e-13 * abs(total)
-            if not depth() or not is_kink or spare < 0:
+            if widths[worst] < NARROW_AT_AN_END and miss > 1e-13 * abs(total) and spare:
+                spare -= 1
+            elif doubts[:filled].sum() > max(epsrel, 1e-12) * sways[:filled].sum() and extra:
+                worst, extra = int(doubts[:filled].argmax()), extra - 1
+            else:
                 break
         if filled == MOST_PIECES:
             break
-        is_at_end = starts[worst] % 1 == 0 or (starts[worst] + widths[worst]) % 1 == 0
+        is_at_end = _is_at_end(starts[worst], widths[worst])
         if is_at_end and widths[worst] < NARROW_AT_AN_END and not is_graded:
             is_graded, filled, worst = True, 0, 0
         else:
             widths[worst] /= 2
             starts[filled], widths[filled] = starts[worst] + widths[worst], widths[worst]
             filled, todo = filled + 1, 2
-    is_done = filled < MOST_PIECES or error <= 1e-11 * abs(areas[:filled]).sum()
-    require_compiled(is_done and np.isfinite(total), "quad did not converge")
+    is_done = (needed > 0 or miss <= 1e-11 * abs(areas[:filled]).sum()) and np.isfinite(total)
+    found = SimpleNamespace(value=value, error=error, is_done=is_done, total=total)
+    found.pieces = needed if needed and is_done else 2**62
     if not depth():
-        return float(total), float(error)
-    total, is_smooth = 0.0, True
+        return found
+    total, is_smooth = np.float64(0), True
     for k in range(filled):
         total += sample(starts[k], widths[k], is_graded) @ rule[1] * widths[k]
-        is_inside = starts[k] % 1 != 0 and (starts[k] + widths[k]) % 1 != 0
-        if is_inside and widths[k] < NARROW_AT_A_JUMP and leaps[k] > 1e-3 * tallest:
+        is_narrow = widths[k] < NARROW_AT_A_JUMP and not _is_at_end(starts[k], widths[k])
+        if is_narrow and leaps[k] > 1e-3 * tallest:
             is_smooth = False
     cause = "the integrand of quad has a jump, and no derivative says how that moves"
-    require_no_jump(is_smooth, cause, "Name its place in points=.")
-    return float(total), float(error)
+    require_no_jump(is_smooth or not is_done, cause, "Name its place in points=.")
+    found.total = total
+    return found
 
 
-@implements(scipy.integrate.quad, staged=True)
-def quad(
-    func: Any,
-    a: Any,
-    b: Any,
-    args: Any = (),
-    *,
-    epsabs: Any = 1.49e-8,
-    epsrel: Any = 1.49e-8,
-    limit: Any = 50,
-    points: Any = None,
-) -> Any:
-    """Where SciPy would stop at `limit` and warn, we go on."""
-    more, is_reversed = args if isinstance(args, tuple) else (args,), b < a
-    low, high = (float(b), float(a)) if is_reversed else (float(a), float(b))
+@interpreted
+def _is_at_end(start: Any, width: Any) -> Any:
+    return (start % 1 == 0) | ((start + width) % 1 == 0)
+
+
+def _quad(f: Any, warns: bool, **options: Any) -> list[Any]:
+    value, error, *rest = scipy.integrate.quad(f, full_output=True, **options)
+    if warns and len(rest) > 1:
+        warnings.warn(rest[1], scipy.integrate.IntegrationWarning, stacklevel=1)
+    counts = [len(rest) == 1, *[rest[0].get(name, 0) for name in COUNTS]]
+    return [[value, error], counts, *[rest[0].get(name, []) for name in (*LISTS, "iord")]]
+
+
+@native
+def _ask_quad(f: Any, **options: Any) -> Any:
+    return consult(_quad, [(f, 0.0)], [float, int, *[float] * len(LISTS), np.intc], **options)
+
+
+@interpreted
+def _unbroken(f: Any, low: Any, high: Any, points: Any) -> Any:
+    """The integrand and the `ends` for `_between`."""
     ends = np.array([low, high])
     if points is not None:
         if np.isinf(ends).any():
@@ -149,11 +190,80 @@ def quad(
     def integrand(x: Any) -> Any:
         total, side = 0.0, 0
         while side <= is_whole_line:
-            total, side = total + float(func(-x if side else x, *more)), side + 1
+            total, side = total + f(-x if side else x), side + 1
         return total
 
-    area, error = _between(integrand, ends, epsabs, epsrel)
-    return -area if is_reversed else area, error
+    return integrand, ends
+
+
+@interpreted
+def _real_quad(f: Any, a: Any, b: Any, full_output: Any, options: Any) -> Any:
+    """SciPy is asked for what we lack, and whenever it might not have converged."""
+    is_reversed, weight, epsabs = b < a, options["weight"], options["epsabs"]
+    low, high = (float(b), float(a)) if is_reversed else (float(a), float(b))
+    if weight is None:
+        found = _between(*_unbroken(f, low, high, options["points"]), epsabs, options["epsrel"])
+    elif depth():
+        plain = unweighted(f, low, high, weight, options["wvar"])
+        found = _between(*plain, epsabs, options["epsrel"])
+    if weight is None and not full_output and found.pieces <= options["limit"]:
+        value, error, is_solved = found.value, found.error, np.True_
+    else:
+        sizes, counts, *lists = _ask_quad(f, warns=not full_output, a=low, b=high, **options)
+        value, error, is_solved = sizes[0], sizes[1], counts[0] == 1
+    if depth():
+        agrees = abs(found.total - value) <= 1e-5 * abs(value) + 1e3 * (error + epsabs)
+        value = trusted_if(
+            is_solved & found.is_done & (weight is None or agrees),
+            value + slope_of(found.total),
+            found.total,
+            "quad did not converge, so its result has no derivative",
+            "Raise its limit, name difficult places in points=, or check that the integral exists.",
+        )
+    answer = float(-value if is_reversed else value), float(error)
+    if not full_output:
+        return answer
+    report = dict(zip((*LISTS, "iord"), lists, strict=True))
+    report.update({name: int(counts[1 + k]) for k, name in enumerate(COUNTS)})
+    if is_eager() and not is_solved:
+        return *answer, report, "The requested accuracy has not been achieved."
+    require_compiled(is_solved, "quad did not converge")
+    return *answer, report
+
+
+@implements(scipy.integrate.quad, staged=True)
+def quad(
+    func: Any,
+    a: Any,
+    b: Any,
+    args: Any = (),
+    full_output: Any = 0,
+    epsabs: Any = 1.49e-8,
+    epsrel: Any = 1.49e-8,
+    limit: Any = 50,
+    points: Any = None,
+    weight: Any = None,
+    wvar: Any = None,
+    *,
+    complex_func: bool = False,
+    **options: Any,
+) -> Any:
+    f = with_arguments(func, args)
+    options.update(epsabs=epsabs, epsrel=epsrel, limit=limit, points=points)
+    options.update(weight=weight, wvar=wvar)
+    if not complex_func:
+        return _real_quad(lambda x: float(f(x)), a, b, full_output, options)
+    real = _real_quad(lambda x: float(f(x).real), a, b, full_output, options)
+    imag = _real_quad(lambda x: float(f(x).imag), a, b, full_output, options)
+    sign = _sign_of_reversed_complex() if b < a else 1
+    answer = sign * (real[0] + 1j * imag[0]), real[1] + 1j * imag[1]
+    return (*answer, {"real": real[2:], "imag": imag[2:]}) if full_output else answer
+
+
+@native
+def _sign_of_reversed_complex() -> int:
+    """Some versions of SciPy ignore the order of the limits of a complex integral."""
+    return -round(scipy.integrate.quad(complex, 2**0.5, 0, complex_func=True)[0].real)  # type: ignore[no-any-return]
 
 
 @implements(scipy.integrate.dblquad, staged=True)

@@ -1,10 +1,11 @@
 """Embedded Runge-Kutta pairs, with the step control of Hairer, Norsett and Wanner.
 
-They take the steps that SciPy takes, so the value is SciPy's and the derivative is that value's.
+They take the steps that SciPy takes, so the value is SciPy's.
 """
 
 from __future__ import annotations
 
+from types import SimpleNamespace
 from typing import Any, NamedTuple
 
 import numpy as np
@@ -69,10 +70,10 @@ def opening_step(rate: Any, t: Any, y: Any, slope: Any, span: Any, scale: Any, p
 
 
 @interpreted
-def attempt(pair: Pair, rate: Any, stages: Any, t: Any, y: Any, h: Any, is_dense: bool) -> Any:
-    """Fills in the stages after the first, and gives the solution."""
+def attempt(pair: Pair, rate: Any, stages: Any, t: Any, y: Any, h: Any, wanted: Any) -> Any:
+    """Fills in a range of stages, and gives the solution."""
     ahead = y.copy()
-    for k in range(1, len(pair.nodes) if is_dense else pair.last + 1):
+    for k in wanted:
         trial = y + (pair.weights[k, :k] @ stages[:k]) * h
         if k == pair.last:
             ahead[:] = trial
@@ -81,9 +82,38 @@ def attempt(pair: Pair, rate: Any, stages: Any, t: Any, y: Any, h: Any, is_dense
 
 
 @interpreted
-def error_of(pair: Pair, stages: Any, h: Any, scale: Any) -> Any:
-    fine = rms(pair.errors[0] @ stages[: pair.last + 1] * h / scale)
-    if len(pair.errors) == 1 or fine == 0:
+def errors_of(pair: Pair, stages: Any, h: Any) -> Any:
+    return pair.errors @ stages[: pair.last + 1] * h
+
+
+@interpreted
+def terms_of(pair: Pair, stages: Any, y: Any, h: Any) -> Any:
+    return np.concatenate([y[None], h * (pair.dense @ stages)])
+
+
+@interpreted
+def excess_of(errors: Any) -> Any:
+    """One number from the estimates of a pair, in units of what is allowed."""
+    fine = rms(errors[0])
+    if len(errors) == 1 or fine == 0:
         return fine
-    coarse = rms(pair.errors[1] @ stages[: pair.last + 1] * h / scale)
+    coarse = rms(errors[1])
     return fine * fine / np.sqrt(fine * fine + 0.01 * coarse * coarse)
+
+
+@interpreted
+def explicit_scheme(method: str, rate: Any) -> Any:
+    """For `sensitivities`."""
+    pair = pair_of(method)
+
+    def step(y: Any, t: Any, h: Any) -> Any:
+        stages = np.zeros((len(pair.nodes), y.size), y.dtype)
+        attempt(pair, rate, stages, t, y, h, range(len(pair.nodes)))
+        return np.concatenate([terms_of(pair, stages, y, h), errors_of(pair, stages, h)])
+
+    return SimpleNamespace(
+        step_from=lambda y, t, h: step,
+        terms=len(pair.dense) + 1,
+        excess_of=lambda errors: excess_of(errors),
+        power=pair.power,
+    )

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -10,6 +9,7 @@ from scipy import optimize
 
 from plaingrad.library.implicit import depth, require_compiled, root_of, slope_of
 from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
+from plaingrad.library.outcomes import outcome
 from plaingrad.library.registry import implements, interpreted
 from plaingrad.library.scipy.optimize.scalar_roots import refuse, with_arguments
 
@@ -141,7 +141,7 @@ def minimize_scalar(
     x, height, is_found, steps = _minimum(
         with_arguments(fun, args), bracket, bounds, tolerance, most
     )
-    return SimpleNamespace(
+    return outcome(
         x=x,
         fun=height,
         success=is_found,

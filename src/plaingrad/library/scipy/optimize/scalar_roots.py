@@ -47,7 +47,7 @@ def _interpolated(is_hyperbolic: bool, x: Any, f: Any, points: Any, heights: Any
 
 
 @interpreted
-def bracketed(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter: Any) -> Any:
+def close_in(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter: Any) -> Any:
     """By Brent's method or by bisection. The loop also evaluates the ends, so that `f` is
     compiled once."""
     if xtol <= 0 or rtol < RTOL:
@@ -100,6 +100,12 @@ def bracketed(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter
     is_narrow = is_found and xtol + rtol * abs(x) < 1e-8 * abs(b - a)
     cause = f"{method} found a jump and not a root, and no derivative says how that moves"
     require_no_jump(not is_narrow or abs(height) <= 1e-4 * span, cause)
+    return x, is_found, calls
+
+
+@interpreted
+def bracketed(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter: Any) -> Any:
+    x, is_found, calls = close_in(method, f, a, b, xtol, rtol, maxiter)
     root = root_of(lambda x: np.float64(f(float(x))), x, is_found, 4 * (xtol + rtol * abs(x)))
     return float(root), is_found, calls - (2 if method == "bisect" or not is_found else 1), calls
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -11,18 +10,21 @@ from scipy import optimize
 from plaingrad.library.delegation import delegates
 from plaingrad.library.implicit import (
     any_root_of,
+    consult,
     differences,
     inverse_or_nan,
-    require_compiled,
     root_of,
 )
-from plaingrad.library.jacobians import stop_gradient
-from plaingrad.library.registry import implements, interpreted
-from plaingrad.library.scipy.optimize.scalar_roots import refuse, with_arguments
+from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
+from plaingrad.library.outcomes import outcome
+from plaingrad.library.registry import implements, interpreted, native
+from plaingrad.library.scipy.optimize.scalar_roots import with_arguments
 
 EPSILON = 2.0**-52
 CONVERGED = "The solution converged."
 STALLED = "The iteration is not making good progress."
+OWN_OPTIONS = "col_deriv", "xtol", "maxfev", "factor"  # With any other, SciPy searches.
+ROUGHLY = 1e-3  # How near to a root the methods that stop at a small residual must have come.
 
 delegates(optimize.linear_sum_assignment)
 
@@ -106,8 +108,48 @@ def _hybrid(f: Any, slopes: Any, x0: Any, xtol: Any, most_calls: Any, factor: An
 
 
 @interpreted
-def _as_vector(function: Any) -> Any:
-    return lambda x: np.array(function(x), float).reshape(-1)
+def _as_vector(function: Any, dtype: Any) -> Any:
+    return lambda x: np.array(function(x), dtype).reshape(-1)
+
+
+def _root(f: Any, slopes: Any = None, **options: Any) -> list[Any]:
+    found = optimize.root(f, jac=slopes, **options)
+    counts = [found.success, *[found.get(name, 0) for name in ("status", "nfev", "nit")]]
+    return [found.x, counts]
+
+
+@native
+def _ask_root(functions: Any, x0: Any, **options: Any) -> Any:
+    return consult(_root, [(f, x0) for f in functions], [x0.dtype, int], x0=x0, **options)
+
+
+@interpreted
+def _by_scipy(f: Any, slopes: Any, x0: Any, method: str, tol: Any, options: Any) -> Any:
+    """The solution, and SciPy's success, status and counts."""
+    start = np.array(x0, complex if np.iscomplexobj(x0) else float).reshape(-1)
+    functions = (f,) if slopes is None else (f, lambda x: np.array(slopes(x), float))
+    x, counts = _ask_root(functions, start, method=method, tol=tol, options=options)
+    x = x.reshape(start.shape)
+    height = f(x.copy())
+
+    def descent(x: Any) -> Any:
+        return value_and_jacobian(lambda z: np.sum(f(z) ** 2), x)[1]
+
+    # With more equations than unknowns, what vanishes is the slope of the sum of squares.
+    residual = descent if method == "lm" and height.size > x.size else f
+    return any_root_of(residual, x, counts[0] == 1, ROUGHLY * (1e-3 + np.max(abs(x)))), counts
+
+
+@interpreted
+def _solved(f: Any, slopes: Any, x0: Any, method: str, tol: Any, options: Any) -> Any:
+    """The solution, whether it is one, the status, and how many calls and iterations it took."""
+    if method != "hybr" or options.keys() - OWN_OPTIONS:
+        x, counts = _by_scipy(f, slopes, x0, method, tol, options)
+        return x, bool(counts[0]), int(counts[1]), int(counts[2]), int(counts[3])
+    xtol = options.get("xtol", 1.49012e-8 if tol is None else tol)
+    rows = (lambda x: np.transpose(slopes(x))) if slopes and options.get("col_deriv") else slopes
+    x, status, calls = _hybrid(f, rows, x0, xtol, options.get("maxfev"), options.get("factor", 100))
+    return x, status == 1, status, calls, 0
 
 
 @implements(optimize.fsolve, staged=True)
@@ -117,17 +159,23 @@ def fsolve(
     args: Any = (),
     fprime: Any = None,
     full_output: Any = 0,
-    *,
+    col_deriv: Any = 0,
     xtol: Any = 1.49012e-8,
     maxfev: Any = 0,
+    band: Any = None,
+    epsfcn: Any = None,
     factor: Any = 100,
+    diag: Any = None,
 ) -> Any:
-    f = _as_vector(with_arguments(func, args))
+    f = _as_vector(with_arguments(func, args), float)
     slopes = None if fprime is None else with_arguments(fprime, args)
-    x, status, calls = _hybrid(f, slopes, x0, xtol, maxfev, factor)
+    rare = ("band", band), ("eps", epsfcn), ("diag", diag)
+    options = {name: option for name, option in rare if option is not None}
+    options.update(col_deriv=col_deriv, xtol=xtol, maxfev=maxfev, factor=factor)
+    x, is_found, status, calls, _ = _solved(f, slopes, x0, "hybr", None, options)
     if not full_output:
         return x
-    return x, {"nfev": calls, "fvec": f(x.copy())}, status, CONVERGED if status == 1 else STALLED
+    return x, {"nfev": calls, "fvec": f(x.copy())}, status, CONVERGED if is_found else STALLED
 
 
 @implements(optimize.root, staged=True)
@@ -141,32 +189,25 @@ def root(
     *,
     options: Any = None,
 ) -> Any:
-    """Every method is served by the one, as long as that converges."""
-    own, options, is_own = with_arguments(fun, args), dict(options or {}), method.lower() == "hybr"
-    xtol = options.pop("xtol", 1.49012e-8 if tol is None else tol)
-    most_calls, factor = options.pop("maxfev", 0), options.pop("factor", 100)
-    if options.keys() - (() if is_own else ("ftol", "fatol", "maxiter")):
-        refuse(f"root with the options {', '.join(options)}")
-    shape = (-1,) if method.lower() in ("hybr", "lm") else np.shape(x0)
+    own, method = with_arguments(fun, args), method.lower()
+    is_minpack = method in ("hybr", "lm")
+    shape = (-1,) if is_minpack else np.shape(x0)
 
     def part(k: int) -> Any:
         return lambda x: own(x.reshape(shape))[k] if jac is True else own(x.reshape(shape))
 
     slopes = part(1) if jac is True else with_arguments(jac, args) if callable(jac) else None
-    f = _as_vector(part(0))
-    x, status, calls = _hybrid(f, slopes, x0, xtol if is_own else 1e-12, most_calls, factor)
-    height = f(x.copy())
-    if not is_own:
-        is_root = status == 1 or np.max(abs(height)) < 1e-12
-        require_compiled(is_root, f"root with method={method!r} met a hard problem")
-        status = 1
-    return SimpleNamespace(
+    f = _as_vector(part(0), complex if np.iscomplexobj(x0) else float)
+    found = _solved(f, slopes if is_minpack else None, x0, method, tol, dict(options or {}))
+    x, is_found, status, calls, iterations = found
+    return outcome(
         x=x.reshape(shape),
-        fun=height,
-        success=status == 1,
+        fun=f(x.copy()),
+        success=is_found,
         status=status,
-        message=CONVERGED if status == 1 else STALLED,
+        message=CONVERGED if is_found else STALLED,
         nfev=calls,
+        **({} if is_minpack else {"nit": iterations}),
     )
 
 
