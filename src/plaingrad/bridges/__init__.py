@@ -6,8 +6,9 @@ from collections.abc import Callable
 from typing import Any
 
 from plaingrad.bridges.operations import Mode
+from plaingrad.extras import require
 
-__all__ = ["to_jax", "to_torch"]
+__all__ = ["over_partitions", "to_jax", "to_torch"]
 
 
 def to_torch(f: Callable[..., Any], *, mode: Mode = "auto") -> Callable[..., Any]:
@@ -39,3 +40,19 @@ def to_jax(
     from plaingrad.bridges.jax_primitive import JaxBridge
 
     return JaxBridge(f, mode, result_shape_dtypes)
+
+
+def over_partitions(
+    loss: Callable[..., Any], *data: Any, persist: bool = True, mode: Mode = "auto"
+) -> Callable[[Any], tuple[Any, Any]]:
+    """A function from parameters to the value and gradient of `loss(parameters, *block)`, summed
+    over the blocks of rows of the Dask arrays `data`. `plaingrad.minimize` takes it as it is.
+
+    It runs on Dask's current scheduler. On a cluster, the first call leaves the data with the
+    workers, who spill to disk what their memory cannot hold. With `persist=False`, each call reads
+    or computes the blocks anew. `mode` is that of `plaingrad.grad`.
+    """
+    require("dask", "dask")
+    from plaingrad.bridges.partitions import PartitionedLoss
+
+    return PartitionedLoss(loss, data, persist, mode)
