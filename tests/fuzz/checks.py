@@ -90,7 +90,9 @@ class Trial:
                 args = self.program.arguments(growth)
                 for k in WRT:
                     args[k] *= 1 + by
-                found.append(self.f(*args))
+                # A program may also make chaos of its own constants.
+                with mock.patch("numpy.ones", lambda shape, by=by: np.full(shape, 1.0 + by)):
+                    found.append(self.f(*args))
             if not np.ptp(found) < 1e3 * step * (1 + abs(found[0])) < 1e6:
                 return True
             # Over so small a step, a bend is nothing but NumPy's own rounding.
