@@ -20,6 +20,7 @@ from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_leve
 from plaingrad.eager.rewriting import HOOKS
 from plaingrad.eager.scopes import Scope, Variable
 from plaingrad.eager.tape import Ends, RuleCall, Tape
+from plaingrad.eager.watching import Watch
 from plaingrad.library.derivatives import DIFFERENTIATOR, Body, Differentiator, Linear, Rule, Values
 from plaingrad.library.tracers import TIER, Array, Tier, Tracer
 from plaingrad.ops.consulting import Solver
@@ -144,6 +145,17 @@ class Execution:
             shaker.catch_up(fills_gaps=False)
             tangent += shaker.tangent_of(found)
         return found, ir.Const(tangent)
+
+    def watch(self, body: Body, inputs: Values, asked: ir.Value) -> Values:
+        recorder, watch = self.recorder, Watch(asked)
+        took_shortcuts, recorder.takes_shortcuts = recorder.takes_shortcuts, False
+        recorder.watches.append(watch)
+        try:
+            (found,), _ = self.linearise(lambda _: body(inputs), [])
+        finally:
+            recorder.watches.pop()
+            recorder.takes_shortcuts = took_shortcuts
+        return [ir.Const(_data(found)), watch.tally.mark, watch.tally.level, ir.TRUE]
 
     def consult(
         self,

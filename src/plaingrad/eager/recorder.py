@@ -18,6 +18,7 @@ from plaingrad.eager.buffers import Buffer, Shadow
 from plaingrad.eager.duals import Datum, Dual, Level, Tangent, escape_error, to_datum, to_value
 from plaingrad.eager.scopes import Scope
 from plaingrad.eager.tape import Application
+from plaingrad.eager.watching import Watch
 from plaingrad.errors import user_position
 from plaingrad.ir import Block, Const, Node, Op, Position, Type, Value
 from plaingrad.library.stand_ins import STAND_IN, undecided_view_error
@@ -62,6 +63,7 @@ class Recorder(ir.Builder):
     def __init__(self) -> None:
         self.block = Block()
         self.scopes: list[Scope] = []
+        self.watches: list[Watch] = []
         self.work = 0  # how many primitives it has been given
 
     @property
@@ -86,18 +88,23 @@ class Recorder(ir.Builder):
         assert isinstance(op, ops.Primitive)
         level = youngest_level(operands) if op.is_smooth else None
         if level is None:
-            return _compute(op, operands, attrs)
+            return self._noted(op, operands, _compute(op, operands, attrs))
         if Tangent in map(type, operands):
             result = Tangent(op.infer(*operands, **attrs)[0], level)  # type: ignore[arg-type]
             level.steps.append(Application(op, operands, attrs, result))
             return (result,)
         primals = [below(level, x) for x in operands]
-        outs = self.emit(op, primals, attrs)
+        outs = self._noted(op, operands, self.emit(op, primals, attrs))
         if not any(ir.is_inexact(x.dtype) for x in outs):
             return outs
         tangents = [None if x is y else x.tangent for x, y in zip(operands, primals, strict=True)]
         found = op.tangents(outs, primals, tangents, **attrs)
         return tuple(map(_with_tangent, outs, found))
+
+    def _noted(self, op: Op, operands: Sequence[Any], outs: tuple[Value, ...]) -> tuple[Value, ...]:
+        for watch in self.watches:
+            watch.note(op, operands, outs)
+        return outs
 
     def append(
         self,

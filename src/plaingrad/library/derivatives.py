@@ -63,6 +63,12 @@ class Differentiator(Protocol):
         which all that is being differentiated moves, also what the body closes over.
         `disturbance` is that tangent of the first input. Changes are undone as by `linearise`."""
 
+    def watch(self, body: Body, inputs: Values, asked: Value) -> Values:
+        """Four constants: the one result of `body(inputs)`; the mark and level of a `Tally` of
+        its decisions on what is being differentiated; and False if it can take none. The first
+        input counts as active if the body closes over anything that is, and the others do not.
+        Changes are undone as by `linearise`."""
+
     def consult(
         self,
         solver: Solver,

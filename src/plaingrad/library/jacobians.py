@@ -119,6 +119,11 @@ def _shaken(function: Any, x: Any, disturbance: Any, *held: Any) -> tuple[Any, A
     return result(found), result(ops.where(ops.absolute(tangent) < math.inf, tangent, 0))
 
 
+def _watched(function: Any, *args: Any, asked: Any) -> tuple[Any, ...]:
+    body, inputs = on_values(function, args), list(map(value_of, args))
+    return tuple(map(result, differentiator().watch(body, inputs, value_of(asked, ir.INT64))))
+
+
 def _constant(x: Any) -> Any:
     value = value_of(x)
     return result(ops.stop_gradient(value) if ir.is_inexact(value.dtype) else value)
@@ -130,4 +135,6 @@ value_and_jacobian = Replacement("value_and_jacobian", _value_and_jacobian)
 # `function(x, *held)`, and how it moves if x has that disturbance and all that it closes over and
 # that is being differentiated has one too. A solver holds both to its tolerance.
 shaken = Replacement("shaken", _shaken)
+# `function(*args)`, and what `Differentiator.watch` tells of it.
+watched = Replacement("watched", _watched)
 stop_gradient = Replacement("stop_gradient", _constant)

@@ -11,6 +11,7 @@ from plaingrad.analysis import Buffers, is_handle, may_overlap
 from plaingrad.errors import CannotCompileError
 from plaingrad.interface import MODEST
 from plaingrad.ir import Block, Function, Node, Value
+from plaingrad.library.decisions import empty_tally
 from plaingrad.library.derivatives import Body, Linear, Rule, Values
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region, nested
@@ -128,6 +129,13 @@ class Stager:
             return found, ops.zeros(found.type)
         linear.node.attrs["shakes"] = True
         return found, ops.stop_gradient(linear.push(tangents)[0])
+
+    def watch(self, body: Body, inputs: Values, asked: Value) -> Values:
+        level, blanks = _Level(), [*empty_tally()[1:], ir.FALSE]
+        level.moves_captures = True
+        linear = self._linearise(lambda xs: [*body(xs[:-1]), *blanks], [*inputs, asked], level)
+        linear.node.attrs["watches"] = True
+        return [ops.stop_gradient(x) if ir.is_inexact(x.dtype) else x for x in linear.results]
 
     def consult(
         self,

@@ -34,6 +34,7 @@ from plaingrad.transforms.passes.closures import (
 from plaingrad.transforms.passes.derivation import Derivative, Question
 from plaingrad.transforms.passes.keeping import linearise
 from plaingrad.transforms.passes.shaking import possibly_active, shake
+from plaingrad.transforms.passes.tallying import with_tally
 
 
 @dataclass
@@ -150,6 +151,9 @@ class _Resolver(Closer):
             node.attrs["level"],
         )
         function, captured = self._closed(body, node.operands)
+        if "watches" in node.attrs:
+            places = [len(node.operands) + k for k in self._active_places(body, captured)]
+            function = with_tally(function, places and [0, *places], len(node.operands) - 1)
         if "linear" in node.attrs and _decides_on_inputs(function, question):
             raise unsupported(f"the transpose of {node.attrs['linear']}, which tests its tangents")
         for old in free_buffers(body):
@@ -197,12 +201,15 @@ class _Resolver(Closer):
         olds = {self[old]: old for old in free_buffers(block)}
         return lambda x: whole(x, olds.get(x, x), self.facts.buffers)
 
-    def _shaken(self, block: Block, captured: list[Value]) -> dict[int, Value]:
-        """A tangent for each captured value that is active, by its place."""
+    def _active_places(self, block: Block, captured: list[Value]) -> list[int]:
         used = {*block.yields, *[x for node in block.nodes for x in node.free_values()]}
         moving = {self[x] for x in used & self.facts.active if x.block is not block}
-        whole_of = self._wholes(block)
-        tangents = {k: shake(x, k, whole_of) for k, x in enumerate(captured) if x in moving}
+        return [k for k, x in enumerate(captured) if x in moving]
+
+    def _shaken(self, block: Block, captured: list[Value]) -> dict[int, Value]:
+        """A tangent for each captured value that is active, by its place."""
+        whole_of, places = self._wholes(block), self._active_places(block, captured)
+        tangents = {k: shake(captured[k], k, whole_of) for k in places}
         return {k: x for k, x in tangents.items() if x is not None}
 
     def _consult(self, node: Node) -> None:

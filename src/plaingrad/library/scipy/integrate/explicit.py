@@ -75,9 +75,9 @@ def _watch(watchers: Any, t: Any, later: Any, ahead: Any, terms: Any) -> Any:
 
 
 @interpreted
-def by_pair(method: str, rate: Any, start: Any, finish: Any, y: Any, asked: Any) -> Any:
+def by_pair(method: str, rate: Any, start: Any, finish: Any, y0: Any, asked: Any) -> Any:
     """The results have their derivatives in `slopes`."""
-    t, end, y = stop_gradient(start), stop_gradient(finish), y.copy()
+    t, end, y = stop_gradient(start), stop_gradient(finish), y0.copy()
     pair, watchers = pair_of(method), tuple([_watcher(event, t, y) for event in asked.events])
     wanted = None if asked.times is None else stop_gradient(asked.times)
     is_dense = wanted is not None or asked.is_dense or len(watchers) > 0
@@ -150,5 +150,5 @@ def by_pair(method: str, rate: Any, start: Any, finish: Any, y: Any, asked: Any)
         event_states=[watcher.states.copy() for watcher in watchers],
         status=status,
         counts=(calls, 0, 0),
-        slopes=slopes_of(path, status >= 0) if depth() else None,
+        slopes=slopes_of(path, rate, start, y0, status >= 0) if depth() else None,
     )

@@ -17,9 +17,10 @@ from typing import Any, NamedTuple
 import numpy as np
 import scipy.integrate
 
-from plaingrad.library.implicit import slope_of, trusted_if
+from plaingrad.library.implicit import is_eager, slope_of, trusted_if
 from plaingrad.library.jacobians import shaken, stop_gradient
 from plaingrad.library.registry import Proxy, interpreted, native
+from plaingrad.library.scipy.integrate.jumps import require_fixed_jumps
 from plaingrad.library.scipy.integrate.rows import rows_like
 from plaingrad.library.values import as_array
 
@@ -149,10 +150,17 @@ def extend(path: Any, end: Any, checks_state: bool) -> None:
 
 
 @interpreted
-def slopes_of(path: Any, is_solved: Any) -> Any:
+def slopes_of(path: Any, rate: Any, t: Any, y: Any, is_solved: Any) -> Any:
+    """The path set out from `y` at `t`."""
     if not path.starts.count():  # The solver failed at its first step.
         path.starts.append(path.t)
         path.lengths.append(1.0)
         path.pieces.append(np.broadcast_to(path.y, (path.scheme.terms, path.y.size)))
     steps = path.starts.copy(), path.lengths.copy(), path.pieces.copy()
-    return steps, is_solved & path.is_sound[()]
+    is_sound = is_solved & path.is_sound[()]
+    if is_sound:
+        # Compiled code takes the whole path for active, even where its equation is constant.
+        source = path.y if is_eager() else y + t
+        start_moves = shaken(lambda _: np.float64(t), np.float64(0), np.float64(0))[1] != 0
+        require_fixed_jumps(rate, [stop_gradient(x) for x in steps], source, start_moves)
+    return steps, is_sound

@@ -62,7 +62,7 @@ def slopes_along(stops: Any, rate: Any, t: Any, y: Any, asked: Any, is_solved: A
     for stop in stops:
         extend(path, stop, True)
         rate(path.t[()], path.y.copy())  # so that a callback with a memory keeps up
-    return slopes_of(path, is_solved)
+    return slopes_of(path, rate, t, y, is_solved)
 
 
 def _terms(piece: Any, most: int) -> Any:
