@@ -287,3 +287,7 @@ def test_a_derivative_through_a_fit_is_refused(method):
 
     with pytest.raises(pg.NotDifferentiableError):
         pg.grad(best, mode="eager")(2.0)
+
+
+def test_scipys_own_rosenbrock_function_is_minimised():
+    assert_allclose(pg.minimize(optimize.rosen, [1.3, 0.7, 0.8]).x, 1, atol=1e-4)

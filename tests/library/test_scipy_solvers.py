@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from numpy.testing import assert_allclose
 from scipy import integrate, optimize
-from table import error_table, row
+from table import error_table, normal, row, table
 
 import plaingrad as pg
 
@@ -141,3 +141,10 @@ test_errors = error_table(
         row(lambda a: optimize.newton(lambda x: x * x + a, 1.0), 5.0),
     ]
 )
+
+
+def rosenbrocks(x):
+    return optimize.rosen(x), optimize.rosen_der(x), optimize.rosen([1, 2, 3])
+
+
+test_rosenbrock = table([row(rosenbrocks, normal(4))])
