@@ -13,6 +13,7 @@ PRELUDE = "import sys\nimport numpy as np\nbefore = set(sys.modules)\nimport pla
 UNUSED = {
     *("numpy.fft", "numpy.ma", "numpy.polynomial", "numpy.random", "pandas", "scipy"),
     *("plaingrad.eager", "plaingrad.reports.checking", "plaingrad.transforms.sparse"),
+    *("plaingrad.bayes", "plaingrad.bridges", "plaingrad.nn", "plaingrad.optim"),
 }
 PASSES = {"plaingrad.codegen.routines", "plaingrad.optimize", "plaingrad.transforms.pipeline"}
 
@@ -62,6 +63,15 @@ with ThreadPoolExecutor(6) as pool:
     print(*pool.map(slope, [spectrum, series, draw] * 2))
 """
     assert run(tmp_path, text, mode) == [" ".join(["4.0"] * 6)]
+
+
+def test_the_layers_are_imported_when_they_are_first_named(tmp_path):
+    text = """
+print(pg.grad(lambda x: pg.nn.relu(x), mode="native")(2.0), "optim" in dir(pg))
+print(pg.optim.Adam.__name__, pg.bayes.sample.__name__, pg.bridges.to_torch.__name__)
+print(hasattr(pg, "no_such_layer"), *{"torch", "jax", "nutpie"} & sys.modules.keys())
+"""
+    assert run(tmp_path, text) == ["1.0 True", "Adam sample to_torch", "False"]
 
 
 def test_a_patch_is_not_taken_for_the_function_that_it_hides(tmp_path):

@@ -1,5 +1,8 @@
 """An automatic-differentiation compiler for plain Python and NumPy."""
 
+import importlib as _importlib
+import types as _types
+
 from plaingrad.errors import CannotCompileError, Error, FallbackWarning, NotDifferentiableError
 from plaingrad.fitting import least_squares, minimize
 from plaingrad.reports import check_grad, explain
@@ -12,6 +15,7 @@ from plaingrad.transforms.mapping import vmap
 from plaingrad.transforms.markers import checkpoint, no_derivative, prange, stop_gradient
 from plaingrad.transforms.pullback import vjp
 
+_LAYERS = "bayes", "bridges", "nn", "optim"
 __version__ = "0.1.0"
 __all__ = [
     "CannotCompileError",
@@ -38,3 +42,14 @@ __all__ = [
     "vjp",
     "vmap",
 ]
+
+
+def __getattr__(name: str) -> _types.ModuleType:
+    """The layers are imported when they are first named."""
+    if name not in _LAYERS:
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+    return _importlib.import_module(f"{__name__}.{name}")
+
+
+def __dir__() -> list[str]:
+    return sorted({*globals(), *_LAYERS})
