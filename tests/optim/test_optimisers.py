@@ -117,7 +117,7 @@ def test_the_floats_of_a_structured_array_are_stepped():
     assert optim.SGD(0.25).step(model, gradient).tolist() == [(0.5, 7), (1.0, 8)]
 
 
-def test_later_steps_and_other_models_compile_nothing(monkeypatch):
+def test_later_steps_and_other_optimisers_compile_nothing(monkeypatch):
     optimiser, model = optim.Adam(optim.ExponentialDecay(0.1, 0.9)), [np.ones(2), np.ones(3)]
     for _ in range(2):
         model = optimiser.step(model, model)
@@ -125,8 +125,33 @@ def test_later_steps_and_other_models_compile_nothing(monkeypatch):
     monkeypatch.setattr(pipeline, "OBSERVERS", [lambda *args: passes.append(args)])
     for _ in range(5):
         model = optimiser.step(model, model)
-    optim.AdamW(0.5).step(np.ones((4, 5)), np.ones((4, 5)))
+    optim.Adam(0.5).step(model, model)
     assert not passes
+
+
+@pytest.mark.filterwarnings("error")
+def test_the_leaves_of_a_large_nest_share_code(monkeypatch):
+    def stepped(count):
+        model = [np.full(2, float(k)) for k in range(count)]
+        return optim.SGD(0.5).step(model, model)
+
+    stepped(30)
+    passes = []
+    monkeypatch.setattr(pipeline, "OBSERVERS", [lambda *args: passes.append(args)])
+    assert_array_equal(stepped(40), [[k / 2] * 2 for k in range(40)])
+    assert not passes
+
+
+@pytest.mark.filterwarnings("error")
+def test_a_step_shares_what_it_does_not_move_and_sees_changed_options():
+    kept = {"rng": np.random.default_rng(0), "labels": np.arange(2), "f": np.tanh, "still": ONES}
+    optimiser, model = optim.SGD(0.5), {"x": np.ones(2), **kept}
+    gradient = dict.fromkeys(kept) | {"x": [1, 2]}
+    model = optimiser.step(model, gradient)
+    optimiser.weight_decay = 1.0
+    model = optimiser.step(model, gradient)
+    assert_array_equal(model["x"], [-0.25, -1])
+    assert all(model[key] is kept[key] for key in kept)
 
 
 @pytest.mark.parametrize(

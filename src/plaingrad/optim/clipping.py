@@ -1,31 +1,42 @@
-"""Limits on a gradient. Each takes any nest, and leaves it as it was."""
+"""Limits on a gradient. Each takes any nest, and leaves it as it was.
+
+Only compiled code touches the leaves, wherever they live.
+"""
 
 from __future__ import annotations
 
 import math
-from collections.abc import Callable
 from typing import Any
 
 import numpy as np
 
 from plaingrad.nests import opened
 from plaingrad.optim.leaves import like, on_reals, parts_of
+from plaingrad.transforms.jit import jit
 
 
 def grad_norm(gradient: Any, norm_type: float = 2.0) -> float:
     """The norm of all leaves together, as one vector. `norm_type` may be `np.inf`."""
     if not norm_type > 0:
         raise ValueError(f"norm_type must be positive, not {norm_type}")
-    total: Any = 0.0
+    total = 0.0
     for leaf in opened(gradient)[0].values():
-        for part in parts_of(leaf):
-            # The squares of a gradient that has exploded would overflow in float32.
-            sizes = np.abs(part).astype(float, copy=False)
-            if norm_type == math.inf:
-                total = np.maximum(total, np.max(sizes, initial=0.0))
-            else:
-                total += np.sum(sizes * sizes if norm_type == 2 else sizes**norm_type)
-    return float(total if norm_type == math.inf else total ** (1 / norm_type))
+        total = _with_leaf(total, leaf, float(norm_type))
+    return float(total if norm_type == math.inf else np.float64(total) ** (1 / norm_type))
+
+
+@jit
+def _with_leaf(total: Any, leaf: Any, norm_type: float) -> float:
+    for part in parts_of(leaf):
+        # The squares of a gradient that has exploded would overflow in float32.
+        sizes = np.abs(part).astype(float, copy=False)
+        if norm_type == math.inf:
+            total = np.maximum(total, np.max(sizes, initial=0.0))
+        elif norm_type == 2:
+            total += np.sum(sizes * sizes)
+        else:
+            total += np.sum(sizes**norm_type)
+    return float(total)
 
 
 def clip_grad_norm(gradient: Any, max_norm: float, norm_type: float = 2.0) -> Any:
@@ -36,20 +47,22 @@ def clip_grad_norm(gradient: Any, max_norm: float, norm_type: float = 2.0) -> An
     if not max_norm >= 0:
         raise ValueError(f"max_norm must be at least 0, not {max_norm}")
     factor = float(np.minimum(max_norm / (grad_norm(gradient, norm_type) + 1e-6), 1.0))
-    return _changed(gradient, lambda x: x * factor)
+    return _changed(gradient, factor, math.inf)
 
 
 def clip_grad_value(gradient: Any, clip_value: float) -> Any:
     """The gradient with each element, and each part of a complex one, within `±clip_value`."""
     if not clip_value >= 0:
         raise ValueError(f"clip_value must be at least 0, not {clip_value}")
-    limit = float(clip_value)
-    return _changed(gradient, lambda x: np.clip(x, -limit, limit))
+    return _changed(gradient, 1.0, float(clip_value))
 
 
-def _changed(gradient: Any, change: Callable[[Any], Any]) -> Any:
-    def changed(leaf: Any) -> Any:
-        return like(leaf, on_reals(lambda x, _: [change(x)], [np.asarray(leaf)] * 2)[0])
-
+def _changed(gradient: Any, factor: float, limit: float) -> Any:
     leaves, _, with_leaves = opened(gradient)
-    return with_leaves([changed(leaf) for leaf in leaves.values()])
+    return with_leaves([_changed_leaf(leaf, factor, limit) for leaf in leaves.values()])
+
+
+@jit
+def _changed_leaf(leaf: Any, factor: float, limit: float) -> Any:
+    (new,) = on_reals(lambda x, _: [np.clip(x * factor, -limit, limit)], [np.asarray(leaf)] * 2)
+    return like(leaf, new)

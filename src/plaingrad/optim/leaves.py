@@ -24,7 +24,7 @@ def like(leaf: Any, array: Any) -> Any:
 
 
 def on_reals(function: Callable[..., Any], arrays: list[Any]) -> list[Any]:
-    """Applies a function of real vectors, which gives a new one for each of them but the last.
+    """Applies an elementwise function of real arrays, which renews each of them but the last.
 
     The arrays have one shape. The results have the first one's dtype.
     """
@@ -37,9 +37,8 @@ def on_reals(function: Callable[..., Any], arrays: list[Any]) -> list[Any]:
                 for result, part in zip(results, parts, strict=True):
                     result[name] = part
         return results
-    vectors = [array.astype(dtype, copy=False).ravel() for array in arrays]
-    if dtype.kind == "c":
-        found = [x.view(dtype) for x in function(*[x.view(first.real.dtype) for x in vectors])]
-    else:
-        found = function(*vectors)
-    return [vector.reshape(first.shape) for vector in found]
+    arrays = [array.astype(dtype, copy=False) for array in arrays]
+    if dtype.kind != "c":
+        return [np.asarray(x) for x in function(*arrays)]
+    found = function(*[array.ravel().view(first.real.dtype) for array in arrays])
+    return [vector.view(dtype).reshape(first.shape) for vector in found]

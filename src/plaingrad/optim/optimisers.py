@@ -1,14 +1,15 @@
 """SGD, Adam and AdamW.
 
-Each rule is compiled for one vector, and takes its numbers as arguments. So the same machine code
-serves every leaf of every model, at every step and rate.
+A step is one compiled call for the whole nest, whose guards stand in for the checks. For a nest of
+many leaves that would take long to compile, so Python goes through it, and the leaves share code.
+Either way only compiled code touches the leaves, wherever they live.
 """
 
 from __future__ import annotations
 
 import math
 from dataclasses import dataclass, field
-from typing import Any, Self, TypeVar, cast
+from typing import Any, Self, TypeVar
 
 import numpy as np
 
@@ -20,6 +21,7 @@ from plaingrad.transforms.markers import no_derivative
 
 Model = TypeVar("Model")
 State = dict[str, dict[str, Any]]
+MOST_LEAVES_AT_ONCE = 24
 
 
 @dataclass(eq=False)
@@ -47,7 +49,7 @@ class _Optimiser:
 
         The first step does that too. Call it to make an optimiser that `nn.load` can fill.
         """
-        self.count, self.state = np.zeros((), np.int64), self._zeros(opened(model)[0])
+        self.count, self.state = np.zeros((), np.int64), _zeros(model, self._moments())
         return self
 
     def step(self, model: Model, gradient: Any) -> Model:
@@ -56,11 +58,17 @@ class _Optimiser:
         `model` is any nest that `grad` takes, and `gradient` has its structure. A leaf whose
         gradient is None stays as it is. After an error the optimiser is as it was.
         """
+        state, rate = self.state or _zeros(model, self._moments()), self.rate
+        require_within("the learning rate", rate)
+        stepped = _stepped_at_once if len(state) <= MOST_LEAVES_AT_ONCE else _Optimiser._stepped
+        model, state = stepped(self, model, gradient, state, rate)
+        self.count, self.state = np.asarray(self.count + 1), state
+        return model
+
+    def _stepped(self, model: Any, gradient: Any, old: State, rate: float) -> tuple[Any, State]:
         leaves, slopes, with_leaves = opened(model, gradient, "gradient")
         if not leaves:
             raise TypeError("the model has no floats to optimise")
-        old, rate = self.state or self._zeros(leaves), self.rate
-        require_within("the learning rate", rate)
         if list(old) != list(leaves) and (unlike := set(old) ^ set(leaves)):
             raise ValueError(_another_model(f"only one of them has {_named(min(unlike))}"))
         state, moved = {}, []
@@ -69,26 +77,20 @@ class _Optimiser:
                 (leaf, old[key]) if slope is None else self._step(key, leaf, slope, old[key], rate)
             )
             moved.append(new)
-        new_model = with_leaves(moved)
-        self.count, self.state = np.asarray(self.count + 1), state
-        return cast(Model, new_model)
+        return with_leaves(moved), state
 
-    def _zeros(self, leaves: dict[str, Any]) -> State:
-        return {
-            key: {"step": np.zeros((), np.int64)}
-            | {name: np.zeros(np.shape(leaf), np.asarray(leaf).dtype) for name in self._moments()}
-            for key, leaf in leaves.items()
-        }
-
-    def _step(
-        self, key: str, leaf: Any, slope: Any, state: dict[str, Any], rate: float
-    ) -> tuple[Any, dict[str, Any]]:
-        x, slope, names = np.asarray(leaf), np.asarray(slope), self._moments()
-        _require_fit(key, x, slope)
-        moments = [state[name] if name in state else np.zeros_like(x) for name in names]
-        if moments and moments[0].shape != x.shape:
-            shapes = f"had the shape {moments[0].shape} and now has {x.shape}"
+    def _step(self, key: str, leaf: Any, slope: Any, state: dict[str, Any], rate: float) -> Any:
+        x, first = _with_dtype(leaf), state.get(self._moments()[0])
+        _require_fit(key, x, _with_dtype(slope))
+        if first is not None and first.shape != x.shape:
+            shapes = f"had the shape {first.shape} and now has {x.shape}"
             raise ValueError(_another_model(f"{_named(key)} {shapes}"))
+        return self._moved(leaf, slope, state, rate)
+
+    @jit
+    def _moved(self, leaf: Any, slope: Any, state: dict[str, Any], rate: float) -> Any:
+        x, slope, names = np.asarray(leaf), np.asarray(slope), self._moments()
+        moments = [state[name] if name in state else np.zeros_like(x) for name in names]
         step = int(state["step"]) + 1
         x, *moments = on_reals(lambda *xs: self._update(rate, step, *xs), [x, *moments, slope])
         return like(leaf, x), {"step": np.array(step), **dict(zip(names, moments, strict=True))}
@@ -100,6 +102,22 @@ class _Optimiser:
     def _update(self, rate: float, step: int, *vectors: Any) -> Any:
         """From a leaf, its moments and its gradient, the new leaf and moments."""
         raise NotImplementedError
+
+
+_stepped_at_once = jit(_Optimiser._stepped)
+
+
+def _zeros(model: Any, moments: tuple[str, ...]) -> State:
+    return {key: _zeros_for(leaf, moments) for key, leaf in opened(model)[0].items()}
+
+
+@jit
+def _zeros_for(leaf: Any, moments: tuple[str, ...]) -> dict[str, Any]:
+    return {"step": np.zeros((), np.int64)} | {name: np.zeros_like(leaf) for name in moments}
+
+
+def _with_dtype(leaf: Any) -> Any:
+    return leaf if hasattr(leaf, "dtype") else np.asarray(leaf)
 
 
 def _is_schedule(thing: Any) -> bool:
@@ -163,10 +181,10 @@ class SGD(_Optimiser):
     def _update(self, rate: float, step: int, *vectors: Any) -> Any:
         share = 1.0 if step == 1 or self.momentum == 0 else 1.0 - float(self.dampening)
         momentum, decay = float(self.momentum), float(self.weight_decay)
-        return _sgd(*vectors, rate, momentum, share, decay, bool(self.nesterov))
+        x, velocity, slope = vectors
+        return _sgd(x, velocity, slope, rate, momentum, share, decay, bool(self.nesterov))
 
 
-@jit
 def _sgd(
     x: Any,
     velocity: Any,
@@ -219,7 +237,8 @@ class Adam(_Optimiser):
         first, second = float(self.betas[0]), float(self.betas[1])
         # These make up for the averages' start at zero.
         size, unbias = rate / (1 - first**step), 1 / math.sqrt(1 - second**step)
-        return _adam(*vectors, first, second, size, unbias, float(self.eps), *self._decays(rate))
+        (x, mean, square, slope), eps = vectors, float(self.eps)
+        return _adam(x, mean, square, slope, first, second, size, unbias, eps, *self._decays(rate))
 
 
 @dataclass(eq=False)
@@ -233,7 +252,6 @@ class AdamW(Adam):
         return 0.0, 1 - rate * float(self.weight_decay)
 
 
-@jit
 def _adam(
     x: Any,
     mean: Any,
