@@ -3,7 +3,13 @@
 import importlib as _importlib
 import types as _types
 
-from plaingrad.errors import CannotCompileError, Error, FallbackWarning, NotDifferentiableError
+from plaingrad.errors import (
+    CannotCompileError,
+    DeviceWarning,
+    Error,
+    FallbackWarning,
+    NotDifferentiableError,
+)
 from plaingrad.fitting import least_squares, minimize
 from plaingrad.reports import check_grad, explain
 from plaingrad.transforms.custom import custom_jvp, custom_vjp
@@ -19,6 +25,7 @@ _LAYERS = "bayes", "bridges", "nn", "optim"
 __version__ = "0.1.0"
 __all__ = [
     "CannotCompileError",
+    "DeviceWarning",
     "Error",
     "FallbackWarning",
     "NotDifferentiableError",

@@ -8,6 +8,7 @@ import sys
 from functools import lru_cache
 from itertools import islice
 from types import CodeType, FrameType, TracebackType
+from typing import NamedTuple
 
 from plaingrad.ir import Position, current_position
 
@@ -52,6 +53,18 @@ class InternalError(Error):
 
 class FallbackWarning(UserWarning):
     """The function could not be compiled, so it runs more slowly in Python."""
+
+
+class DeviceWarning(UserWarning):
+    """A line of a function whose arrays are on a GPU runs as one thread, or on the host."""
+
+
+class Slow(NamedTuple):
+    """What a `DeviceWarning` says."""
+
+    cause: str
+    advice: str
+    position: Position | None
 
 
 def internal_error(fault: Exception) -> InternalError:

@@ -11,6 +11,7 @@ from dataclasses import field
 from typing import Any, Literal
 
 from plaingrad.ir import Dim, DType, Shape, Value
+from plaingrad.placement import Place
 from plaingrad.records import dataclass
 
 MISSING = type("Missing", (), {})()  # what a source gives for a key or attribute that is not there
@@ -108,6 +109,7 @@ class ArrayInput:
     order: tuple[int, ...] | None
     buffer: Value
     writeable: bool | None = None  # what the flag must be, if it matters
+    place: Place | None = None  # of an array that is not NumPy's; `example` is then a phantom
 
 
 @dataclass
@@ -120,6 +122,10 @@ class Interface:
     @property
     def arrays(self) -> list[ArrayInput]:
         return [step for step in self.steps if isinstance(step, ArrayInput)]
+
+    @property
+    def place(self) -> Place | None:
+        return next((array.place for array in self.arrays if array.place), None)
 
 
 # How the results of a kernel become Python objects. Each `at` counts the values that it yields.
@@ -141,6 +147,7 @@ class ArrayResult:
     ndim: int
     writeable: bool = True
     base: Source | None = None
+    is_residual: bool = False  # it stands for the whole buffer, which only a pullback reads
 
 
 @dataclass
@@ -149,6 +156,11 @@ class Built:
 
     parts: list[Result]
     make: Callable[..., Any] | None = None
+
+
+@dataclass
+class Exported(Built):
+    """`make` reads the elements of its parts."""
 
 
 @dataclass

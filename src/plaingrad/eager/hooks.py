@@ -43,6 +43,7 @@ from plaingrad.library.registry import (
 )
 from plaingrad.library.tracers import Array, Scalar, Tracer, member
 from plaingrad.library.values import NUMBERS, python_type
+from plaingrad.placement import is_array_class, place_of
 from plaingrad.stage.heap import Attribute, attribute_names
 from plaingrad.stage.instances import is_plain_class, is_python_class
 from plaingrad.stage.objects import REFLECTIONS
@@ -174,7 +175,7 @@ class Hooks(Exits):
     # What rewritten code asks.
 
     def load(self, thing: Any) -> Any:
-        kind = type(thing)
+        kind: Any = type(thing)
         if kind in UNTOUCHED:
             return thing
         if kind is np.ndarray:
@@ -193,6 +194,8 @@ class Hooks(Exits):
             return known[1]
         elif not isinstance(thing, type) and is_library(thing):
             return self._callees.once(thing, lambda: Redirect(self, thing))
+        elif is_array_class(kind) and (place := place_of(thing)):
+            return self.load(self._callees.once(thing, lambda: place.to_host(thing)))
         return thing
 
     def _proxy(self, thing: Any) -> Any:

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any
 
+from plaingrad.stage.moving import to_host
+
 if TYPE_CHECKING:
     from plaingrad.reports.explanations import Explanation
     from plaingrad.reports.verdicts import GradientCheck
@@ -34,6 +36,7 @@ def check_grad(
     """
     from plaingrad.reports.checking import check
 
+    args, kwargs = to_host((args, kwargs))[0]
     return check(f, args, kwargs, argnums, has_aux, mode, rtol, atol, seed)
 
 
@@ -46,4 +49,4 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     """
     from plaingrad.reports.explaining import explain_call
 
-    return explain_call(f, args, kwargs)
+    return explain_call(f, *to_host((args, kwargs))[0])

@@ -19,7 +19,7 @@ from plaingrad.reports.sources import function_around, loop_lines, source_line
 from plaingrad.settings import memory_budget
 from plaingrad.stage.exceptions import UNREACHABLE
 from plaingrad.transforms import binaries
-from plaingrad.transforms.compiled import Versions
+from plaingrad.transforms.compiled import Compiled, Versions
 from plaingrad.transforms.gradient import Gradient
 from plaingrad.transforms.programs import Callee, Program, Transform
 from plaingrad.transforms.transformed import Transformed
@@ -48,11 +48,13 @@ class _Observed(Versions):
         self.obstacle = error
         return lambda *args, **kwargs: None
 
-    def _program(self, *args: Any) -> tuple[Program, binaries.Binary]:
+    def _program(self, *args: Any) -> tuple[Program, Compiled]:
         self.last = None
         return super()._program(*args)
 
     def _binary(self, program: Program, may_try_plain: bool) -> binaries.Binary | None:
+        if place := program.staged.interface.place:
+            raise TypeError(f"explain describes code for the CPU, and an array is on {place}")
         if (loops := binaries.loops_of(program, may_try_plain)) is None:
             return None
         meter = Meter(loops)

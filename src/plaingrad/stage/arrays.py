@@ -14,6 +14,7 @@ from plaingrad.interface import MODEST, ArrayInput, Source
 from plaingrad.ir import Block, Dim, Value
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import supported
+from plaingrad.placement import Place
 from plaingrad.records import dataclass
 
 NDArray = np.ndarray[Any, Any]
@@ -59,7 +60,9 @@ class ArrayImporter:
         self._lengths: dict[int, Value] = {}
         self._buffers: dict[Source, Value] = {}
 
-    def bring(self, source: Source, example: NDArray, is_variable: bool) -> Imported:
+    def bring(
+        self, source: Source, example: NDArray, is_variable: bool, place: Place | None
+    ) -> Imported:
         dtype, is_shared = supported(example.dtype), source in self.sharing.places
         shape = tuple(
             self._length(dim) if self._varies(source, axis, dim) and not is_shared else dim
@@ -86,7 +89,15 @@ class ArrayImporter:
         ops.SIZED.emit(seen.region.buffer, seen.region.end)
         writeable = None if example.flags.writeable else False
         input = ArrayInput(
-            source, example, dtype, shape, strides, order if is_dense else None, own, writeable
+            source,
+            example,
+            dtype,
+            shape,
+            strides,
+            order if is_dense else None,
+            own,
+            writeable,
+            place,
         )
         self.imported.append(Imported(input, actual, seen, is_variable))
         return self.imported[-1]

@@ -34,6 +34,7 @@ from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import PROXIES, Proxy, unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
+from plaingrad.placement import Place, place_of
 from plaingrad.stage.arrays import ArrayImporter, History, Sharing
 from plaingrad.stage.caching import Cached
 from plaingrad.stage.constants import (
@@ -116,6 +117,8 @@ class Outside(Scopes):
             return thing.copy()
         if kind is np.ndarray:
             return self._array(source, thing, is_variable and thing.dtype.kind in "fcV")
+        if (place := place_of(thing)) and (phantom := place.phantom(thing)) is not None:
+            return self._array(source, phantom, is_variable and phantom.dtype.kind in "fcV", place)
         if kind in (int, float, complex) or isinstance(thing, np.number):
             return self._number(source, thing, is_variable)
         if isinstance(thing, (*IMMUTABLE, *VALUES)) and (
@@ -271,8 +274,10 @@ class Outside(Scopes):
         )
         return self.long_lists.items_of(array.region, len(floats), weak=kind is float)
 
-    def _array(self, source: Source, array: Any, is_variable: bool) -> Any:
-        imported = self.arrays.bring(source, array, is_variable)
+    def _array(
+        self, source: Source, array: Any, is_variable: bool, place: Place | None = None
+    ) -> Any:
+        imported = self.arrays.bring(source, array, is_variable, place)
         self.interface.steps.append(imported.input)
         if is_variable:
             self.variables[source] = imported.seen

@@ -25,6 +25,7 @@ from plaingrad.stage.calls import call
 from plaingrad.stage.context import STAGING, Lessons, Restage, Staging
 from plaingrad.stage.derivatives import TOUCH, Stager
 from plaingrad.stage.heap import DEAD, Heap
+from plaingrad.stage.moving import require_one_place
 from plaingrad.stage.outside import Outside
 from plaingrad.stage.retries import with_retries
 from plaingrad.stage.sharing import betrayed_stand_ins, settle_overlaps
@@ -90,6 +91,7 @@ def _stage_until_settled(
         elif (found := settle_overlaps(staged.outside, buffers)).places.keys() - sharing.places:
             sharing = found
         else:
+            require_one_place(staged.outside, buffers)
             _keep_changed_objects_apart(staged.outside)
             keep_tables_current(staged.outside, buffers)
             _drop_notes(staged.function)

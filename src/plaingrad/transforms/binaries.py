@@ -7,6 +7,7 @@ that this process has already, so it can name no function.
 from __future__ import annotations
 
 import json
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -28,7 +29,7 @@ from plaingrad.ops.checks import formatted_error
 from plaingrad.records import dataclass
 from plaingrad.transforms.fingerprints import Describer, Indescribable, Numbering
 from plaingrad.transforms.passes.nans import FOUND_NAN, parts_of, watch_for_nan
-from plaingrad.transforms.programs import Program
+from plaingrad.transforms.programs import Callee, Program
 
 # What the passes put into a kernel. One that holds anything else is known only by its LLVM text.
 ADDED_BY_PASSES = (
@@ -47,6 +48,18 @@ class Binary:
     @property
     def may_restart(self) -> bool:
         return any(isinstance(exit.failure, ops.Restart) for exit in self.manifest.exits)
+
+    def entry(self, program: Program, on_miss: Callee, on_failure: Callable[..., Callee]) -> Callee:
+        return cpu.make_entry(
+            cpu.Linked(self.code, self.manifest),
+            program.staged.interface,
+            program.staged.function.body.params,
+            self.yields,
+            program.result,
+            on_miss=on_miss,
+            on_failure=on_failure,
+            releases_gil=self.is_long,
+        )
 
 
 def binary_of(program: Program, may_try_plain: bool) -> Binary | None:

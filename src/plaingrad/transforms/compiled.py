@@ -13,7 +13,6 @@ from types import FunctionType, MethodType
 from typing import Any, Literal
 
 from plaingrad import ops
-from plaingrad.codegen import cpu
 from plaingrad.codegen.cpu import stacks
 from plaingrad.codegen.cpu.callbacks import INTERRUPTED
 from plaingrad.derive import OVER_BUDGET
@@ -23,12 +22,14 @@ from plaingrad.stage import Call, History
 from plaingrad.stage.black_boxes import Surprise
 from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.binaries import Binary, binary_of
+from plaingrad.transforms.offloading import DeviceBinary, allowance_for
 from plaingrad.transforms.passes.nans import FOUND_NAN
 from plaingrad.transforms.programs import Callee, Program, Transform
 from plaingrad.transforms.room import COMPILING, compiling
 from plaingrad.transforms.tracebacks import reporting_faults, with_user_frames
 
 Mode = Literal["auto", "native", "eager"]
+Compiled = Binary | DeviceBinary
 MOST_VERSIONS, MOST_FUNCTIONS = 64, 512
 MOST_TRIES = 8
 _WARNED: dict[Any, Any] = {}  # lets the warnings module show each place once
@@ -105,7 +106,7 @@ class Versions:
                 return None
             return self._add_version(*self._general_program(request, history))
 
-    def _general_program(self, request: Call, history: History) -> tuple[Program, Binary]:
+    def _general_program(self, request: Call, history: History) -> tuple[Program, Compiled]:
         try:
             return self._program(request, history)
         except CannotCompileError:
@@ -114,16 +115,21 @@ class Versions:
         # Something that was seen to vary has to be known after all.
         return self._program(request, History(answers=history.answers))
 
-    def _program(self, request: Call, history: History) -> tuple[Program, Binary]:
+    def _program(self, request: Call, history: History) -> tuple[Program, Compiled]:
         while True:
             program = self.transform.program(request, history, self._allowance)
             program.fails_in_turn = self._fails_in_turn
+            if (allowance := allowance_for(program, self._allowance)) != self._allowance:
+                self._allowance = allowance
+                continue
             needs_guards = self.transform.writes or self._has_met_nan or program.keeps_products
             if binary := self._binary(program, program.is_repeatable and not needs_guards):
                 return program, binary
             self._checkpoint_deeper()
 
-    def _binary(self, program: Program, may_try_plain: bool) -> Binary | None:
+    def _binary(self, program: Program, may_try_plain: bool) -> Compiled | None:
+        if program.staged.interface.place:
+            return DeviceBinary.of(program)
         return binary_of(program, may_try_plain)
 
     @functools.cached_property
@@ -142,10 +148,11 @@ class Versions:
             log.start_again()
         return self.compile_and_call
 
-    def _add_version(self, program: Program, binary: Binary) -> Callee:
+    def _add_version(self, program: Program, binary: Compiled) -> Callee:
         # The version must not keep the example alive.
         is_repeatable, catches_at = program.is_repeatable, program.staged.catches_at
         writes, leaves_no_trace = self.transform.writes, program.leaves_no_trace
+        is_on_host = isinstance(binary, Binary)
 
         def on_failure(failed: ops.Failed) -> Callee:
             error = failed.failure.make(*failed.details)
@@ -155,7 +162,7 @@ class Versions:
                 raise with_user_frames(error, failed.position)
             if isinstance(error, CannotCompileError) and is_repeatable:
                 return self.fall_back(error)
-            if is_repeatable and writes:
+            if is_repeatable and writes and is_on_host:
                 # Python makes the writes that come before the error, and then raises it.
                 return self._hand_over()
             if failed.is_out_of_turn and leaves_no_trace and not self._fails_in_turn:
@@ -167,16 +174,7 @@ class Versions:
 
         if self._count >= MOST_VERSIONS:
             self.entry, self._count = self.compile_and_call, 0
-        entry = cpu.make_entry(
-            cpu.Linked(binary.code, binary.manifest),
-            program.staged.interface,
-            program.staged.function.body.params,
-            binary.yields,
-            program.result,
-            on_miss=self.entry,
-            on_failure=on_failure,
-            releases_gil=binary.is_long,
-        )
+        entry = binary.entry(program, self.entry, on_failure)
         self.entry = _with_log(entry) if program.needs_log(writes, binary.may_restart) else entry
         self._count += 1
         return self.entry

@@ -21,6 +21,7 @@ from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.black_boxes import is_learning
 from plaingrad.stage.heap import DEAD
+from plaingrad.stage.moving import from_host, to_host
 from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.results import Results
@@ -31,7 +32,11 @@ Callee = Callable[..., Any]
 
 def in_tier(function: Callee, *args: Any) -> Any:
     """Call a function of ours that needs a tier: in the one that is running, or else eagerly."""
-    return function(*args) if DIFFERENTIATOR.get() else _eager_tier()(function, args, {}, rebuilt)
+    if DIFFERENTIATOR.get():
+        return function(*args)
+    args, place = to_host(args)
+    found = _eager_tier()(function, args, {}, rebuilt)
+    return from_host(found, place) if place else found
 
 
 @cache
@@ -45,7 +50,7 @@ def _failures(function: Function) -> list[ops.Failure]:
     return [node.attrs["failure"] for node in function.body.walk() if node.op is ops.CHECK]
 
 
-def _may_restart(function: Function) -> bool:
+def may_restart_in(function: Function) -> bool:
     return any(isinstance(failure, ops.Restart) for failure in _failures(function))
 
 
@@ -125,7 +130,7 @@ class Transform:
             or bool(staged.catches_at)
             or any(failure.gives_up for failure in _failures(staged.function))
         )
-        must_learn = _may_restart(staged.function) or any(map(is_learning, staged.black_boxes))
+        must_learn = may_restart_in(staged.function) or any(map(is_learning, staged.black_boxes))
         may_start_again = must_learn or bool(staged.black_boxes) or has_nested(staged.function)
         if may_start_again and staged.has_effects and self.writes and _writes_to_caller(staged):
             # Its writes must stand if it raises, so there can be no second try.

@@ -180,7 +180,7 @@ class _Tape:
                     ops.extend(value, 1)  # An empty list has no memory to hand out.
         start = len(function.body.yields)
         function.body.yields += tuple(x for buffer in buffers for x in (buffer, ir.as_value(0)))
-        return [ArrayResult(start + 2 * k, BYTE, 0) for k in range(len(buffers))]
+        return [ArrayResult(start + 2 * k, BYTE, 0, is_residual=True) for k in range(len(buffers))]
 
     def load(self, arrays: Sequence[Array]) -> tuple[Linear, Side, Side]:
         scalars, *buffers = (array.region.buffer for array in arrays)

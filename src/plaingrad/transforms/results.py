@@ -9,7 +9,16 @@ from typing import Any
 
 from plaingrad import ir
 from plaingrad.analysis import is_handle
-from plaingrad.interface import ArrayResult, Built, Filled, NumberResult, Result, Source, constant
+from plaingrad.interface import (
+    ArrayResult,
+    Built,
+    Exported,
+    Filled,
+    NumberResult,
+    Result,
+    Source,
+    constant,
+)
 from plaingrad.ir import Value
 from plaingrad.library import creation
 from plaingrad.library.registry import unsupported
@@ -71,7 +80,7 @@ class Results:
             ]
             return Built(parts, _either)
         if simpler := exported(thing):
-            return Built([self.plan(x) for x in simpler[0]], simpler[1])
+            return Exported([self.plan(x) for x in simpler[0]], simpler[1])
         self.outside.complete(thing)
         if structure := rebuilder(thing):
             return shaped_like(thing, [self.plan(item_of(thing, key)) for key in structure[0]])

@@ -15,7 +15,16 @@ from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.cpu.manifest import Linked
 from plaingrad.codegen.cpu.unpacking import Unpacker
 from plaingrad.codegen.text import scalar_type
-from plaingrad.interface import ArrayResult, Built, Filled, Interface, NumberResult, Result, Source
+from plaingrad.interface import (
+    ArrayResult,
+    Built,
+    Filled,
+    Interface,
+    NumberResult,
+    Result,
+    Source,
+    constant,
+)
 from plaingrad.ir import Value
 
 Function = Callable[..., Any]
@@ -45,15 +54,8 @@ def make_entry(
     runtime, code, manifest = machine.load_runtime(), PythonCode(), kernel.manifest
     code.constants.append(kernel)
     slots = code.alloca(f"[{manifest.size} x i8]", 16)
-    kinds = [*map(kind_of, params), *yields]
-    offsets = list(itertools.accumulate((SLOT * (1 + (x == "complex")) for x in kinds), initial=0))
-    unpacker = Unpacker(code, interface)
-    unpacker.unpack()
-    for param, offset in zip(params, offsets, strict=False):
-        type = "ptr" if param.is_buffer else scalar_type(ir.real_dtype(param.dtype))
-        code.store("[2 x i64]", "zeroinitializer", slots, offset)
-        for k, part in enumerate(unpacker.inputs.get(param, ())):
-            code.store(type, part, slots, offset + SLOT * k)
+    offsets = _offsets([*map(kind_of, params), *yields])
+    unpacker = _unpack(code, interface, params, slots)
 
     thread = code.api("ptr", "PyEval_SaveThread") if releases_gil else None
     status = code.call_at("i32", code.address(kernel.address("kernel")), f"ptr {slots}")
@@ -81,6 +83,56 @@ def make_entry(
     code.begin("missed")
     code.api("void", "PyErr_Clear")
     pass_on(code.constant(on_miss))
+    return _finish(code, outcomes)
+
+
+def make_matcher(
+    interface: Interface, params: Sequence[Value], sources: Sequence[Source]
+) -> Function:
+    """For a call that something other than a kernel makes. It gives None if a guard fails, and else
+    the arguments and the objects at `sources`. An array's argument is itself and its layout."""
+    code, offsets = PythonCode(), _offsets(list(map(kind_of, params)))
+    slots = code.alloca(f"[{offsets[-1]} x i8]", 16)
+    unpacker = _unpack(code, interface, params, slots)
+    packer = _Packer(code, unpacker, slots, offsets, 0)
+    arrays = {x.buffer: x.source for x in interface.arrays}
+
+    def argument(at: int, param: Value) -> str:
+        if param in arrays:
+            return packer.tuple_of([unpacker.fetch(arrays[param]), unpacker.layouts[arrays[param]]])
+        return packer.pack(
+            constant(None) if param.is_buffer else NumberResult(at, param.dtype, False)
+        )
+
+    arguments = packer.tuple_of(list(itertools.starmap(argument, enumerate(params))))
+    found = packer.tuple_of([arguments, packer.pack(Built(list(sources)))])
+    outcomes = [(code.shared(found), code.label)]
+    code.jump("done")
+    code.begin("missed")
+    code.api("void", "PyErr_Clear")
+    outcomes.append((code.shared(code.constant(None)), code.label))
+    code.jump("done")
+    return _finish(code, outcomes)
+
+
+def _offsets(kinds: Sequence[Kind]) -> list[int]:
+    return list(itertools.accumulate((SLOT * (1 + (x == "complex")) for x in kinds), initial=0))
+
+
+def _unpack(
+    code: PythonCode, interface: Interface, params: Sequence[Value], slots: str
+) -> Unpacker:
+    unpacker = Unpacker(code, interface)
+    unpacker.unpack()
+    for param, offset in zip(params, _offsets(list(map(kind_of, params))), strict=False):
+        type = "ptr" if param.is_buffer else scalar_type(ir.real_dtype(param.dtype))
+        code.store("[2 x i64]", "zeroinitializer", slots, offset)
+        for k, part in enumerate(unpacker.inputs.get(param, ())):
+            code.store(type, part, slots, offset + SLOT * k)
+    return unpacker
+
+
+def _finish(code: PythonCode, outcomes: list[tuple[str, str]]) -> Function:
     code.begin("raised")
     outcomes.append(("null", code.label))
     code.jump("done")
@@ -129,8 +181,10 @@ class _Packer:
         code, parts = self.code, [self.pack(part) for part in result.parts]
         if isinstance(result, Filled):
             return self._filled(result, parts)
-        if result.make:
-            return code.invoke(result.make, *parts)
+        return code.invoke(result.make, *parts) if result.make else self.tuple_of(parts)
+
+    def tuple_of(self, parts: list[str]) -> str:
+        code = self.code
         whole = code.new("PyTuple_New", f"i64 {len(parts)}")
         for k, part in enumerate(parts):
             code.api("i32", "PyTuple_SetItem", whole, f"i64 {k}", code.shared(part))

@@ -48,6 +48,7 @@ class Unpacker:
         self.types: dict[Source, type] = {}  # as far as they have been checked
         self.inputs: dict[Value, list[str]] = {}  # the parts of each parameter
         self.extents: dict[Source, tuple[str, str, str]] = {}  # data, lowest byte, end
+        self.layouts: dict[Source, str] = {}  # each ndarray, or the phantom of another array
 
     def expect(self, how: str, type: str, x: object, y: object) -> None:
         self.code.require(self.code.compare(how, type, x, y), "missed")
@@ -217,7 +218,10 @@ class Unpacker:
 
     def _array(self, input: ArrayInput, array: str) -> None:
         code, axes = self.code, range(len(input.shape))
-        self._expect_type(array, np.ndarray)
+        if input.place:
+            array = code.invoke(input.place.phantom, array)
+        self.layouts[input.source] = array
+        self._expect_type(array, type(input.example))
         self.expect("eq", "i32", code.load("i32", array, cpython.NDIM), len(axes))
         descr = code.load("ptr", array, cpython.DESCR)
         with code.when(code.compare("ne", "ptr", descr, code.constant(input.dtype))):

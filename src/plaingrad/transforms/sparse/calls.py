@@ -17,6 +17,7 @@ from plaingrad.library.extensions import load_extensions
 from plaingrad.library.registry import FUNCTIONS
 from plaingrad.records import dataclass
 from plaingrad.stage.context import STAGING
+from plaingrad.stage.moving import to_host
 from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms.compiled import Mode, Versions
 from plaingrad.transforms.programs import Callee, in_tier
@@ -108,6 +109,7 @@ class _SparseJacobian(Transformed):
     def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
         if DIFFERENTIATOR.get():
             return super().__call__(*args, **kwargs)
+        args, kwargs = to_host((args, kwargs))[0]  # where SciPy's matrices live
         (nest, blocks, rows, columns, direction), kept = super().__call__(*args, **kwargs)
         matrix = Matrix(kept, rows[-1], columns[-1])
         plans = _plans(self._versions, rows, columns)
