@@ -26,7 +26,7 @@ def assert_passes_keep(function, passes, arrays, expected):
 
 
 def all_passes(zero_wins):
-    lowering = [partial(each, zero_wins=zero_wins) for each in (optimize.lower, expand)]
+    lowering = [partial(optimize.lower, target=optimize.Target(zero_wins)), partial(expand, zero_wins=zero_wins)]
     return [*optimize.SIMPLIFY, *lowering, *optimize.TIDY]
 
 
@@ -44,7 +44,7 @@ def test_each_pass_keeps_the_gradient(f):
     function = reverse_slope(staged(f, x, k), way)
     expected = run(function, x, k)
     assert_allclose(expected[0], difference(f, x, way, k), rtol=1e-6)
-    lower = partial(optimize.lower, zero_wins=True)
+    lower = partial(optimize.lower, target=optimize.Target(zero_wins=True))
     assert_passes_keep(function, [*optimize.SIMPLIFY, lower, *optimize.TIDY], [x, k], expected)
 
 

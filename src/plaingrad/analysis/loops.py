@@ -40,7 +40,8 @@ class Trips:
     """Facts about one loop, each worked out when it is first asked for.
 
     A loop marked `independent` is known to touch different memory in each trip. One that is
-    `promised` is the user's `prange`, whose word is taken for indices that come from data.
+    `promised` is the user's `prange`, whose word is taken for indices that come from data. One
+    that is `parallel` is to be a kernel: its trips meet only in sums.
     """
 
     def __init__(self, loop: Node, buffers: Buffers) -> None:
@@ -58,9 +59,9 @@ class Trips:
     @cached_property
     def accesses(self) -> list[Node]:
         """To memory that outlives a trip."""
-        return [x for x in accesses_in(self.nodes) if not self._is_local(x.operands[0])]
+        return [x for x in accesses_in(self.nodes) if not self.is_local(x.operands[0])]
 
-    def _is_local(self, buffer: Value) -> bool:
+    def is_local(self, buffer: Value) -> bool:
         return self.body.encloses(buffer.block) and not self.buffers.is_handed_on(buffer)
 
     @cached_property
@@ -78,6 +79,8 @@ class Trips:
             return
         own, count = self.footprint(self.written), self.count
         for a, b in meetings(own, own, [count], [(distance, count - 1)], self.buffers):
+            if self.loop.attrs.get("parallel") and not are_sums(a, b):
+                continue
             if (a.is_exact and b.is_exact) or self.buffers.family(a.buffer) not in self._trusted:
                 yield a, b
 
@@ -98,7 +101,7 @@ class Trips:
         for node in self.nodes:
             if node.attrs.get("in_turn"):
                 return False
-            is_growth = node.op is ops.EXTEND and not self._is_local(node.operands[0])
+            is_growth = node.op is ops.EXTEND and not self.is_local(node.operands[0])
             if is_growth or node.op is ir.RECUR or node.op is ops.EXCHANGE:
                 return False
         return True

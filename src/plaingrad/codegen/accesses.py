@@ -23,6 +23,8 @@ class Access:
     on: Instructions
     tag: str
     mask: str | None
+    align: int = 1
+    is_volatile: bool = False
 
     def side_by_side(self, address: str, value: str | None) -> str:
         """Booleans take a byte each. Arrays need not be aligned."""
@@ -36,16 +38,20 @@ class Access:
             self._store(memory, address, on.cast("zext", new, ir.BYTE) if is_flag else new)
         return old if self.op.gives else ""
 
+    @property
+    def _how(self) -> str:
+        return "volatile " * self.is_volatile
+
     def _load(self, on: Instructions, address: str) -> str:
         if self.mask is None:
-            return on.code.let(f"load {on.type}, ptr {address}, align 1{self.tag}")
+            return on.code.let(f"load {self._how}{on.type}, ptr {address}, align {self.align}{self.tag}")
         name = f"llvm.masked.load.{suffix(on.element, on.lanes)}.p0"
         others = f"{wide('i1', on.lanes)} {self.mask}", f"{on.type} zeroinitializer"
         return on.code.call(on.type, name, f"ptr {address}", "i32 1", *others)
 
     def _store(self, on: Instructions, address: str, value: str) -> None:
         if self.mask is None:
-            on.code.do(f"store {on.type} {value}, ptr {address}, align 1{self.tag}")
+            on.code.do(f"store {self._how}{on.type} {value}, ptr {address}, align {self.align}{self.tag}")
             return
         name = f"llvm.masked.store.{suffix(on.element, on.lanes)}.p0"
         mask = f"{wide('i1', on.lanes)} {self.mask}"

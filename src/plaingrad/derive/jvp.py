@@ -85,7 +85,7 @@ class _Differentiator(Rewriter):
         if op is ops.ALLOC:
             self.tangents[node.result] = ops.alloc(operands[0], True, node.attrs["grows"])
         elif op is ops.EXTEND:
-            ops.extend(self.tangents[node.operands[0]], operands[1], zeroed=True)
+            ops.extend(self.tangents[node.operands[0]], operands[1], True, node.attrs["is_tape"])
         elif isinstance(op, ops.Access):
             self._access(node, op, operands)
         elif isinstance(op, ops.Primitive):

@@ -217,7 +217,7 @@ class _Primal(_Part):
                 spill, offset = self.tapes.spills[value]
                 size = ops.packed(self[value].shape, value.dtype.itemsize)[1]
                 self.spend(size)
-                self.new[offset] = ops.extend(self[spill], size)
+                self.new[offset] = ops.extend(self[spill], size, is_tape=True)
                 ops.write(self.on_list(value), self[value])
         loop = block.owner
         saved = self.tapes.saved.get(block)
@@ -227,7 +227,7 @@ class _Primal(_Part):
             self.spend(sum(map(_bytes, saved)))
         for value in saved:
             if not ir.is_counted(loop):
-                ops.extend(self[self.tapes.tapes[value]], max(_bytes(value), 1))
+                ops.extend(self[self.tapes.tapes[value]], max(_bytes(value), 1), is_tape=True)
             if not self._is_kept_at_once(value):
                 ops.write(self.on_tape(value, loop), self[value])
 
@@ -266,7 +266,8 @@ class _Primal(_Part):
             self._spend_on(node, trips)
             for value in self.tapes.saved[node.blocks[0]]:
                 size = max(_bytes(value), 1)
-                start = ops.extend(self[self.tapes.tapes[value]], _checked_product(trips, size))
+                tape = self[self.tapes.tapes[value]]
+                start = ops.extend(tape, _checked_product(trips, size), is_tape=True)
             self.new[self.tapes.starts[node]] = start // size
         super().visit_loop(node)
 

@@ -9,7 +9,7 @@ from plaingrad.derive.activity import active_values, touches
 from plaingrad.ir import IF, LOOP, Block, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 
-INHERITED = "twin", "promised"  # what is still true of a loop when it is transposed
+INHERITED = "twin", "promised", "is_users"  # what is still true of a loop when it is transposed
 
 
 def transpose(function: Function, fixed: int) -> Function:

@@ -98,6 +98,7 @@ from plaingrad.ops.elementary import (
 from plaingrad.ops.elementwise import Elementwise
 from plaingrad.ops.foreign import EXCHANGE, Foreign, Message
 from plaingrad.ops.integers import Affine, affine, bounds, gap
+from plaingrad.ops.launches import FETCH, LAUNCH, WINDOW, Growth, Kernel
 from plaingrad.ops.memory import (
     ACCUMULATE,
     ALLOC,
@@ -133,6 +134,11 @@ __all__ = [
     "DRAIN",
     "EXCHANGE",
     "EXTEND",
+    "FETCH",
+    "LAUNCH",
+    "WINDOW",
+    "Growth",
+    "Kernel",
     "OUT_OF_MEMORY",
     "PUN",
     "READ",

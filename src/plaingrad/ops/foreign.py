@@ -29,7 +29,9 @@ class Foreign(Primitive):
 
 class Exchange(Access):
     """`exchange[message](buffer, 0, bytes, 1)`: a foreign primitive once lowered, with its
-    operands and its results in one buffer."""
+    operands and its results in one buffer. On a device, its lengths and integers follow as operands."""
+
+    placing = 4
 
     def infer(self, *operands: Value, **attrs: Any) -> Sequence[Type]:
         return []

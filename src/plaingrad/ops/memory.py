@@ -44,7 +44,7 @@ class Region(NamedTuple):
     @staticmethod
     def of(node: Node, operands: Sequence[Value] | None = None) -> Region:
         """What an access touches, or would touch with other operands."""
-        return _region(operands or node.operands, node.attrs["dtype"])
+        return _region((operands or node.operands)[: node.op.placing], node.attrs["dtype"])  # type: ignore[attr-defined]
 
     @property
     def is_scattered(self) -> bool:
@@ -112,6 +112,7 @@ class Access(Primitive):
 
     pure = False
     transposed: Access
+    placing: int | None = None  # how many operands say where, if there are others but the value
 
     def __init__(self, name: str, *, gives: bool, reads: bool, writes: bool) -> None:
         super().__init__(name)
@@ -201,7 +202,8 @@ class Alloc(Primitive):
 
 
 class Extend(Primitive):
-    """`extend[zeroed](buffer, bytes)` adds bytes to a buffer that grows, and gives their offset."""
+    """`extend[zeroed, is_tape](buffer, bytes)` adds bytes to a buffer that grows, and gives their
+    offset. On a tape there may be gaps between what the trips of an outer loop add."""
 
     pure = False
 
@@ -259,8 +261,8 @@ def alloc(size: Dim, zeroed: bool = False, grows: bool = False) -> Value:
     return ALLOC(size, zeroed=zeroed, grows=grows)
 
 
-def extend(buffer: Value, size: Dim, zeroed: bool = False) -> Value:
-    return EXTEND(buffer, size, zeroed=zeroed)
+def extend(buffer: Value, size: Dim, zeroed: bool = False, is_tape: bool = False) -> Value:
+    return EXTEND(buffer, size, zeroed=zeroed, is_tape=is_tape)
 
 
 def packed(shape: Shape, itemsize: int, order: Sequence[int] | None = None) -> tuple[Shape, Dim]:

@@ -8,8 +8,10 @@ from plaingrad.optimize.contraction import contract
 from plaingrad.optimize.control import simplify_control
 from plaingrad.optimize.copies import elide_copies
 from plaingrad.optimize.dead_code import remove_dead_code
+from plaingrad.optimize.driver import Pass, run
 from plaingrad.optimize.forwarding import forward_stores
-from plaingrad.optimize.lower import lower
+from plaingrad.optimize.grid.spreading import spread
+from plaingrad.optimize.lower import Target, lower
 from plaingrad.optimize.promote import promote
 from plaingrad.optimize.scalarise import scalarise
 from plaingrad.optimize.siblings import merge_siblings
@@ -17,9 +19,8 @@ from plaingrad.optimize.sums import hold_sums
 from plaingrad.optimize.threads import use_threads
 from plaingrad.optimize.wavefronts import skew
 
-__all__ = ["ARRANGE", "SIMPLIFY", "TIDY", "Pass", "lower", "remove_dead_code"]
+__all__ = ["ARRANGE", "FOR_GRID", "FUSE", "SIMPLIFY", "TIDY", "Pass", "Target", "lower", "remove_dead_code", "run"]
 
-Pass = Callable[[Function], Function]
 DEEPEST_NEST = 4
 
 
@@ -43,13 +44,13 @@ SIMPLIFY: tuple[Pass, ...] = (
     *(elide_copies, remove_dead_code),
 )
 _forward_scalars = partial(forward_stores, arrays=False)
-# For IR that has been lowered to loops.
-ARRANGE: tuple[Pass, ...] = (
+FUSE: tuple[Pass, ...] = (
     _repeated(merge_siblings, _forward_scalars, remove_dead_code),
     _repeated(contract, promote, remove_dead_code),
-    skew,
-    use_threads,
 )
+# For IR that has been lowered to loops, on a CPU and on a grid of threads.
+ARRANGE: tuple[Pass, ...] = (*FUSE, skew, use_threads)
+FOR_GRID: tuple[Pass, ...] = (_forward_scalars, remove_dead_code, spread, remove_dead_code)
 # For IR in which all numbers are real.
 TIDY: tuple[Pass, ...] = (
     *(remove_dead_code, hold_sums, promote, _forward_scalars, remove_dead_code),

@@ -8,7 +8,9 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Callable, Iterable, Sequence
+from dataclasses import dataclass
 from functools import partial
+from typing import ClassVar
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, may_overlap
@@ -26,13 +28,33 @@ DEAREST_FUSED = 400
 Fill = Callable[[Access, Region], None]
 
 
-def lower(function: Function, zero_wins: bool, panel_bytes: int = 0) -> Function:
-    """Without `zero_wins`, products of matrices are plain ones, which BLAS can make. Without
-    `panel_bytes`, it makes all that are not skinny."""
+@dataclass
+class Target:
+    """The nests that suit a CPU. Without `zero_wins`, products of matrices are plain ones, which
+    BLAS can make. Without `panel_bytes`, it makes all that are not skinny."""
+
+    zero_wins: bool
+    panel_bytes: int = 0
+    # Whether a foreign primitive's lengths and integers are operands, and not in its message.
+    passes_integers: ClassVar[bool] = False
+
+    def product(self, node: Node, a: Lazy, b: Lazy, copy: Callable[[Lazy], Region]) -> Fill:
+        zero_wins = node.attrs["zero_wins"] and self.zero_wins
+        return partial(Multiplier(zero_wins, self.panel_bytes, copy).into, a, b)
+
+    def reduction(self, node: Node, x: Lazy) -> Fill:
+        return partial(nests.reduce_into, op=node.attrs["op"], x=x, reduced=node.attrs["axes"])
+
+    def scatter(self, node: Node, region: Region, offsets: Lazy, x: Lazy | Region) -> None:
+        assert isinstance(node.op, Access)
+        nests.scatter(node.op, region, offsets, x)
+
+
+def lower(function: Function, target: Target) -> Function:
     if any(x.shape for node in function.body.walk() if node.blocks for x in node.results):
         function = _Demoter().run(function)
     function = remove_dead_code(function)
-    return _Lowerer(function, zero_wins, panel_bytes).run(function)
+    return _Lowerer(function, target).run(function)
 
 
 class _Demoter(Rewriter):
@@ -92,9 +114,9 @@ def _repeats(arrangement: Node) -> bool:
 
 
 class _Lowerer(Rewriter):
-    def __init__(self, function: Function, zero_wins: bool, panel_bytes: int) -> None:
+    def __init__(self, function: Function, target: Target) -> None:
         super().__init__()
-        self.buffers, self.zero_wins, self.panel_bytes = Buffers(function), zero_wins, panel_bytes
+        self.buffers, self.target = Buffers(function), target
         self.turned = turned_shapes(function)
         self.lazies: dict[Value, Lazy] = {}
         self.fills: dict[Value, Fill] = {}  # of reductions and products that wait for their store
@@ -207,14 +229,9 @@ class _Lowerer(Rewriter):
         for operand in operands:
             self._settle(operand, always=node.op is ops.matmul and operand.cost() > 1)
         if node.op is ops.matmul:
-            zero_wins = node.attrs["zero_wins"] and self.zero_wins
-            fill: Fill = partial(
-                Multiplier(zero_wins, self.panel_bytes, self._copy).into, operands[0], operands[1]
-            )
+            fill = self.target.product(node, operands[0], operands[1], self._copy)
         elif old.shape:
-            fill = partial(
-                nests.reduce_into, op=node.attrs["op"], x=operands[0], reduced=node.attrs["axes"]
-            )
+            fill = self.target.reduction(node, operands[0])
         else:
             self.new[old] = nests.reduce_all(node.attrs["op"], operands[0])
             return
@@ -241,9 +258,16 @@ class _Lowerer(Rewriter):
         message = ops.Message(op, node.attrs, types, len(node.operands))
         lengths = [dim for type in types for dim in type.shape]
         *offsets, size = ir.as_shape(list(message.offsets(lengths)))
-        buffer = ops.alloc(size)
+        buffer, passed = ops.alloc(size), list[Value]()
+
+        def put(region: Region, scalar: Value) -> None:
+            if self.target.passes_integers and scalar.dtype.kind in "iu":
+                passed.append(scalar)
+            else:
+                ops.write(region, scalar)
+
         for k, length in enumerate(lengths):
-            ops.write(Region(buffer, 8 * k, (), (), ir.INT64), ir.as_value(length))
+            put(Region(buffer, 8 * k, (), (), ir.INT64), ir.as_value(length))
         regions = [
             Region(buffer, offset, shape, ops.packed(shape, dtype.itemsize)[0], dtype)
             for offset, (dtype, shape) in zip(offsets, types, strict=True)
@@ -252,8 +276,8 @@ class _Lowerer(Rewriter):
             if old.shape:
                 self._store(ops.WRITE, region, old, lambda other: False)
             else:
-                ops.write(region, self[old])
-        whole = [buffer, *map(ir.as_value, (0, size, 1))]
+                put(region, self[old])
+        whole = [buffer, *map(ir.as_value, (0, size, 1)), *passed]
         ir.current().emit(ops.EXCHANGE, whole, {"dtype": ir.BOOL, "message": message})
         for old, region in zip(node.results, regions[len(node.operands) :], strict=True):
             self._define(old, _reading(region, None))
@@ -322,7 +346,6 @@ class _Lowerer(Rewriter):
     def _scatter(
         self, node: Node, region: Region, offsets: Lazy, is_spoiled: Callable[[Region], bool]
     ) -> None:
-        assert isinstance(node.op, Access)
         sources = [offsets, *([] if node.results else [self.lazy(node.operands[-1])])]
         for k, lazy in enumerate(sources):
             self._settle(lazy)
@@ -330,10 +353,10 @@ class _Lowerer(Rewriter):
                 sources[k] = Lazy.view(self._copy(lazy))
         if node.results:
             drained = ops.fresh_region(ir.ArrayType(region.dtype, self.shape(node.result.shape)))
-            nests.scatter(node.op, region, sources[0], drained)
+            self.target.scatter(node, region, sources[0], drained)
             self._define(node.result, Lazy.view(drained))
         else:
-            nests.scatter(node.op, region, *sources)
+            self.target.scatter(node, region, *sources)
 
 
 def _unfilled(index: fusion.Index, done: fusion.Done) -> Value:

@@ -99,7 +99,7 @@ def scatter(op: ops.Access, region: Region, offsets: Lazy, x: Lazy | Region) -> 
     nest(list(enumerate(x.shape)), (0,) * len(x.shape), [], body)
 
 
-def _totals(
+def totals(
     op: ops.Elementwise, x: Lazy, axes: Sequence[Axis], tile: Sequence[Index], unrolled: int = TINY
 ) -> list[Value]:
     """Over `axes`, for each index of the tile."""
@@ -126,7 +126,7 @@ def _combined(op: ops.Elementwise, total: Value, term: Value, x: Lazy) -> Value:
 
 def reduce_all(op: ops.Elementwise, x: Lazy) -> Value:
     axes = schedule(x.shape, x.leaves(), range(len(x.shape))).axes
-    return _totals(op, x, axes, [(0,) * len(x.shape)])[0]
+    return totals(op, x, axes, [(0,) * len(x.shape)])[0]
 
 
 def reduce_into(
@@ -171,7 +171,7 @@ def reduce_into(
     unrolled = SHORT if is_in_registers(x.shape) and has_own_lanes else TINY
 
     def emit(tile: Sequence[Index]) -> None:
-        for index, total in zip(tile, _totals(op, x, summed, tile, unrolled), strict=True):
+        for index, total in zip(tile, totals(op, x, summed, tile, unrolled), strict=True):
             how.emit(out.element(index), total)
 
     _in_tiles(others, tiles, [origin], emit, order.along[0][0] if has_own_lanes and tiles else None)

@@ -30,7 +30,8 @@ class Multiplier:
 
     def into(self, a: Lazy, b: Lazy, how: Access, out: Region) -> None:
         if self.zero_wins or _is_skinny(a, b):
-            _by_nests(how, out, a, b, ops.scale if self.zero_wins else ops.multiply)
+            terms = terms_of(a, b, self.zero_wins)
+            nests.reduce_into(how, out, ops.add, terms, [len(a.shape) - 1])
             return
         left, right = (
             place if (place := x.in_memory()) and _suits_blas(place) else self.copy(x)
@@ -81,15 +82,16 @@ def _is_skinny(a: Lazy, b: Lazy) -> bool:
     return inner <= SHORT // 2 or sorted((rows, inner, columns))[1] <= SHORT
 
 
-def _by_nests(how: Access, out: Region, a: Lazy, b: Lazy, times: ops.Elementwise) -> None:
+def terms_of(a: Lazy, b: Lazy, zero_wins: bool) -> Lazy:
+    """The product is their sum along the last axis but one."""
     batch = list(range(len(a.shape) - 2))
     rows, inner = len(batch), len(batch) + 1
     shape = (*a.shape, b.shape[-1])
     left = fusion.arranged(a, shape, [*batch, rows, inner, None])
     right = fusion.arranged(b, shape, [*batch, None, rows, inner])
-    terms = fusion.elementwise(times, [left, right], a.dtype)
+    terms = fusion.elementwise(ops.scale if zero_wins else ops.multiply, [left, right], a.dtype)
     terms.is_matrix_product = True
-    nests.reduce_into(how, out, ops.add, terms, [inner])
+    return terms
 
 
 def _in_panels(how: Access, out: Region, a: Region, b: Region, width: int) -> list[Value]:

@@ -21,7 +21,7 @@ from plaingrad.ir import IF, LOOP, Block, Function, Node, Rewriter, Value
 FEWEST_STEPS = 200  # of a loop that is worth merging, with all the trips of those around it
 FARTHEST, MOST_PARTNERS = 300, 4  # nodes between two that merge, and tries for each
 MOST_NODES, MOST_STREAMS = 1500, 24
-MERGEABLE = {"independent", "is_axis", "promised", "twin", "registers"}
+MERGEABLE = {"independent", "is_axis", "promised", "twin", "registers", "is_users", "parallel"}
 
 
 def merge_siblings(function: Function) -> Function:
@@ -131,6 +131,8 @@ class _Order:
         near = reversed(range(max(len(self.groups) - FARTHEST, 0), len(self.groups)))
         firsts = ((k, self.groups[k].members[0]) for k in near)
         alike = (k for k, x in firsts if x.op is node.op and x.operands[0] is node.operands[0])
+        is_parallel = bool(node.attrs.get("parallel"))
+        alike = (k for k in alike if bool(self.groups[k].members[0].attrs.get("parallel")) == is_parallel)
         partners = (k for k in alike if self.groups[k].is_mergeable and _gains(self.groups[k], new))
         return any(self._join(k, new) for k in itertools.islice(partners, MOST_PARTNERS))
 
@@ -252,5 +254,6 @@ def _attributes(group: _Group) -> dict[str, Any]:
         "independent": not group.has_sums and not any(any(x.meetings()) for x in group.trips),
         "is_axis": all(attrs.get("is_axis") for attrs in each),
         "promised": any(attrs.get("promised") for attrs in each),
+        "parallel": all(attrs.get("parallel") for attrs in each),
         "registers": max(attrs.get("registers", 0) for attrs in each),
     }

@@ -57,6 +57,8 @@ def _plan(trips: Trips) -> _Plan:
             for start, node in placed:
                 places[start, node.attrs["dtype"]].append(node)
             fixed += places.values()
+        elif trips.loop.attrs.get("parallel"):
+            continue  # Its trips cannot hand sums on.
         elif isinstance(step, int) and len(placed) > 1 and _may_wait(pattern, placed, trips):
             chains += _chains([x for x in placed if x[1].block is trips.body], step)
     return fixed if len(fixed) <= MOST_HELD else [], chains

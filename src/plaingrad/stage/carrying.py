@@ -36,6 +36,7 @@ def stage_loop(
     is_last_try: bool,
     may_lengthen: bool = True,
     is_promised: bool = False,
+    is_ours: bool = False,
 ) -> None:
     """Stage `trip(index)`, which says whether to go on, until the forms of the slots settle.
 
@@ -81,7 +82,8 @@ def stage_loop(
             ir.FALSE if path.has_ended else path.answer,
             *flow.take_apart(forms, path.value, merge),
         )
-    results = ir.finish_loop(body, go, initial, promised=is_promised)
+    is_users = not is_ours and not any(x.function.is_library for x in staging().frames[-1:])
+    results = ir.finish_loop(body, go, initial, promised=is_promised, is_users=is_users)
     assert body.owner is not None
     flow.assemble(forms, results[1:], merge)
     _count_lengths(forms, body.owner)

@@ -182,7 +182,7 @@ def _stack_by_loop(count: Dim, run: Callable[[Any], Stacked]) -> Stacked:
         found.append((outline, tables))
         return ir.TRUE
 
-    stage_loop(count, ir.TRUE, trip, {}, is_last_try=True)
+    stage_loop(count, ir.TRUE, trip, {}, is_last_try=True, is_ours=True)
     if not found:
         raise unsupported("vmap of a function that always raises")
     return found[-1]

@@ -10,29 +10,11 @@ from plaingrad.codegen.cpu import compiler
 from plaingrad.codegen.expand import expand
 from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Rewriter
 from plaingrad.ops.nested import CHECKPOINT
-from plaingrad.optimize import Pass
+from plaingrad.optimize import Pass, run
 from plaingrad.transforms.passes.small_systems import inline_small_systems
 
-# Each is shown the result of every pass that may have changed something. Tests add the verifier.
-OBSERVERS: list[Callable[[Pass, Function], object]] = []
 # Letting other threads run is worth its cost to a call of about this many steps.
 LONG_CALL = 20_000
-
-
-def run(function: Function, *passes: Pass, is_lowered: bool = False) -> Function:
-    """A pass with nothing to do gives back its argument, and so does the pruning of dead code.
-    Neither gives the other passes a reason to run again."""
-    done: set[Pass] = set()
-    for each in passes:
-        if each not in done:
-            before, function = function, each(function)
-            done = {each, *done} if function is before else {each}
-            if function is not before:
-                limits.require_small(function, is_lowered)
-            if function is not before or each is optimize.remove_dead_code:
-                for observe in OBSERVERS:
-                    observe(each, function)
-    return function
 
 
 def simplify(function: Function) -> Function:
@@ -54,7 +36,7 @@ class _WithoutCheckpoints(Rewriter):
 
 
 def to_loops(function: Function, zero_wins: bool) -> Function:
-    lower = partial(optimize.lower, zero_wins=zero_wins, panel_bytes=compiler.panel_bytes())
+    lower = partial(optimize.lower, target=optimize.Target(zero_wins, compiler.panel_bytes()))
     passes: list[Pass] = [lower, *optimize.ARRANGE, partial(expand, zero_wins=zero_wins)]
     return run(function, *passes, *optimize.TIDY, is_lowered=True)
 

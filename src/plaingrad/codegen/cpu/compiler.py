@@ -4,16 +4,17 @@ from __future__ import annotations
 
 import os
 import threading
-from collections.abc import Callable
-from contextlib import ExitStack
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, contextmanager
 from functools import cache
 from typing import Any, Literal
 
 from plaingrad.codegen.cpu import disk
 from plaingrad.codegen.cpu.stacks import in_helper_thread
 
-# LLVM's full pipeline costs twice as much as its light one, and gains only in long loops.
-Effort = Literal["none", "light", "full"]
+# LLVM's full pipeline costs twice as much as its light one, and gains only in long loops. A GPU
+# needs loops unrolled too, to have several loads under way.
+Effort = Literal["none", "light", "full", "unrolled"]
 # LLVM cannot be interrupted, so a text of this length is compiled while this thread only waits.
 LONG_TEXT = 50_000
 
@@ -95,24 +96,31 @@ def compile_text(text: str, effort: Effort) -> bytes:
 
 
 def _compile(text: str, effort: Effort) -> bytes:
+    with optimised(text, lambda: new_target(effort), effort) as (target, module):
+        return bytes(target.emit_object(module))
+
+
+@contextmanager
+def optimised(text: str, make_target: Callable[[], Any], effort: Effort) -> Iterator[tuple[Any, Any]]:
+    """The target and the module."""
     with LOCK, ExitStack() as owner:
-        target = owner.enter_context(new_target(effort))
+        target = owner.enter_context(make_target())
         context = owner.enter_context(llvm().create_context())
         module = owner.enter_context(llvm().parse_assembly(text, context))
         module.triple, module.data_layout = target.triple, str(target.target_data)
         module.verify()
         if effort != "none":
             _optimise(module, target, effort)
-        return bytes(target.emit_object(module))
+        yield target, module
 
 
 def _optimise(module: Any, target: Any, effort: Effort) -> None:
-    options = llvm().create_pipeline_tuning_options(speed_level=2 if effort == "full" else 1)
+    options = llvm().create_pipeline_tuning_options(speed_level=1 if effort == "light" else 2)
     # We choose our own vectors, and unrolling would cost more to compile than it gains.
     options.loop_vectorization = options.slp_vectorization = False
-    options.loop_interleaving = options.loop_unrolling = False
+    options.loop_interleaving, options.loop_unrolling = False, effort == "unrolled"
     with options, llvm().create_pass_builder(target, options) as builder:
-        if effort == "full":
+        if effort != "light":
             _run_once(builder.getModulePassManager(), module, builder)
             return
         inliner = llvm().create_new_module_pass_manager()

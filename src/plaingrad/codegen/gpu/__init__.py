@@ -1,0 +1,1 @@
+"""Kernels for a GPU, as LLVM IR and as PTX."""
