@@ -73,16 +73,23 @@ class Place:
             return self.library.asarray(array)
 
     def _dtype(self, own: Any) -> DType:
-        for dtype, theirs in dtypes_of(self.library).items():
+        for dtype, theirs in dtypes_of(self.library, self.device).items():
             if own == theirs:
                 return dtype
         raise TypeError(f"plaingrad cannot compute with arrays of {own}: convert them to float32")
 
 
 @cache
-def dtypes_of(library: Any) -> dict[DType, Any]:
-    """A namespace's own dtype for each of NumPy's."""
-    return {x: getattr(library, x.name) for x in DTYPES if hasattr(library, x.name)}
+def dtypes_of(library: Any, device: Any) -> dict[DType, Any]:
+    """A device's own dtype for each of NumPy's. Those that it has come first, and then those for
+    which a narrower one stands in."""
+    offered = library.__array_namespace_info__().dtypes(device=device)
+    found = {x: offered[x.name] for x in DTYPES if x.name in offered}
+    for wide in DTYPES:
+        narrower = [x for x in found if x.kind == wide.kind and x.itemsize < wide.itemsize]
+        if wide not in found and narrower:
+            found[wide] = found[max(narrower, key=lambda x: x.itemsize)]
+    return found
 
 
 @dataclass(eq=False)

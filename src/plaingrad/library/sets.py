@@ -46,13 +46,13 @@ def _groups(items: Array, equal_nan: bool) -> tuple[Array, Array]:
             is_new[1:] &= ~np.isnan(ordered[:-1])
         return ranking, is_new
     rows = items.copy().reshape(items.shape[0], integer(product(items.region.shape[1:])))
-    ranking = new_array(order(value_of(is_new), value_of(rows.T), rule=_order_of_columns))
+    ranking = new_array(order(value_of(is_new), value_of(rows.T), rule=order_of_columns))
     ordered = rows[ranking]
     is_new[1:] = (ordered[1:] != ordered[:-1]).any(axis=1)
     return ranking, is_new
 
 
-def _order_of_columns(like: Any, keys: Any) -> Any:
+def order_of_columns(like: Any, keys: Any) -> Any:
     return np.lexsort(keys[::-1]) if len(keys) else np.arange(len(like))
 
 

@@ -131,7 +131,7 @@ def _ask(rule: Callable[..., Any], x: Value, **arguments: Value) -> Value:
     return order(x, *arguments.values(), rule=rule)
 
 
-def _partition_order(x: Any, kth: Any) -> Any:
+def partition_order(x: Any, kth: Any) -> Any:
     """The order that `np.partition` leaves, which is not the one that `np.argpartition` gives."""
     found = np.empty(x.shape, np.int64)
     np.put_along_axis(found, np.argsort(np.partition(x, kth)), np.argsort(x), -1)
@@ -145,7 +145,7 @@ def partition(
     a = as_array(a)
     _refuse_fields(a, order)
     np.partition([0], 0, kind=kind)  # for NumPy's errors
-    return _rearranged(a, axis, partial(_ask, _partition_order, kth=value_of(kth)))
+    return _rearranged(a, axis, partial(_ask, partition_order, kth=value_of(kth)))
 
 
 @implements(np.argpartition)
@@ -174,7 +174,7 @@ def partition_in_place(
     assign(a, partition(a, kth, axis_of(axis, a.ndim), kind, order))
 
 
-def _lexical_order(*keys: Any) -> Any:
+def lexical_order(*keys: Any) -> Any:
     return np.lexsort(keys)
 
 
@@ -184,7 +184,7 @@ def lexsort(keys: Any, axis: Any = -1) -> Array:
     if not columns:
         raise TypeError("need sequence of keys with len > 0 in lexsort")
     rest = [value_of(views.moveaxis(column, axis, -1)) for column in columns[1:]]
-    return _indices(columns[0], axis, lambda first: order(first, *rest, rule=_lexical_order))
+    return _indices(columns[0], axis, lambda first: order(first, *rest, rule=lexical_order))
 
 
 @implements(np.sort_complex)
@@ -193,7 +193,7 @@ def sort_complex(a: Any) -> Any:
     return ordered.astype(np.sort_complex(np.zeros(1, ordered.dtype)).dtype)
 
 
-def _python_order(*columns: Any, reverse: bool) -> Any:
+def python_order(*columns: Any, reverse: bool) -> Any:
     keys = list(zip(*[column.tolist() for column in columns], strict=True))
     scores = keys if len(columns) > 1 else columns[0].tolist()
     return sorted(range(len(keys)), key=scores.__getitem__, reverse=reverse)
@@ -213,7 +213,7 @@ def sorted_order(keys: list[Any], reverse: bool) -> list[Any]:
         raise unsupported("sorting by complex keys")
 
     def ask_python() -> list[Value]:
-        return [order(*columns, rule=partial(_python_order, reverse=reverse))]
+        return [order(*columns, rule=partial(python_order, reverse=reverse))]
 
     # Among NaNs, the outcome depends on which comparisons Python happens to make.
     is_easy = ops.as_flag(len(columns) == 1 and _is_short(columns[0]))

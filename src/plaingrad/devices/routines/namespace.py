@@ -1,0 +1,79 @@
+"""One spelling for what CuPy and the array API standard spell in two ways."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from functools import cache
+from typing import Any
+
+from plaingrad.ir import DTYPES
+from plaingrad.placement import dtypes_of
+
+# It takes a `Namespace`, and then the operands and attributes of its primitive.
+Routine = Callable[..., Sequence[Any]]
+
+
+class Namespace:
+    """It has the library's own functions too. CuPy has no `device`, and uses the current one."""
+
+    def __init__(self, library: Any, device: Any) -> None:
+        self.library, self.is_cupy = library, hasattr(library, "RawModule")
+        self.here = {} if self.is_cupy else {"device": device}
+        self.dtypes = {x: x for x in DTYPES} if self.is_cupy else dtypes_of(library, device)
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self.library, name)
+
+    def kind(self, x: Any) -> str:
+        return next(dtype.kind for dtype, own in self.dtypes.items() if x.dtype == own)
+
+    def cast(self, x: Any, dtype: Any) -> Any:
+        if x.dtype == dtype:
+            return x
+        return x.astype(dtype) if self.is_cupy else self.library.astype(x, dtype)
+
+    def filled(self, shape: Sequence[int], fill: Any, dtype: Any) -> Any:
+        return self.library.full(tuple(map(int, shape)), fill, dtype=dtype, **self.here)
+
+    def count(self, length: int) -> Any:
+        return self.library.arange(length, **self.here)
+
+    def join(self, parts: Sequence[Any], axis: int) -> Any:
+        join = self.library.concatenate if self.is_cupy else self.library.concat
+        return join(list(parts), axis=axis)
+
+    def stable_order(self, x: Any) -> Any:
+        """Along the last axis, of real numbers among which is neither NaN nor -0."""
+        options = {"kind": "stable"} if self.is_cupy else {"stable": True}
+        return self.library.argsort(x, axis=-1, **options)
+
+    def transposed(self, a: Any) -> Any:
+        return self.library.swapaxes(a, -1, -2) if self.is_cupy else a.mT
+
+    def conjugate(self, x: Any) -> Any:
+        return self.library.conj(x) if self.kind(x) == "c" else x
+
+    def adjoint(self, a: Any) -> Any:
+        return self.conjugate(self.transposed(a))
+
+    def height(self, n: int) -> Any:
+        """How far each element of a square matrix is above the diagonal."""
+        return self.count(n)[None, :] - self.count(n)[:, None]
+
+    def unit(self, a: Any) -> Any:
+        """Identity matrices, in the shape of a."""
+        return self.broadcast_to(self.cast(self.height(a.shape[-1]) == 0, a.dtype), a.shape)
+
+    def diagonals(self, a: Any) -> Any:
+        if self.is_cupy:
+            return self.library.diagonal(a, axis1=-2, axis2=-1)
+        return self.library.linalg.diagonal(a)
+
+    def singular_values(self, a: Any) -> Any:
+        linalg = self.library.linalg
+        return linalg.svd(a, compute_uv=False) if self.is_cupy else linalg.svdvals(a)
+
+
+@cache
+def namespace_of(library: Any, device: Any) -> Namespace:
+    return Namespace(library, device)
