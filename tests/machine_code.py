@@ -13,9 +13,11 @@ from plaingrad.codegen.expand import expand
 
 
 class Mapped:
-    """Every row is computed both in vector lanes and as a scalar, and the two must agree."""
+    """Every row is computed both in vector lanes and as a scalar, and the two must agree.
+    Without `in_lanes` it is only computed as a scalar, as a thread of a GPU computes it."""
 
-    def __init__(self, function):
+    def __init__(self, function, in_lanes=True):
+        self.in_lanes = in_lanes
         self.dtypes = [x.dtype for x in (*function.body.params, *function.body.yields)]
         self.inputs = len(function.body.params)
 
@@ -30,11 +32,11 @@ class Mapped:
                     ops.write(cell, result)
                 return []
 
-            return ir.repeat(rows, [], step)
+            return ir.repeat(rows, [], step) if in_lanes else step(ir.as_value(0))
 
         loop = ir.build("map", [ir.INDEX, *[ir.BUFFER] * len(self.dtypes)], body)
         kernel = cpu.emit_kernel(ir.verify(optimize.remove_dead_code(expand(loop, True))))
-        assert re.search(r"<\d+ x ", kernel.text)
+        assert not in_lanes or re.search(r"<\d+ x ", kernel.text)
         self.code = cpu.Linked(compiler.compile_text(kernel.text, kernel.effort), kernel.manifest)
         self.size = kernel.manifest.size
         self.call = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_void_p)(self.code.address("kernel"))
@@ -44,8 +46,10 @@ class Mapped:
         whole = -(-rows // 64) * 64
         inputs = [np.resize(np.asarray(x, t), whole) for x, t in zip(columns, self.dtypes)]  # noqa: B905
         wide, narrow = ([np.empty(whole, t) for t in self.dtypes[self.inputs :]] for _ in range(2))
-        self._run([*inputs, *wide], [0], whole)
         self._run([*inputs, *narrow], range(rows), 1)
+        if not self.in_lanes:
+            return [x[:rows] for x in narrow]
+        self._run([*inputs, *wide], [0], whole)
         for x, y in zip(wide, narrow, strict=True):
             assert_identical(x[:rows], y[:rows])
         return [x[:rows] for x in wide]

@@ -25,6 +25,10 @@ from plaingrad.ops import Elementwise
 from plaingrad.ops.special import gamma, integrals
 
 
+def has_routine(op: Elementwise) -> bool:
+    return op in _REAL
+
+
 def expand_real(op: Elementwise, *operands: Value) -> Value | None:
     """Emit `op` on float scalars as simpler ops. Gives None if it has no routine."""
     if op not in _REAL or operands[0].dtype.kind != "f":

@@ -26,8 +26,8 @@ from plaingrad.ops.special.declaration import Special
 FAR, MIDDLE = 6, 2.5
 ZERO_OF_PSI = Fraction("1.4616321449683623412626595423257213284681962")
 
-_libm_gammaln = Special("libm_gammaln", "gammaln", (), cost=100, libm="lgamma")
-_scipy_psi = Special("scipy_psi", "psi", (), cost=100, libm="scipy.special.cython_special.psi")
+libm_gammaln = Special("libm_gammaln", "gammaln", (), cost=100, libm="lgamma")
+scipy_psi = Special("scipy_psi", "psi", (), cost=100, libm="scipy.special.cython_special.psi")
 
 
 def _is_usual(x: Value) -> Value:
@@ -46,33 +46,43 @@ def _bend(x: Value, coefficients: Coefficients) -> Value:
     return fma(t, polynomial(t, rest), constant)
 
 
-@routine
-def gammaln(x: Value) -> Value:
+def positive_gammaln(x: Value) -> Value:
     logarithm, inverse = log_plus(x, like(x, -0.0)), 1 / x
     zeros = (x + (_shift(x) - 1)) * (x + (_shift(x) - 2))
     near = fma(zeros, 0.375, fma(zeros, _bend(x, LOG_GAMMA), where(x < 1, -logarithm, 0)))
     series = polynomial(inverse * inverse, FAR_LOG_GAMMA[x.dtype])
     far = fma(x - 0.5, logarithm - 1, fma(inverse, series, (math.log(2 * math.pi) - 1) / 2))
-    return usually(_is_usual(x), where(x < FAR, near, far), lambda: _other_gammaln(x))
+    return where(x < FAR, near, far)
+
+
+@routine
+def gammaln(x: Value) -> Value:
+    usual = positive_gammaln(x)
+    return usually(_is_usual(x), usual, lambda: _other_gammaln(x))
 
 
 @routine
 def _other_gammaln(x: Value) -> Value:
     """The C library's, with SciPy's value at minus infinity."""
-    return where(is_infinite(x), x, _libm_gammaln(x))
+    return where(is_infinite(x), x, libm_gammaln(x))
 
 
-@routine
-def psi(x: Value) -> Value:
+def positive_psi(x: Value) -> Value:
     inverse = 1 / x
     high, low = split(ZERO_OF_PSI, x.dtype)
     zero = (x + (_shift(x) - high)) - low
     near = fma(zero, 0.5, zero * _bend(x, DIGAMMA)) - where(x < 1, inverse, 0)
     series = polynomial(inverse * inverse, FAR_DIGAMMA[x.dtype])
     far = log_plus(x, inverse * fma(-inverse, series, -0.5))
-    return usually(_is_usual(x), where(x < FAR, near, far), lambda: _other_psi(x))
+    return where(x < FAR, near, far)
+
+
+@routine
+def psi(x: Value) -> Value:
+    usual = positive_psi(x)
+    return usually(_is_usual(x), usual, lambda: _other_psi(x))
 
 
 @routine
 def _other_psi(x: Value) -> Value:
-    return _scipy_psi(x)
+    return scipy_psi(x)

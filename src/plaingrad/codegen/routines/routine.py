@@ -7,7 +7,8 @@ from functools import cache, wraps
 from typing import TypeVar, cast
 
 from plaingrad import ir
-from plaingrad.ir import ArrayType, DType, Function, Value
+from plaingrad.ir import FLOAT64, ArrayType, DType, Function, Value
+from plaingrad.ops import convert
 
 Pair = tuple[Value, Value]
 Results = TypeVar("Results", bound=Value | tuple[Value, ...])
@@ -25,6 +26,17 @@ def routine(body: Body) -> Body:
     @wraps(body)
     def call(*operands: Value) -> Value | tuple[Value, ...]:
         return _gather(ir.call(function(operands[0].dtype, len(operands)), *operands))
+
+    return cast(Body, call)
+
+
+def in_double(body: Body) -> Body:
+    """`body` is only given float64, and its results are rounded to the dtype of the operands."""
+
+    @wraps(body)
+    def call(*operands: Value) -> Value | tuple[Value, ...]:
+        results = _spread(body(*[convert(x, dtype=FLOAT64) for x in operands]))
+        return _gather([convert(x, dtype=operands[0].dtype) for x in results])
 
     return cast(Body, call)
 

@@ -22,9 +22,9 @@ from plaingrad.ops import Elementwise, absolute, equal, fma, where
 # Beyond this, the error in k pushes r out of the range of the polynomials.
 LARGEST_REDUCED = {FLOAT32: 2.0**16, FLOAT64: 2.0**45}
 
-_libm_sin = Elementwise("libm_sin", np.sin, "f", cost=60, libm="sin")
-_libm_cos = Elementwise("libm_cos", np.cos, "f", cost=60, libm="cos")
-_libm_tan = Elementwise("libm_tan", np.tan, "f", cost=60, libm="tan")
+libm_sin = Elementwise("libm_sin", np.sin, "f", cost=60, libm="sin")
+libm_cos = Elementwise("libm_cos", np.cos, "f", cost=60, libm="cos")
+libm_tan = Elementwise("libm_tan", np.tan, "f", cost=60, libm="tan")
 
 
 def _reduce(x: Value) -> tuple[Value, Value, Value]:
@@ -53,29 +53,31 @@ def _flip(x: Value, bits: Value) -> Value:
     return from_bits(to_bits(x) ^ (bits & (1 << layout(x).sign_bit)))
 
 
-@routine
-def sin_cos(x: Value) -> Pair:
+def sin_cos_of_reduced(x: Value, quadrant: Value, r: Value, r_low: Value) -> Pair:
+    """Only the sign is taken from x."""
     sign_bit = layout(x).sign_bit
-    quadrant, r, r_low = _reduce(x)
     sin_curve, cos_curve = _curves(r, r_low)
     sin, cos = r + sin_curve, 1 + cos_curve
     is_even = equal(quadrant & 1, 0)
-    sin, cos = (
+    return (
         _flip(where(is_even, sin, cos), (quadrant << (sign_bit - 1)) ^ to_bits(x)),
         _flip(where(is_even, cos, sin), (quadrant + 1) << (sign_bit - 1)),
     )
-    return usually(_is_reduced(x), (sin, cos), lambda: _far_sin_cos(x))
+
+
+@routine
+def sin_cos(x: Value) -> Pair:
+    usual = sin_cos_of_reduced(x, *_reduce(x))
+    return usually(_is_reduced(x), usual, lambda: _far_sin_cos(x))
 
 
 @routine
 def _far_sin_cos(x: Value) -> Pair:
-    return _libm_sin(x), _libm_cos(x)
+    return libm_sin(x), libm_cos(x)
 
 
-@routine
-def tan(x: Value) -> Value:
+def tan_of_reduced(x: Value, quadrant: Value, r: Value, r_low: Value) -> Value:
     """The quotient of a sine and a cosine, corrected for the rounding of all three."""
-    quadrant, r, r_low = _reduce(x)
     sin_curve, cos_curve = _curves(r, r_low)
     sin, cos = exact_sum(r, sin_curve), exact_sum(1, cos_curve)
     is_even = equal(quadrant & 1, 0)
@@ -85,10 +87,15 @@ def tan(x: Value) -> Value:
     ratio = above * inverse
     remainder = fma(-ratio, below, above) + fma(-ratio, below_low, above_low)
     signs = (quadrant << layout(x).sign_bit) ^ to_bits(x)
-    usual = _flip(fma(remainder, inverse, ratio), signs)
+    return _flip(fma(remainder, inverse, ratio), signs)
+
+
+@routine
+def tan(x: Value) -> Value:
+    usual = tan_of_reduced(x, *_reduce(x))
     return usually(_is_reduced(x), usual, lambda: _far_tan(x))
 
 
 @routine
 def _far_tan(x: Value) -> Value:
-    return _libm_tan(x)
+    return libm_tan(x)
