@@ -4,12 +4,12 @@ import pytest
 from agreement import forget_compiled_code
 
 from plaingrad import ir
-from plaingrad.transforms import pipeline
+from plaingrad.optimize import driver
 
 # Tests run the passes, and keep out of the user's cache. So do the processes that they start.
 os.environ["PLAINGRAD_CACHE_DIR"] = ""
 # Every test also checks that each pass it runs leaves valid IR.
-pipeline.OBSERVERS.append(lambda _, function: ir.verify(function))
+driver.OBSERVERS.append(lambda _, function: ir.verify(function))
 
 
 @pytest.fixture
@@ -17,6 +17,6 @@ def passes():
     """The IR after each pass that runs during the test."""
     forget_compiled_code()
     seen = []
-    pipeline.OBSERVERS.append(lambda _, function: seen.append(function))
+    driver.OBSERVERS.append(lambda _, function: seen.append(function))
     yield seen
-    pipeline.OBSERVERS.pop()
+    driver.OBSERVERS.pop()

@@ -142,11 +142,11 @@ def test_a_seed_gives_the_same_draws_on_any_cores_from_one_compilation(passes):
         return sample(spiky, np.zeros(3), draws=100, tune=100, **options).posterior["x"].values
 
     threads = set()
-    pg.transforms.pipeline.OBSERVERS.insert(0, lambda *_: threads.add(threading.get_ident()))
+    pg.transforms.driver.OBSERVERS.insert(0, lambda *_: threads.add(threading.get_ident()))
     try:
         first = draws(seed=1, cores=1)
     finally:
-        pg.transforms.pipeline.OBSERVERS.pop(0)
+        pg.transforms.driver.OBSERVERS.pop(0)
     assert threads == {threading.get_ident()}
     passes.clear()
     assert_array_equal(draws(seed=1, cores=4), first)

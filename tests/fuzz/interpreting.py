@@ -13,6 +13,7 @@ from plaingrad.analysis import likely_steps
 from plaingrad.codegen.expand import expand
 from plaingrad.eager import interpret
 from plaingrad.interface import ArrayInput, ArrayResult, Built, NumberInput, NumberResult
+from plaingrad.optimize import driver
 from plaingrad.transforms import pipeline
 from plaingrad.transforms.gradient import Gradient
 from plaingrad.transforms.programs import Transform
@@ -35,12 +36,12 @@ def compilations():
 
     def observe(each, function):
         if getattr(each, "func", None) is expand:
-            pipeline.OBSERVERS.remove(observe)
+            driver.OBSERVERS.remove(observe)
         else:
             seen[-1][1:] = [function]
 
     def lower(*args, **kwargs):
-        pipeline.OBSERVERS.append(observe)
+        driver.OBSERVERS.append(observe)
         return to_loops(*args, **kwargs)
 
     with spying(Gradient), spying(Transform), mock.patch.object(pipeline, "to_loops", lower):

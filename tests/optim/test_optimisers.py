@@ -12,7 +12,7 @@ from torch.optim import lr_scheduler
 import plaingrad as pg
 from plaingrad import nn, optim
 from plaingrad.nests import Nest
-from plaingrad.transforms import pipeline
+from plaingrad.optimize import driver
 
 
 def draw(seed):
@@ -122,7 +122,7 @@ def test_later_steps_and_other_optimisers_compile_nothing(monkeypatch):
     for _ in range(2):
         model = optimiser.step(model, model)
     passes = []
-    monkeypatch.setattr(pipeline, "OBSERVERS", [lambda *args: passes.append(args)])
+    monkeypatch.setattr(driver, "OBSERVERS", [lambda *args: passes.append(args)])
     for _ in range(5):
         model = optimiser.step(model, model)
     optim.Adam(0.5).step(model, model)

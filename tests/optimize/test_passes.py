@@ -26,7 +26,10 @@ def assert_passes_keep(function, passes, arrays, expected):
 
 
 def all_passes(zero_wins):
-    lowering = [partial(optimize.lower, target=optimize.Target(zero_wins)), partial(expand, zero_wins=zero_wins)]
+    lowering = [
+        partial(optimize.lower, target=optimize.Target(zero_wins)),
+        partial(expand, zero_wins=zero_wins),
+    ]
     return [*optimize.SIMPLIFY, *lowering, *optimize.TIDY]
 
 

@@ -304,7 +304,7 @@ COUNTING = """
     from plaingrad.transforms import pipeline
     texts, passes, compile_text = [], [], compiler.compile_text
     compiler.compile_text = lambda *args: texts.append(0) or compile_text(*args)
-    pipeline.OBSERVERS.append(lambda *_: passes.append(0))
+    driver.OBSERVERS.append(lambda *_: passes.append(0))
 """
 WITH_LIBRARIES = f"""{COUNTING}
     import numpy as np, scipy.special, plaingrad as pg

@@ -14,7 +14,7 @@ from numpy.testing import assert_allclose
 
 import plaingrad as pg
 from plaingrad import limits
-from plaingrad.transforms import pipeline
+from plaingrad.optimize import driver
 from plaingrad.transforms.room import compiling
 
 long = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/long_programs.py"))
@@ -150,12 +150,12 @@ def test_a_pass_that_exhausts_the_stack_is_refused():
     def endless(*_):
         endless()
 
-    pipeline.OBSERVERS.append(endless)
+    driver.OBSERVERS.append(endless)
     try:
         with pytest.raises(pg.CannotCompileError, match="nested too deeply"):
             pg.grad(lambda x: x * x, mode="native")(1.0)
     finally:
-        pipeline.OBSERVERS.remove(endless)
+        driver.OBSERVERS.remove(endless)
 
 
 def test_the_recursion_limit_comes_back_after_the_last_thread():
@@ -271,7 +271,7 @@ def calls_to_compile(text):
     [("branches", 24), *[pytest.param(kind, 100, marks=pytest.mark.slow) for kind in long.KINDS]],
 )
 def test_work_grows_linearly_with_the_lines(kind, lines, monkeypatch):
-    monkeypatch.setattr(pipeline, "OBSERVERS", [])
+    monkeypatch.setattr(driver, "OBSERVERS", [])
     write = long.KINDS[kind]
     calls_to_compile(write(8))  # The first also imports modules.
     small, middle, large = (calls_to_compile(write(lines * k)) for k in (1, 2, 4))

@@ -44,14 +44,18 @@ class Access:
 
     def _load(self, on: Instructions, address: str) -> str:
         if self.mask is None:
-            return on.code.let(f"load {self._how}{on.type}, ptr {address}, align {self.align}{self.tag}")
+            return on.code.let(
+                f"load {self._how}{on.type}, ptr {address}, align {self.align}{self.tag}"
+            )
         name = f"llvm.masked.load.{suffix(on.element, on.lanes)}.p0"
         others = f"{wide('i1', on.lanes)} {self.mask}", f"{on.type} zeroinitializer"
         return on.code.call(on.type, name, f"ptr {address}", "i32 1", *others)
 
     def _store(self, on: Instructions, address: str, value: str) -> None:
         if self.mask is None:
-            on.code.do(f"store {self._how}{on.type} {value}, ptr {address}, align {self.align}{self.tag}")
+            on.code.do(
+                f"store {self._how}{on.type} {value}, ptr {address}, align {self.align}{self.tag}"
+            )
             return
         name = f"llvm.masked.store.{suffix(on.element, on.lanes)}.p0"
         mask = f"{wide('i1', on.lanes)} {self.mask}"

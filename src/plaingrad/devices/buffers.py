@@ -35,13 +35,14 @@ class Buffer:
     def holding(cupy: Any, array: np.ndarray[Any, Any]) -> Buffer:
         contents = np.frombuffer(array.tobytes(), BYTE)
         buffer = Buffer.new(cupy, contents.size)
-        buffer.bytes().set(contents)
+        if contents.size:
+            buffer.bytes().set(contents)
         return buffer
 
     def view(self, offset: int, shape: Any, strides: Any, dtype: DType) -> Any:
         if 0 in shape:
             return self.cupy.empty(tuple(shape), dtype)
-        return self.cupy.ndarray(tuple(shape), dtype, self.pointer + offset, tuple(strides))
+        return self.cupy.ndarray(tuple(shape), dtype, memptr=self.pointer + offset, strides=tuple(strides))
 
     def bytes(self, start: int = 0, end: int | None = None) -> Any:
         return self.view(start, ((self.size if end is None else end) - start,), (1,), BYTE)
@@ -82,7 +83,9 @@ def buffers_of(cupy: Any, arguments: Sequence[Any]) -> list[Any]:
         elif not layout.size:
             found[k] = Buffer.new(cupy, 0)
         elif array is layout:
-            found[k] = Buffer.holding(cupy, np.frombuffer((ctypes.c_char * (high - low)).from_address(low), BYTE))
+            found[k] = Buffer.holding(
+                cupy, np.frombuffer(ctypes.string_at(low, high - low), BYTE)
+            )
         else:
             memory = array.data.mem
             found[k] = Buffer(cupy, cupy.cuda.MemoryPointer(memory, low - memory.ptr), high - low)

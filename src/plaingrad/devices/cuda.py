@@ -36,7 +36,9 @@ class Cuda(Device):
         host, arrays, slow = to_kernels(function, alignments)
         exchanges = Exchanges(cupy, host)
         with self._current():
-            loaded = Loaded(cupy, [x.attrs["kernel"] for x in host.body.walk() if x.op is ops.LAUNCH])
+            loaded = Loaded(
+                cupy, [x.attrs["kernel"] for x in host.body.walk() if x.op is ops.LAUNCH]
+            )
             constants = [Buffer.holding(cupy, array) for array in arrays]
 
         def run(arguments: Sequence[Any]) -> list[Any]:
@@ -54,7 +56,9 @@ def _alignment(layout: NDArray) -> int:
 
 
 def _real_parts(argument: Any) -> Sequence[Any]:
-    return (argument.real, argument.imag) if isinstance(argument, np.complexfloating) else [argument]
+    return (
+        (argument.real, argument.imag) if isinstance(argument, np.complexfloating) else [argument]
+    )
 
 
 class _Host(Interpreter):

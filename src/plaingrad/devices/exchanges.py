@@ -36,7 +36,8 @@ class Exchanges:
             strides = [dtype.itemsize * math.prod(shape[axis + 1 :]) for axis in range(rank)]
             places.append(buffer.view(offset, shape, strides, dtype))
         operands = [
-            next(passed) if not x.ndim and x.dtype.kind in "iu" else x for x in places[: message.inputs]
+            next(passed) if not x.ndim and x.dtype.kind in "iu" else x
+            for x in places[: message.inputs]
         ]
         if routine := self.routines[message]:
             results = routine(*operands)

@@ -28,12 +28,15 @@ def to_kernels(
     constants = ConstantsAsParameters()
     function = run(function, _Unbudgeted().run, specials_as_calls, constants.run)
     params = function.body.params
-    known = {**alignments, **dict.fromkeys(range(len(params) - len(constants.arrays), len(params)), WIDEST)}
+    known = {
+        **alignments,
+        **dict.fromkeys(range(len(params) - len(constants.arrays), len(params)), WIDEST),
+    }
     known = {k + sum(map(is_complex, params[:k])): x for k, x in known.items()}
     lower = partial(optimize.lower, target=Grid(zero_wins=True))
     function = run(function, lower, *optimize.FOR_GRID, is_lowered=True)
     slow = slow_lines(function)
-    passes = [*optimize.FUSE, partial(expand, zero_wins=True), without_libraries, *optimize.TIDY]
+    passes: list[optimize.Pass] = [*optimize.FUSE, partial(expand, zero_wins=True), without_libraries, *optimize.TIDY]
     passes += [partial(mark_accesses, alignments=known), share_totals, optimize.remove_dead_code]
     return run(function, *passes, offload, is_lowered=True), constants.arrays, slow
 

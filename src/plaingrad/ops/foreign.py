@@ -29,7 +29,7 @@ class Foreign(Primitive):
 
 class Exchange(Access):
     """`exchange[message](buffer, 0, bytes, 1)`: a foreign primitive once lowered, with its
-    operands and its results in one buffer. On a device, its lengths and integers follow as operands."""
+    operands and its results in one buffer. On a device, its integers follow as operands."""
 
     placing = 4
 

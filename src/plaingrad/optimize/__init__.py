@@ -1,6 +1,5 @@
 """Passes from IR to IR that keep the meaning."""
 
-from collections.abc import Callable
 from functools import partial, reduce
 
 from plaingrad.ir import Function
@@ -19,7 +18,18 @@ from plaingrad.optimize.sums import hold_sums
 from plaingrad.optimize.threads import use_threads
 from plaingrad.optimize.wavefronts import skew
 
-__all__ = ["ARRANGE", "FOR_GRID", "FUSE", "SIMPLIFY", "TIDY", "Pass", "Target", "lower", "remove_dead_code", "run"]
+__all__ = [
+    "ARRANGE",
+    "FOR_GRID",
+    "FUSE",
+    "SIMPLIFY",
+    "TIDY",
+    "Pass",
+    "Target",
+    "lower",
+    "remove_dead_code",
+    "run",
+]
 
 DEEPEST_NEST = 4
 

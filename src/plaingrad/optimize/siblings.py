@@ -132,7 +132,9 @@ class _Order:
         firsts = ((k, self.groups[k].members[0]) for k in near)
         alike = (k for k, x in firsts if x.op is node.op and x.operands[0] is node.operands[0])
         is_parallel = bool(node.attrs.get("parallel"))
-        alike = (k for k in alike if bool(self.groups[k].members[0].attrs.get("parallel")) == is_parallel)
+        alike = (
+            k for k in alike if bool(self.groups[k].members[0].attrs.get("parallel")) == is_parallel
+        )
         partners = (k for k in alike if self.groups[k].is_mergeable and _gains(self.groups[k], new))
         return any(self._join(k, new) for k in itertools.islice(partners, MOST_PARTNERS))
 

@@ -16,6 +16,7 @@ from typing import Any
 from plaingrad.errors import is_compiler
 from plaingrad.errors import is_trusted as is_trusted
 from plaingrad.library.labelled import is_pandas_class
+from plaingrad.placement import is_array_class
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
 NO_DERIVATIVE = "plaingrad.no_derivative"  # a key in the metadata of a dataclass field
@@ -41,7 +42,7 @@ def is_python_class(kind: type) -> bool:
 def is_plain_class(kind: type) -> bool:
     if kind is object or issubclass(kind, enum.Enum) or hasattr(kind, "__del__"):
         return False
-    if is_pandas_class(kind):
+    if is_pandas_class(kind) or is_array_class(kind):
         return False
     if not all(base in HARMLESS_BASES or is_python_class(base) for base in kind.__mro__):
         return False

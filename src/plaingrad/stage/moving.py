@@ -67,7 +67,7 @@ def _changed(nest: Any, change: Callable[[Any], Any]) -> Any:
         if id(thing) in done:
             return done[id(thing)]
         done[id(thing)] = thing
-        if place_of(thing) or (structure := rebuilder(thing)) is None:
+        if (structure := rebuilder(thing)) is None:
             done[id(thing)] = change(thing)
             return done[id(thing)]
         old = [item_of(thing, key) for key in structure[0]]

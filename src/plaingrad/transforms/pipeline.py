@@ -2,10 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from functools import partial
 
-from plaingrad import limits, ops, optimize
+from plaingrad import ops, optimize
 from plaingrad.codegen.cpu import compiler
 from plaingrad.codegen.expand import expand
 from plaingrad.ir import LOOP, RECURSION, Block, Function, Node, Rewriter

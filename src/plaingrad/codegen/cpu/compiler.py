@@ -101,7 +101,9 @@ def _compile(text: str, effort: Effort) -> bytes:
 
 
 @contextmanager
-def optimised(text: str, make_target: Callable[[], Any], effort: Effort) -> Iterator[tuple[Any, Any]]:
+def optimised(
+    text: str, make_target: Callable[[], Any], effort: Effort
+) -> Iterator[tuple[Any, Any]]:
     """The target and the module."""
     with LOCK, ExitStack() as owner:
         target = owner.enter_context(make_target())

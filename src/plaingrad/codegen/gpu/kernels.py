@@ -24,7 +24,9 @@ from plaingrad.ir import DType, Node, Position, Value
 MOST_PARAMETERS = 480  # CUDA allows 4 KB. Any more are in a table, whose address is the only one.
 SCOPE = 'syncscope("device") monotonic'
 MISALIGNED = ops.Failure(
-    lambda: CannotCompileError("a GPU cannot add to a number that is not aligned"), "misaligned", True
+    lambda: CannotCompileError("a GPU cannot add to a number that is not aligned"),
+    "misaligned",
+    True,
 )
 
 
@@ -48,8 +50,12 @@ class Kernels:
     def failure(self, record: np.ndarray[tuple[int], np.dtype[np.uint64]]) -> ops.Failed:
         number, *halves = (int(word) % 2**32 for word in record[1:])
         exit = self.exits[number]
-        words = [np.uint64(halves[2 * k] + (halves[2 * k + 1] << 32)) for k in range(len(exit.details))]
-        details = [x.view(wide_dtype(t)).astype(t) for x, t in zip(words, exit.details, strict=True)]
+        words = [
+            np.uint64(halves[2 * k] + (halves[2 * k + 1] << 32)) for k in range(len(exit.details))
+        ]
+        details = [
+            x.view(wide_dtype(t)).astype(t) for x, t in zip(words, exit.details, strict=True)
+        ]
         return ops.Failed(exit.failure, details, exit.position)
 
 
@@ -76,7 +82,9 @@ class _Thread(Body):
         code, body, self.kernel = self.code, kernel.function.body, kernel
         thread, threads, *given = body.params
         block, blocks, size, own = map(self._register, ("ctaid", "nctaid", "ntid", "tid"))
-        self.thread = code.let(f"add nuw nsw i64 {code.let(f'mul nuw nsw i64 {block}, {size}')}, {own}")
+        self.thread = code.let(
+            f"add nuw nsw i64 {code.let(f'mul nuw nsw i64 {block}, {size}')}, {own}"
+        )
         self.name([thread, threads], [self.thread, code.let(f"mul nuw nsw i64 {blocks}, {size}")])
         params = self._receive(given, {k + 1 for k in kernel.unaliased})
         code.require(code.let(f"icmp slt i64 {self.thread}, {self.names[given[0]]}"), "end")
@@ -92,7 +100,9 @@ class _Thread(Body):
         code.define(kernel.name, f"ptx_kernel void @{kernel.name}({listed}) nounwind")
 
     def _register(self, name: str) -> str:
-        return self.code.let(f"zext i32 {self.code.call('i32', f'llvm.nvvm.read.ptx.sreg.{name}.x')} to i64")
+        return self.code.let(
+            f"zext i32 {self.code.call('i32', f'llvm.nvvm.read.ptx.sreg.{name}.x')} to i64"
+        )
 
     def _receive(self, given: Sequence[Value], unaliased: set[int]) -> list[str]:
         code, params = self.code, []
@@ -111,7 +121,9 @@ class _Thread(Body):
     def node(self, node: Node) -> None:
         code = self.code
         if node.op is ops.CHECK:
-            self._require(self.get(node.operands[0]), node.attrs["failure"], node.operands[1:], node)
+            self._require(
+                self.get(node.operands[0]), node.attrs["failure"], node.operands[1:], node
+            )
         elif node.op is ops.WINDOW:
             self.names[node.result] = code.at(*map(self.get, node.operands))
         elif node.op is ops.ALLOC:
@@ -122,7 +134,9 @@ class _Thread(Body):
         else:
             super().node(node)
 
-    def _require(self, holds: str, failure: ops.Failure, details: Sequence[Value], node: Node) -> None:
+    def _require(
+        self, holds: str, failure: ops.Failure, details: Sequence[Value], node: Node
+    ) -> None:
         code, good, bad = self.code, self.code.new_label(), self.code.new_label()
         code.branch(holds, good, bad, likely=True)
         code.begin(bad)

@@ -24,7 +24,9 @@ def to_ptx(text: str, capability: int) -> str:
     known = max((x for x in ARCHITECTURES if x <= capability), default=ARCHITECTURES[0])
     key = disk.key_of("ptx", compiler.identity(), str(known), text)
     if (found := disk.read(key) if disk.is_on() else None) is None:
-        with compiler.optimised(text, lambda: _target().create_target_machine(f"sm_{known}"), "unrolled") as (target, module):
+        with compiler.optimised(
+            text, lambda: _target().create_target_machine(f"sm_{known}"), "unrolled"
+        ) as (target, module):
             found = target.emit_assembly(module).encode()
         if disk.is_on():
             disk.write(key, found)

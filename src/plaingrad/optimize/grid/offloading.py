@@ -33,7 +33,9 @@ def mark_accesses(function: Function, alignments: Mapping[int, int]) -> Function
             trips = Trips(node, buffers)
             shared = {buffers.family(a.buffer) for a, _ in trips.meetings()}
             for access in trips.accesses:
-                is_sum = access.op is ops.ACCUMULATE and buffers.family(access.operands[0]) in shared
+                is_sum = (
+                    access.op is ops.ACCUMULATE and buffers.family(access.operands[0]) in shared
+                )
                 if is_sum or (access.op is ops.WRITE and node.attrs.get("claims")):
                     is_own = node.blocks[0].encloses(access.operands[0].block)
                     access.attrs = access.attrs | {"atomic": not is_own}
@@ -75,7 +77,7 @@ class _Offloader(Rewriter):
         uses = [*[node.free_values() for node in block.nodes], block.yields]
         self.last_uses = {x: k for k, used in enumerate(uses) for x in used}
         position = builder.position
-        for self.now, node in enumerate(block.nodes):  # noqa: B020
+        for self.now, node in enumerate(block.nodes):
             builder.position = node.position
             self.visit(node)
         builder.position, self.now = position, len(block.nodes)
@@ -107,7 +109,8 @@ class _Offloader(Rewriter):
         if not any(x.op is ops.CHECK for x in _inside([node])):
             return False
         return any(
-            x.op is ops.CHECK or (getattr(x.op, "writes", False) and is_callers(x.operands[0], self.buffers))
+            x.op is ops.CHECK
+            or (getattr(x.op, "writes", False) and is_callers(x.operands[0], self.buffers))
             for x in _inside(self.waiting)
         )
 
@@ -118,7 +121,9 @@ class _Offloader(Rewriter):
         return [
             source
             for source, target in pairs
-            if target in self.placement.remote and source in node.operands and source not in self.cells
+            if target in self.placement.remote
+            and source in node.operands
+            and source not in self.cells
         ]
 
     def spread(self, node: Node, sources: Sequence[Value], targets: Sequence[Value]) -> list[Value]:
@@ -144,8 +149,8 @@ class _Offloader(Rewriter):
                 self.new[target] = next(rest)
 
     def result_types(self, node: Node) -> list[ir.Type]:
-        remote = self.placement.remote
-        return [t for x in node.results for t in ([ir.BUFFER, ir.INDEX] if x in remote else [x.type])]
+        cell: list[ir.Type] = [ir.BUFFER, ir.INDEX]
+        return [t for x in node.results for t in (cell if x in self.placement.remote else [x.type])]
 
     def _needed(self, values: Iterable[Value], with_effects: bool) -> list[Node]:
         """The waiting nodes behind these values."""
@@ -182,7 +187,9 @@ class _Offloader(Rewriter):
 
     def _launch(self, trips: Value, plan: Outline) -> None:
         self.kernels += 1
-        kernel, arguments = outline(f"kernel{self.kernels}", plan, self.new, self.cells, self.buffers)
+        kernel, arguments = outline(
+            f"kernel{self.kernels}", plan, self.new, self.cells, self.buffers
+        )
         ir.current().emit(ops.LAUNCH, [trips, *arguments], {"kernel": kernel})
 
 

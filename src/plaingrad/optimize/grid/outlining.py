@@ -33,9 +33,13 @@ class Outline(NamedTuple):
 
 
 def outline(
-    name: str, plan: Outline, host: Mapping[Value, Value], cells: Mapping[Value, Region], buffers: Buffers
+    name: str,
+    plan: Outline,
+    host: Mapping[Value, Value],
+    cells: Mapping[Value, Region],
+    buffers: Buffers,
 ) -> tuple[Kernel, list[Value]]:
-    """Also gives the arguments. What the kernel uses is among the values of `host`, or in `cells`."""
+    """Also gives the arguments. All that the kernel uses is in `host` or in `cells`."""
     with ir.building(name) as function:
         outliner = _Outliner(Kernel(function, plan.loop is not None), plan, buffers)
         outliner.bring(host, cells)
@@ -77,7 +81,11 @@ class _Outliner(Rewriter):
         for node in [x for x in self.nodes if x.op is ops.ALLOC]:
             size = ir.as_dim(node.operands[0])
             is_plain = node.result.type == ir.BUFFER and not buffers.is_handed_on(node.result)
-            if is_plain and isinstance(size, int) and 0 <= size <= min(LARGEST_ON_STACK, STACK_BUDGET - stack):
+            if (
+                is_plain
+                and isinstance(size, int)
+                and 0 <= size <= min(LARGEST_ON_STACK, STACK_BUDGET - stack)
+            ):
                 stack += size
             else:
                 self.in_room.add(node)
@@ -97,7 +105,9 @@ class _Outliner(Rewriter):
         used = [*[x for node in self.roots for x in node.free_values()], *self.plan.outputs]
         outer = [x for x in dict.fromkeys(used) if x not in made and not isinstance(x, Const)]
         for old in outer:
-            self.new[old] = self._param(host[old]) if old in host else ops.read(self._in_kernel(cells[old]))
+            self.new[old] = (
+                self._param(host[old]) if old in host else ops.read(self._in_kernel(cells[old]))
+            )
         self.outputs = {x: self._in_kernel(cell) for x, cell in self.plan.outputs.items()}
         places = {param: k for k, param in enumerate(self.params.values())}
         shared = {x: places[self.new[x]] for x in outer if x.is_buffer}
@@ -113,7 +123,9 @@ class _Outliner(Rewriter):
             if not (kinds <= {ops.READ} or kinds == {ops.WRITE}):
                 kernel.updated.append(place)
             if extends := [x for x in self.nodes if x.op is ops.EXTEND and x.operands[0] is buffer]:
-                unit = math.gcd(*[w for x in extends for _, w in terms_of(polynomial(x.operands[1]))])
+                unit = math.gcd(
+                    *[w for x in extends for _, w in terms_of(polynomial(x.operands[1]))]
+                )
                 group = groups.setdefault(frozenset(x.block for x in extends), len(groups))
                 self.growths[buffer] = _Span(len(kernel.growths))
                 kernel.growths.append(Growth(place, unit or 1, group))
@@ -124,7 +136,9 @@ class _Outliner(Rewriter):
             self.rooms, size = self.top.add_param(ir.BUFFER), self.top.add_param(ir.INDEX)
             self.room = _Span(-1)
             self.room.open(self.thread * size, size)
-        self.quotas = [(self.top.add_param(ir.INDEX), self.top.add_param(ir.INDEX)) for _ in self.growths]
+        self.quotas = [
+            (self.top.add_param(ir.INDEX), self.top.add_param(ir.INDEX)) for _ in self.growths
+        ]
         self._open_quotas(0)
         for node in self.plan.nodes:
             ir.current().position = node.position
@@ -185,7 +199,9 @@ class _Outliner(Rewriter):
         elif node.op is ops.EXTEND:
             buffer, size = node.operands[0], self[node.operands[1]]
             span = self.growths.get(buffer)
-            self.new[node.result] = span.take(size) if span else self._extend(self.lists[buffer], size)
+            self.new[node.result] = (
+                span.take(size) if span else self._extend(self.lists[buffer], size)
+            )
             self._clear(node, self[buffer], self[node.result], size)
         else:
             super().visit(node)
@@ -196,7 +212,10 @@ class _Outliner(Rewriter):
 
         def move() -> list[Value]:
             wanted = _rounded(ops.maximum(2 * capacity, used + size))
-            old, new = (Region(self.rooms, x, (used,), (1,), ir.BYTE) for x in (start, self.room.take(wanted)))
+            old, new = (
+                Region(self.rooms, x, (used,), (1,), ir.BYTE)
+                for x in (start, self.room.take(wanted))
+            )
             ir.each(used, lambda k: ops.write(new.row(k), ops.read(old.row(k))))
             own.open(new.offset, wanted)
             return []
@@ -209,7 +228,10 @@ class _Outliner(Rewriter):
         if node.attrs["zeroed"]:
             dtype = ir.INT64 if node.op is ops.ALLOC else ir.BYTE
             words = Region(buffer, start, (size,), (dtype.itemsize,), dtype)
-            ir.each(pieces_of(size, dtype.itemsize), lambda k: ops.write(words.row(k), ir.const(0, dtype)))
+            ir.each(
+                pieces_of(size, dtype.itemsize),
+                lambda k: ops.write(words.row(k), ir.const(0, dtype)),
+            )
 
 
 def _rounded(size: Value) -> Value:

@@ -91,7 +91,10 @@ class _Spreader(Rewriter):
             *before, inner = nodes
             if not (self._is_free(inner) and loop.block.sees(inner.operands[0])):
                 break
-            is_passed = [*inner.operands[2:], *inner.results[1:]] == [*body.params[1:], *body.yields[1:]]
+            is_passed = [*inner.operands[2:], *inner.results[1:]] == [
+                *body.params[1:],
+                *body.yields[1:],
+            ]
             if not is_passed or not self._may_repeat(before, loop):
                 break
             chain.append(inner)
@@ -157,7 +160,12 @@ class _Spreader(Rewriter):
             self.shares |= {loop: (shares, number) for loop, shares in shared.items()}
             return self._trip(chain, number, *carried)
 
-        attrs = {name: True for x in chain for name in ("promised", "scatters", "claims") if x.attrs.get(name)}
+        attrs = {
+            name: True
+            for x in chain
+            for name in ("promised", "scatters", "claims")
+            if x.attrs.get(name)
+        }
         return ir.repeat(
             self._count(chain),
             initial,
@@ -189,7 +197,9 @@ class _Spreader(Rewriter):
         if ops.bounds(count)[1] <= LONGEST_UNSHARED:
             return {}
         spare = ops.maximum(stages.MOST_THREADS // ops.maximum(kept, 1), WARP if is_dense else 1)
-        pieces = ops.minimum(pieces_of(count, stages.FEWEST_TERMS), ops.minimum(spare, stages.MOST_THREADS))
+        pieces = ops.minimum(
+            pieces_of(count, stages.FEWEST_TERMS), ops.minimum(spare, stages.MOST_THREADS)
+        )
         if ops.bounds(pieces)[1] <= 1:
             return {}
 
@@ -197,7 +207,9 @@ class _Spreader(Rewriter):
             self._enter(chain, number, until=loop)
             return partial(self._trip, inner)
 
-        shares = Shares(self._of(loop).combiners, [x.dtype for x in loop.results[1:]], ir.as_dim(kept))
+        shares = Shares(
+            self._of(loop).combiners, [x.dtype for x in loop.results[1:]], ir.as_dim(kept)
+        )
         shares.make(count, pieces, terms, is_dense, independent=True)
         return {loop: shares}
 

@@ -68,7 +68,9 @@ class Shares:
         tables = [ops.fresh_region(ir.ArrayType(dtype, shape)) for dtype in self.dtypes]
 
         def thread(index: Value) -> None:
-            piece, number = unravelled(index, shape[::-1])[::-1] if is_dense else unravelled(index, shape)
+            piece, number = (
+                unravelled(index, shape[::-1])[::-1] if is_dense else unravelled(index, shape)
+            )
             step, neutral = terms(number), list(map(_neutral, self.combiners, self.dtypes))
             found = ir.repeat(
                 pieces_of(count - piece, pieces),

@@ -46,7 +46,9 @@ class Grid(Target):
         if node.op is ops.ACCUMULATE or is_few or _is_in_thread(node):
             super().scatter(node, region, offsets, x)
         elif isinstance(x, Lazy) and not x.leaves():
-            _Scatter(region, offsets).each(lambda place, index, _: ops.write(place, x.at(index, {})))
+            _Scatter(region, offsets).each(
+                lambda place, index, _: ops.write(place, x.at(index, {}))
+            )
         elif region.dtype.itemsize < 4:
             super().scatter(node, region, offsets, x)
         elif isinstance(x, Lazy):
@@ -123,7 +125,7 @@ class _Scatter:
         winners = ops.fresh_region(ir.ArrayType(ir.BOOL, self.shape))
         if dtype.itemsize < 8:
             count = math.prod(self.shape, start=ir.as_value(1))
-            ops.give_up_unless(count < 2**32, "cannot compile an assignment to so many indices")
+            ops.give_up_unless(ops.less(count, 2**32), "cannot compile an assignment to so many indices")
 
         def claim(place: Region, index: Index, number: Value, is_first: bool = False) -> None:
             place, own = place._replace(dtype=dtype), ops.convert(number, dtype=dtype)

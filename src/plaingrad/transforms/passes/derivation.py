@@ -23,12 +23,12 @@ class Question:
 
 
 def pooled(function: Function, question: Question) -> Function:
-    return pipeline.run(pipeline.simplify(function), partial(derive.pool_buffers, wrt=question.wrt))
+    return optimize.run(pipeline.simplify(function), partial(derive.pool_buffers, wrt=question.wrt))
 
 
 def with_tangents(function: Function, question: Question) -> Function:
     jvp = partial(derive.jvp, wrt=question.wrt, outputs=question.outputs, level=question.level)
-    return pipeline.run(function, jvp, optimize.remove_dead_code)
+    return optimize.run(function, jvp, optimize.remove_dead_code)
 
 
 def separated(function: Function, question: Question, budget: int | None = None) -> derive.Split:

@@ -6,7 +6,7 @@ import math
 from collections.abc import Callable, Sequence
 from functools import partial
 
-from plaingrad import derive, ir, ops
+from plaingrad import derive, ir, ops, optimize
 from plaingrad.analysis import Buffers
 from plaingrad.derive.activity import active_values, touches
 from plaingrad.errors import CannotCompileError
@@ -38,12 +38,12 @@ def linearise(function: Function, question: Question, allowance: Allowance) -> d
     if allowance.depth:
         # A snapshot can hold contents and offsets, but no choice of a buffer.
         pool = partial(derive.pool_buffers, wrt=None)
-        function = pipeline.run(pipeline.simplify(function), move_contents, pool)
+        function = optimize.run(pipeline.simplify(function), move_contents, pool)
     function = derivation.pooled(function, question)
-    function = pipeline.run(function, partial(preaccumulate, question=question))
+    function = optimize.run(function, partial(preaccumulate, question=question))
     if allowance.depth or any(node.op is CHECKPOINT for node in function.body.walk()):
         facts = _Facts(function, question, allowance)
-        function = pipeline.run(function, _Checkpointer(facts, allowance.depth).run)
+        function = optimize.run(function, _Checkpointer(facts, allowance.depth).run)
     return derivation.separated(function, question, _checked(allowance))
 
 
