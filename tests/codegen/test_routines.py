@@ -1,13 +1,24 @@
 """The expanded routines, against mpmath for accuracy and against NumPy for special values."""
 
 import cmath
-import itertools
 import math
 from functools import cache
 
 import mpmath
 import numpy as np
 import pytest
+from accuracy import (
+    around,
+    assert_within,
+    clamped,
+    exact_values,
+    extremes,
+    grid,
+    neighbours,
+    reachable,
+    spread,
+    ulps,
+)
 from machine_code import Mapped
 from numpy.testing import assert_array_equal
 
@@ -59,32 +70,6 @@ def join(real, imag):
     return ops.make_complex.evaluate(real, imag)
 
 
-def grid(values, count, dtype):
-    return list(np.array(list(itertools.product(values, repeat=count)), dtype).T)
-
-
-def exact_values(reference, operands, bits):
-    with mpmath.workprec(bits):
-        rows = zip(*[operand.tolist() for operand in operands], strict=True)
-        return [reference(*map(mpmath.mpmathify, row)) for row in rows]
-
-
-def ulps(got, exact, size):
-    """The error in units of the last place of `size`. Infinity is one step past the largest."""
-    info = np.finfo(got.dtype)
-    top = mpmath.ldexp(1, info.maxexp)
-    if np.isnan(got):
-        return inf
-    got, exact = (max(-top, min(x, top)) for x in (mpmath.mpf(float(got)), exact))
-    exponent = mpmath.frexp(min(abs(size), float(info.max)))[1] - 1 if size else info.minexp
-    return float(mpmath.ldexp(abs(got - exact), info.nmant - max(exponent, info.minexp)))
-
-
-def assert_within(bound, errors, operands):
-    worst = np.argmax(errors)
-    assert errors[worst] <= bound, [operand[worst] for operand in operands]
-
-
 def assert_like_numpy(op, operands, steps):
     """NaN, infinities and signs must be the same, and other values `steps` floats apart at most."""
     got, expected = run(op, *operands), op.meaning(*operands)
@@ -101,30 +86,6 @@ def assert_like_numpy(op, operands, steps):
         )
         wrong = ~(is_near | is_same | np.isnan(mine) & np.isnan(theirs))
         assert not wrong.any(), [array[wrong] for array in (*operands, got, expected)]
-
-
-def spread(rng, dtype, count):
-    """Finite numbers of every size and both signs, with more of them where the results vary."""
-    info = np.finfo(dtype)
-    sizes = [
-        rng.uniform(0, 1, count),
-        rng.uniform(0, 5, count),
-        rng.uniform(0, 50, count),
-        1 + rng.choice([-1, 1], count) * 2 ** rng.uniform(-info.nmant, -1, count),
-        2 ** rng.uniform(-info.nmant - 8, info.nmant + 8, count),
-        2 ** rng.uniform(info.minexp - info.nmant, info.maxexp - 1, count),
-    ]
-    return rng.permutation(np.concatenate(sizes) * rng.choice([-1, 1], 6 * count)).astype(dtype)
-
-
-def neighbours(points, dtype):
-    points = np.array(points, dtype)
-    return np.concatenate([np.nextafter(points, -inf), points, np.nextafter(points, inf)])
-
-
-def extremes(dtype):
-    info = np.finfo(dtype)
-    return [float(x) for x in (info.smallest_subnormal, info.smallest_normal, info.max)]
 
 
 def exponential_edges(rng, dtype):
@@ -155,18 +116,6 @@ def trigonometric_edges(rng, dtype):
     return np.concatenate([np.array(points, dtype), neighbours(np.arange(1, 9) * np.pi / 4, dtype)])
 
 
-def around(*points):
-    """The floats beside each point and its negative, and others that close in from both sides."""
-
-    def edges(rng, dtype):
-        steps = 2.0 ** -rng.uniform(1, np.finfo(dtype).nmant, 20)
-        near = np.outer(points, [*(1 - steps), *(1 + steps)]).astype(dtype)
-        sizes = np.concatenate([neighbours(points, dtype), near.ravel()])
-        return np.concatenate([sizes, -sizes])
-
-    return edges
-
-
 def extreme_edges(rng, dtype):
     """Where 1 hides a square, where a square hides 1 or overflows, and where digits underflow."""
     info = np.finfo(dtype)
@@ -192,11 +141,6 @@ def log_ndtr(x):
     if x < 0:
         return mpmath.log(erfcx(-x / mpmath.sqrt(2)) / 2) - x * x / 2
     return mpmath.log1p(-clamped(mpmath.ncdf)(-x))
-
-
-def clamped(function):
-    """mpmath has no overflow to stop it, so it is slow on huge operands."""
-    return lambda x: function(max(-2000, min(x, 2000)))
 
 
 def logaddexp(x, y):
@@ -481,14 +425,6 @@ def test_special_pairs_of_operands_are_numpys(op, dtype):
 def test_complex_expm1_has_the_limits_of_exp():
     z = np.array([complex(inf, 0), complex(-inf, inf)])
     assert_array_equal(run(ops.expm1, z), [cmath.exp(x) - 1 for x in z])
-
-
-def reachable(function, found):
-    for node in function.body.walk():
-        if node.op is ir.CALL:
-            reachable(node.attrs["function"], found)
-    found.add(function)
-    return found
 
 
 def test_routines_are_fully_expanded_and_have_names_of_their_own():

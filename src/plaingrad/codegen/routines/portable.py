@@ -7,8 +7,11 @@ from functools import cache
 
 from plaingrad import ir, ops
 from plaingrad.codegen.routines import (
+    beta_function,
+    entropies,
     far_angles,
     gamma_function,
+    quantiles,
     reflection,
     remainder,
     trigonometric,
@@ -16,9 +19,24 @@ from plaingrad.codegen.routines import (
 from plaingrad.codegen.routines.expansion import has_routine
 from plaingrad.ir import Function, Node, Rewriter, Value
 from plaingrad.ops import Elementwise
+from plaingrad.ops.special import gamma, integrals, logistic
 
 _OWN: dict[ir.Op, Callable[..., Value]] = {
     ops.fmod: remainder.fmod,
+    gamma.gamma: beta_function.gamma,
+    gamma.tgamma: beta_function.gamma,
+    gamma.rgamma: beta_function.rgamma,
+    gamma.gammasgn: beta_function.gammasgn,
+    gamma.beta: beta_function.beta,
+    gamma.betaln: beta_function.betaln,
+    logistic.logit: entropies.logit,
+    logistic.entr: entropies.entr,
+    logistic.rel_entr: entropies.rel_entr,
+    logistic.kl_div: entropies.kl_div,
+    logistic.exprel: entropies.exprel,
+    integrals.erfinv: quantiles.erfinv,
+    integrals.erfcinv: quantiles.erfcinv,
+    integrals.ndtri: quantiles.ndtri,
     # These five serve only the operands that the usual routines leave to a library.
     trigonometric.libm_sin: lambda x: far_angles.huge_sin_cos(x)[0],
     trigonometric.libm_cos: lambda x: far_angles.huge_sin_cos(x)[1],
