@@ -117,8 +117,8 @@ def cot_pi(x):
 def test_logarithm_of_gamma_and_psi_left_of_the_normal_numbers(dtype):
     x = anywhere(dtype, 2.0**-60, 2, 2.4570247382208006, 0.5040830082644554, 3, 17)
     x = x[(x < np.finfo(dtype).smallest_normal) & ~is_pole(x)]
-    assert_accurate(gamma.gammaln, log_gamma, 5, x, least=np.log(3 + abs(x)) * np.minimum(-x, 18))
-    assert_accurate(gamma.psi, psi, 5, x, least=np.log(3 + abs(x)))
+    assert_accurate(gamma.gammaln, log_gamma, 3, x, least=np.log(3 + abs(x)) * np.minimum(-x, 18))
+    assert_accurate(gamma.psi, psi, 3.5, x, least=np.log(3 + abs(x)))
 
 
 @each_float
@@ -156,8 +156,9 @@ def test_beta_keeps_its_digits_where_the_logarithms_cancel(dtype):
     is_moderate = (np.maximum(abs(a), abs(b)) < 1e3) & (np.minimum(abs(a), abs(b)) > 1e-9)
     is_signed = is_moderate & ~(is_pole(a) | is_pole(b) | is_pole(a + b))
     a, b = (np.concatenate([np.minimum(abs(x), 1e305), x[is_signed]]) for x in (a, b))
-    assert_accurate(gamma.betaln, log_beta, 3, a, b, least=np.ones(len(a)))
-    assert_accurate(gamma.beta, beta, 8, a, b)
+    assert_accurate(gamma.betaln, log_beta, 2, a, b, least=np.ones(len(a)))
+    assert_accurate(gamma.beta, beta, 3, a, b)
+    assert_accurate(gamma.beta, beta, 3, *grid([15.83303223950378, 2.45e17], 2, dtype))
 
 
 def erfcinv(y):
@@ -177,10 +178,16 @@ def erfinv(y):
 UNARY = {
     logistic.logit: (lambda p: mpmath.log(p / (1 - p)), 3, 0, 1, [0.25, 0.5]),
     logistic.entr: (lambda x: -x * mpmath.log(x), 2, 0, inf, []),
-    logistic.exprel: (lambda x: clamped(mpmath.expm1)(x) / x, 4, -inf, 2000, [88.8, 93, 710, 716]),
-    integrals.erfinv: (erfinv, 5, -1, 1, [0.5]),
-    integrals.erfcinv: (erfcinv, 5, 0, 2, [0.5, 1.5, 2]),
-    integrals.ndtri: (lambda p: -mpmath.sqrt(2) * erfcinv(2 * p), 6, 0, 1, [0.25, 0.5, 0.75]),
+    logistic.exprel: (
+        lambda x: clamped(mpmath.expm1)(x) / x,
+        2.5,
+        -inf,
+        2000,
+        [88.8, 93, 710, 716],
+    ),
+    integrals.erfinv: (erfinv, 3, -1, 1, [0.5]),
+    integrals.erfcinv: (erfcinv, 3, 0, 2, [0.5, 1.5, 2]),
+    integrals.ndtri: (lambda p: -mpmath.sqrt(2) * erfcinv(2 * p), 3.5, 0, 1, [0.25, 0.5, 0.75]),
 }
 
 
@@ -199,10 +206,10 @@ def test_relative_entropies_are_accurate_for_near_and_distant_operands(dtype):
     near = (x * (1 + rng.normal(size=len(x)) * 2 ** rng.uniform(-52, -3, len(x)))).astype(dtype)
     x, y = np.concatenate([x, x]), np.concatenate([y, near])
     x, y = x[(x > 0) & (y > 0)], y[(x > 0) & (y > 0)]
-    assert_accurate(logistic.rel_entr, lambda x, y: x * mpmath.log(x / y), 3, x, y)
+    assert_accurate(logistic.rel_entr, lambda x, y: x * mpmath.log(x / y), 2, x, y)
     least = abs(x - y)
     assert_accurate(
-        logistic.kl_div, lambda x, y: x * mpmath.log(x / y) - x + y, 6, x, y, least=least
+        logistic.kl_div, lambda x, y: x * mpmath.log(x / y) - x + y, 3, x, y, least=least
     )
 
 

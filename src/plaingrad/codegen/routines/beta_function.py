@@ -16,7 +16,18 @@ from plaingrad.codegen.routines.long_floats import Long, choose, long
 from plaingrad.codegen.routines.reflection import is_pole, sin_cos_of_pi_times
 from plaingrad.codegen.routines.routine import in_double, routine
 from plaingrad.ir import Value
-from plaingrad.ops import copysign, equal, floor, fma, is_nan, maximum, minimum, rint, where
+from plaingrad.ops import (
+    absolute,
+    copysign,
+    equal,
+    floor,
+    fma,
+    is_nan,
+    maximum,
+    minimum,
+    rint,
+    where,
+)
 from plaingrad.ops.special.gamma import BERNOULLI
 
 # The logarithm of a magnitude in two parts, and a sign.
@@ -40,7 +51,7 @@ def _stirling_series(x: Value) -> Value:
 def _rising_product(x: Long) -> Long:
     """`2**GUARD_BITS x (x + 1) ... (x + FAR - 1)`, with the factors paired from both ends."""
     last = x + (FAR - 1)
-    product = x * 2**GUARD_BITS * last
+    product = x * (1 << GUARD_BITS) * last
     for k in range(1, FAR // 2):
         product = product * (x * last + k * (FAR - 1 - k))
     return product
@@ -101,8 +112,11 @@ def _near_log_ratio(x: Value, step: Value) -> Logarithm:
 @routine
 def _far_log_ratio(x: Value, step: Value) -> Logarithm:
     """The same, with the great terms of Stirling's formula cancelled beforehand."""
-    total = long(x) + step
-    found = (long(0.5) - x) * (total / x).log() - (total.log() - 1) * step
+    total, share = long(x) + step, long(step) / x
+    # Beside 1, a tiny share would keep only the digits of one float.
+    series = share - 0.5 * share.high * share.high
+    growth = choose(absolute(share.high) < 2.0**-32, series, (total / x).log())
+    found = (long(0.5) - x) * growth - (total.log() - 1) * step
     found = found + (_stirling_series(x) - _stirling_series(total.high))
     return where(equal(x, math.inf), -step * x, found.high), found.low, like(x, 1)
 
