@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
-import itertools
 import sys
-from functools import cache, lru_cache
+import threading
+from collections import OrderedDict
+from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
 
@@ -15,7 +16,9 @@ from plaingrad.ir import BYTE, DTYPES, DType, real_dtype
 from plaingrad.records import dataclass
 
 # The standard shows no addresses. Its arrays get made-up ones, so far apart that none overlap.
-_made_up = itertools.cycle(range(2**42, 2**62, 2**42))
+SPACING, MOST_ADDRESSES = 2**42, 2**16
+_addresses: OrderedDict[int, int] = OrderedDict()
+_addressing = threading.Lock()
 
 
 class Phantom(np.ndarray[Any, Any]):
@@ -47,13 +50,13 @@ class Place:
         if place_of(array) != self:
             return None
         if type(array) is Residual:
-            return _phantom(array.address or next(_made_up), (), None, BYTE)
+            return _phantom(array.address or _made_up(array), (), None, BYTE)
         if not self.is_cuda:
-            return _phantom(next(_made_up), array.shape, None, self._dtype(array.dtype))
+            return _phantom(_made_up(array), array.shape, None, self._dtype(array.dtype))
         dtype, address, strides = array.dtype, array.data.ptr, array.strides
         if dtype.names is None and any(x % real_dtype(dtype).itemsize for x in (address, *strides)):
             raise ValueError(f"a GPU cannot read an array of {dtype} that is not aligned")
-        return _phantom(address or next(_made_up), array.shape, strides, dtype)
+        return _phantom(address or _made_up(array), array.shape, strides, dtype)
 
     def to_host(self, array: Any) -> np.ndarray[Any, Any]:
         """A copy."""
@@ -73,23 +76,10 @@ class Place:
             return self.library.asarray(array)
 
     def _dtype(self, own: Any) -> DType:
-        for dtype, theirs in dtypes_of(self.library, self.device).items():
-            if own == theirs:
+        for dtype in DTYPES:
+            if hasattr(self.library, dtype.name) and own == getattr(self.library, dtype.name):
                 return dtype
         raise TypeError(f"plaingrad cannot compute with arrays of {own}: convert them to float32")
-
-
-@cache
-def dtypes_of(library: Any, device: Any) -> dict[DType, Any]:
-    """A device's own dtype for each of NumPy's. Those that it has come first, and then those for
-    which a narrower one stands in."""
-    offered = library.__array_namespace_info__().dtypes(device=device)
-    found = {x: offered[x.name] for x in DTYPES if x.name in offered}
-    for wide in DTYPES:
-        narrower = [x for x in found if x.kind == wide.kind and x.itemsize < wide.itemsize]
-        if wide not in found and narrower:
-            found[wide] = found[max(narrower, key=lambda x: x.itemsize)]
-    return found
 
 
 @dataclass(eq=False)
@@ -122,6 +112,17 @@ def place_of(thing: Any) -> Place | None:
     if not hasattr(kind, "__array_namespace__") or getattr(thing, "device", None) is None:
         return None
     return Place(thing.__array_namespace__(), thing.device)
+
+
+def _made_up(array: Any) -> int:
+    """An array that a call is given twice has one address, so that its writes are shared."""
+    with _addressing:
+        if id(array) not in _addresses:
+            is_full = len(_addresses) == MOST_ADDRESSES
+            free = _addresses.popitem(last=False)[1] if is_full else SPACING * (len(_addresses) + 1)
+            _addresses[id(array)] = free
+        _addresses.move_to_end(id(array))
+        return _addresses[id(array)]
 
 
 def _phantom(address: int, shape: Any, strides: Any, dtype: DType) -> Phantom:

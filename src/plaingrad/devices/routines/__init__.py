@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from numbers import Integral
 from typing import Any
 
 from plaingrad.devices.routines import factors, fourier, orders, systems
-from plaingrad.devices.routines.namespace import Namespace, Routine, namespace_of
+from plaingrad.devices.routines.namespace import Namespace, Routine
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ops import Foreign, barriers
 from plaingrad.ops.ordering import order
@@ -37,7 +38,8 @@ def routine_for(op: Foreign, attrs: dict[str, Any], xp: Any) -> Callable[..., Se
         return None
 
     def run(*operands: Any) -> Sequence[Any]:
-        device = None if hasattr(xp, "RawModule") else operands[0].device
-        return routine(namespace_of(xp, device), *operands, **attrs)
+        array = next((x for x in operands if not isinstance(x, Integral)), None)
+        device = None if hasattr(xp, "RawModule") else getattr(array, "device", None)
+        return routine(Namespace.of(xp, device), *operands, **attrs)
 
     return run

@@ -4,28 +4,50 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from functools import cache
-from typing import Any
+from typing import Any, Self
 
-from plaingrad.ir import DTYPES
-from plaingrad.placement import dtypes_of
+from plaingrad.ir import DTYPES, DType
 
 # It takes a `Namespace`, and then the operands and attributes of its primitive.
 Routine = Callable[..., Sequence[Any]]
+_NAMES = frozenset(dtype.name for dtype in DTYPES)
 
 
 class Namespace:
-    """It has the library's own functions too. CuPy has no `device`, and uses the current one."""
+    """It has the library's own functions too. CuPy has no `device`, and uses the current one.
+    `dtypes` has the device's dtype for each of NumPy's, or else the widest of that kind."""
 
-    def __init__(self, library: Any, device: Any) -> None:
+    def __init__(self, library: Any, device: Any, offered: frozenset[str]) -> None:
         self.library, self.is_cupy = library, hasattr(library, "RawModule")
         self.here = {} if self.is_cupy else {"device": device}
-        self.dtypes = {x: x for x in DTYPES} if self.is_cupy else dtypes_of(library, device)
+        had = sorted((x for x in DTYPES if x.name in offered), key=lambda x: x.itemsize)
+        widest = {x.kind: x for x in had}
+        self.held = {x: x if x in had else widest[x.kind] for x in DTYPES if x.kind in widest}
+        self.dtypes = {
+            x: held if self.is_cupy else getattr(library, held.name)
+            for x, held in self.held.items()
+        }
+
+    @classmethod
+    def of(cls, library: Any, device: Any) -> Self:
+        """What a device offers may change, as when JAX is told to use 64 bits."""
+        if hasattr(library, "RawModule"):
+            offered = _NAMES
+        elif hasattr(library, "__array_namespace_info__"):
+            offered = frozenset(library.__array_namespace_info__().dtypes(device=device))
+        else:
+            offered = frozenset(name for name in _NAMES if hasattr(library, name))
+        found: Self = _made(cls, library, device, offered)
+        return found
 
     def __getattr__(self, name: str) -> Any:
-        return getattr(self.library, name)
+        return vars(self).setdefault(name, getattr(self.library, name))
+
+    def dtype_of(self, x: Any) -> DType:
+        return next(self.held[dtype] for dtype, own in self.dtypes.items() if x.dtype == own)
 
     def kind(self, x: Any) -> str:
-        return next(dtype.kind for dtype, own in self.dtypes.items() if x.dtype == own)
+        return self.dtype_of(x).kind
 
     def cast(self, x: Any, dtype: Any) -> Any:
         if x.dtype == dtype:
@@ -75,5 +97,5 @@ class Namespace:
 
 
 @cache
-def namespace_of(library: Any, device: Any) -> Namespace:
-    return Namespace(library, device)
+def _made(kind: Any, library: Any, device: Any, offered: frozenset[str]) -> Any:
+    return kind(library, device, offered)
