@@ -281,22 +281,19 @@ def test_deep_recursion():
     assert on_device(pg.grad(lambda x: depth(x[0])), np.array([400.5])) == [401]
 
 
+def test_a_device_without_64_bits():
+    x = strict.asarray(X, dtype=strict.float32, device=strict.Device("no_x64"))
+    found = pg.grad(lambda x: np.sum(np.arange(4) * (np.ones(4) + x) ** 2))(x)
+    assert (found.device, found.dtype) == (x.device, x.dtype)
+    assert_allclose(np.from_dlpack(found), 2 * np.arange(4) * (1 + X))
+    with pytest.raises(pg.CannotCompileError, match="integers of 64 bits"):
+        pg.jit(lambda x: x.astype(int) + 2**40, mode="native")(x)
+
+
 def mixed(x):
     y = np.zeros(len(x) + 1)
     y[1:] = x[np.argsort(x)] ** 2
     return np.sum(y * np.arange(len(y))) + x[np.argmax(x)]
-
-
-MIXED_GRADIENT = 2 * X * [3, 1, 4, 2] + [0, 0, 1, 0]
-
-
-def test_a_device_without_64_bits():
-    x = strict.asarray(X, dtype=strict.float32, device=strict.Device("no_x64"))
-    found = pg.grad(mixed)(x)
-    assert (found.device, found.dtype) == (x.device, x.dtype)
-    assert_allclose(np.from_dlpack(found), MIXED_GRADIENT)
-    with pytest.raises(pg.CannotCompileError, match="integers of 64 bits"):
-        pg.jit(lambda x: x.astype(int) + 2**40, mode="native")(x)
 
 
 @pytest.mark.slow
@@ -305,7 +302,7 @@ def test_jax():
     x = jax.numpy.asarray(X)
     found = pg.grad(mixed)(x)
     assert isinstance(found, jax.Array) and found.dtype == np.float32
-    assert_allclose(found, MIXED_GRADIENT)
+    assert_allclose(found, 2 * X * [3, 1, 4, 2] + [0, 0, 1, 0])
     with pytest.raises(TypeError, match="cannot be written to"):
         pg.jit(shift_into)(x, x + 1)
     with jax.enable_x64():

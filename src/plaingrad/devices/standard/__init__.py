@@ -43,7 +43,7 @@ class Standard(Device):
                     found = interpreter.block(function.body, taken)
                 finally:
                     arguments.write_back()
-                return [x.apart() if type(x) is Buffer else interpreter.decided(x) for x in found]
+                return [x.apart() if type(x) is Buffer else x for x in found]
 
         return Executable(run, [])  # A line that uses the host warns when it first does.
 
