@@ -4,8 +4,10 @@ import contextlib
 from unittest import mock
 
 import numpy as np
+from numpy.testing import assert_allclose
 
-from plaingrad.optimize.grid import spreading, stages, target
+import plaingrad as pg
+from plaingrad.optimize.grid import scans, spreading, stages, target
 from plaingrad.placement import Place
 from plaingrad.stage.moving import _changed, to_host
 from plaingrad.stage.trees import take_apart
@@ -59,7 +61,18 @@ def as_if_large():
     """Small arrays then get many threads, shared totals and the library's products."""
     with (
         mock.patch.multiple(stages, FEWEST_TRIPS=2, MOST_THREADS=12, FAN_IN=3, FEWEST_TERMS=2),
+        mock.patch.multiple(scans, FEWEST_TRIPS=4, SHORTEST_PIECE=2, MOST_PIECES=3),
         mock.patch.multiple(spreading, LONGEST_UNSHARED=3, WARP=2),
         mock.patch.multiple(target, FEWEST_TRIPS=2, MOST_TERMS_IN_NESTS=8),
     ):
         yield
+
+
+def assert_right(cupy, f, x, *others):
+    """The value against NumPy's, and the gradient against differences along three directions."""
+    value, gradient = through(cupy, pg.value_and_grad(f, mode="native"))(x, *others)
+    assert_allclose(value, f(x.copy(), *others), rtol=1e-11)
+    for way in np.random.default_rng(1).normal(size=(3, *x.shape)):
+        ahead, behind = (f(x + step * way, *others) for step in (1e-7, -1e-7))
+        noise = 1e-7 * (abs(value) + np.linalg.norm(gradient))
+        assert_allclose(np.vdot(gradient, way), (ahead - behind) / 2e-7, rtol=1e-6, atol=noise)

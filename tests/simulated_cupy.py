@@ -78,7 +78,7 @@ cuda = SimpleNamespace(
 )
 
 
-class ndarray:  # noqa: N801, as CuPy spells it
+class ndarray:
     __array_ufunc__, __cuda_array_interface__, __hash__ = None, None, None
     device = Device()
 
@@ -141,10 +141,37 @@ def _forwarded(function, *owner):
     return call
 
 
-for _name in "add sub mul truediv floordiv mod pow and or xor matmul".split():
+for _name in [
+    "add",
+    "sub",
+    "mul",
+    "truediv",
+    "floordiv",
+    "mod",
+    "pow",
+    "and",
+    "or",
+    "xor",
+    "matmul",
+]:
     for _way in "", "r":
-        setattr(ndarray, f"__{_way}{_name}__", _forwarded(getattr(np.ndarray, f"__{_way}{_name}__")))
-for _name in "lt le gt ge eq ne neg abs invert getitem setitem len".split():
+        setattr(
+            ndarray, f"__{_way}{_name}__", _forwarded(getattr(np.ndarray, f"__{_way}{_name}__"))
+        )
+for _name in [
+    "lt",
+    "le",
+    "gt",
+    "ge",
+    "eq",
+    "ne",
+    "neg",
+    "abs",
+    "invert",
+    "getitem",
+    "setitem",
+    "len",
+]:
     setattr(ndarray, f"__{_name}__", _forwarded(getattr(np.ndarray, f"__{_name}__")))
 for _kind in bool, int, float, complex:
     setattr(ndarray, f"__{_kind.__name__}__", lambda self, kind=_kind: kind(self.get()))
@@ -222,7 +249,9 @@ def _for_the_cpu(text):
         arguments = ", ".join(f"{type} %a{k}" for k, type in enumerate(types))
         parts.append(_RUNNER.format(name=name, loads="\n".join(loads), arguments=arguments))
     text = re.sub(r"declare i32 @llvm\.nvvm\..*", "", text.replace("ptx_kernel ", ""))
-    text = re.sub(r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"load i32, ptr @\1", text)
+    text = re.sub(
+        r"call i32 @llvm\.nvvm\.read\.ptx\.sreg\.(\w+)\.x\(\)", r"load i32, ptr @\1", text
+    )
     # Only a GPU insists on alignment, so here each claim of it is checked.
     count = itertools.count()
 
@@ -234,7 +263,9 @@ def _for_the_cpu(text):
             f"  call void @note(i64 %rest{number})\n{access[0]}"
         )
 
-    text = re.sub(r"(?m)^  .*(?:load|store|atomicrmw) .*ptr (%v\d+),.*align ([248])$", checked, text)
+    text = re.sub(
+        r"(?m)^  .*(?:load|store|atomicrmw) .*ptr (%v\d+),.*align ([248])$", checked, text
+    )
     registers = [f"@{name} = internal global i32 0" for name in ("tid", "ntid", "ctaid", "nctaid")]
     return "\n".join([text, *registers, _NOTE, *parts]), signatures
 

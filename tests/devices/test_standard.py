@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 import scipy.linalg
 import scipy.special
+from devices.on_strict import PLACE, bring, departures, send
 from numpy.testing import assert_allclose, assert_array_equal
 
 import plaingrad as pg
-from devices.on_strict import PLACE, bring, departures, send
 from plaingrad.errors import DeviceWarning
 from plaingrad.placement import place_of
 

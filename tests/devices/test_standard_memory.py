@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
+from devices.on_strict import PLACE, bring
 from numpy.testing import assert_array_equal
 
-from devices.on_strict import PLACE, bring
 from plaingrad import ops
 from plaingrad.devices.standard.arrays import Arrays
 from plaingrad.devices.standard.buffers import Buffer

@@ -6,11 +6,11 @@ import warnings
 
 import numpy as np
 import pytest
+from devices.on_strict import bring, departures, send
 
 import plaingrad as pg
 from acceptance import checks, oracle
 from acceptance.test_programs import CASES
-from devices.on_strict import bring, departures, send
 from plaingrad.stage.moving import to_host
 
 QUICK = ("numpy_library.",)
@@ -40,7 +40,9 @@ def on_device(case, record_property):
             found = function(*sent)
         kinds = pg.DeviceWarning, pg.FallbackWarning
         reasons = {str(x.message).partition("\n")[0] for x in said if x.category in kinds}
-        record_property("way", (sorted(reasons), {k: v for k, v in counts.items() if k not in ("bool", "int")}))
+        record_property(
+            "way", (sorted(reasons), {k: v for k, v in counts.items() if k not in ("bool", "int")})
+        )
         return bring((found, sent))
 
     return call

@@ -42,7 +42,9 @@ class Buffer:
     def view(self, offset: int, shape: Any, strides: Any, dtype: DType) -> Any:
         if 0 in shape:
             return self.cupy.empty(tuple(shape), dtype)
-        return self.cupy.ndarray(tuple(shape), dtype, memptr=self.pointer + offset, strides=tuple(strides))
+        return self.cupy.ndarray(
+            tuple(shape), dtype, memptr=self.pointer + offset, strides=tuple(strides)
+        )
 
     def bytes(self, start: int = 0, end: int | None = None) -> Any:
         return self.view(start, ((self.size if end is None else end) - start,), (1,), BYTE)
@@ -83,9 +85,7 @@ def buffers_of(cupy: Any, arguments: Sequence[Any]) -> list[Any]:
         elif not layout.size:
             found[k] = Buffer.new(cupy, 0)
         elif array is layout:
-            found[k] = Buffer.holding(
-                cupy, np.frombuffer(ctypes.string_at(low, high - low), BYTE)
-            )
+            found[k] = Buffer.holding(cupy, np.frombuffer(ctypes.string_at(low, high - low), BYTE))
         else:
             memory = array.data.mem
             found[k] = Buffer(cupy, cupy.cuda.MemoryPointer(memory, low - memory.ptr), high - low)

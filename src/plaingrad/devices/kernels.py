@@ -36,7 +36,12 @@ def to_kernels(
     lower = partial(optimize.lower, target=Grid(zero_wins=True))
     function = run(function, lower, *optimize.FOR_GRID, is_lowered=True)
     slow = slow_lines(function)
-    passes: list[optimize.Pass] = [*optimize.FUSE, partial(expand, zero_wins=True), without_libraries, *optimize.TIDY]
+    passes: list[optimize.Pass] = [
+        *optimize.FUSE,
+        partial(expand, zero_wins=True),
+        without_libraries,
+        *optimize.TIDY,
+    ]
     passes += [partial(mark_accesses, alignments=known), share_totals, optimize.remove_dead_code]
     return run(function, *passes, offload, is_lowered=True), constants.arrays, slow
 

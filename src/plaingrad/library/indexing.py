@@ -120,7 +120,8 @@ def true_positions(mask: Array) -> list[Array]:
 
     def scan(index: list[Value], filled: Value) -> Sequence[Value]:
         if len(index) < len(shape):
-            return ir.repeat(shape[len(index)], [filled], lambda i, n: scan([*index, i], n))
+            length = shape[len(index)]
+            return ir.repeat(length, [filled], lambda i, n: scan([*index, i], n), independent=True)
 
         def keep() -> list[Value]:
             for i, array in zip(index, found, strict=True):

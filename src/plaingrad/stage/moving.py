@@ -10,13 +10,14 @@ import numpy as np
 
 from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError
+from plaingrad.ir import Function
 from plaingrad.placement import Place, Residual, place_of
 from plaingrad.stage.outside import Outside
 from plaingrad.stage.sharing import first_write
 from plaingrad.stage.trees import item_of, rebuilder
 
 
-def require_one_place(outside: Outside, buffers: Buffers) -> None:
+def require_one_place(outside: Outside) -> None:
     """NumPy's arrays may be among the function's own constants, which are then sent along."""
     arrays = outside.arrays.imported
     first = next((x.input for x in arrays if x.input.place), None)
@@ -29,10 +30,16 @@ def require_one_place(outside: Outside, buffers: Buffers) -> None:
                 f"{input.source} is on {input.place or 'the host'}, but {first.source} is on "
                 f"{first.place}. Move one of them, so that all the arrays of a call are together."
             )
-        if input.place is None and buffers.is_written(array.actual.buffer):
+
+
+def require_no_host_writes(function: Function, outside: Outside) -> None:
+    """For a transform whose writes reach the caller, as they could not from a device."""
+    buffers, place = Buffers(function), outside.interface.place
+    for array in outside.arrays.imported if place else ():
+        if array.input.place is None and buffers.is_written(array.actual.buffer):
             raise CannotCompileError(
-                f"cannot compile a write to {input.source}, which is on the host, in a function "
-                f"that runs on {first.place}",
+                f"cannot compile a write to {array.input.source}, which is on the host, in a "
+                f"function that runs on {place}",
                 "Move that array to the device.",
                 first_write(buffers, array),
             )

@@ -91,7 +91,7 @@ def _stage_until_settled(
         elif (found := settle_overlaps(staged.outside, buffers)).places.keys() - sharing.places:
             sharing = found
         else:
-            require_one_place(staged.outside, buffers)
+            require_one_place(staged.outside)
             _keep_changed_objects_apart(staged.outside)
             keep_tables_current(staged.outside, buffers)
             _drop_notes(staged.function)

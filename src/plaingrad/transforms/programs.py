@@ -21,7 +21,7 @@ from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.black_boxes import is_learning
 from plaingrad.stage.heap import DEAD
-from plaingrad.stage.moving import from_host, to_host
+from plaingrad.stage.moving import from_host, require_no_host_writes, to_host
 from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.results import Results
@@ -118,6 +118,8 @@ class Transform:
 
     def program(self, request: Call, history: History, allowance: Allowance) -> Program:
         staged = stage(replace(request, through=self.apply), history, plan_results)
+        if self.writes:
+            require_no_host_writes(staged.function, staged.outside)
         changes_objects = bool(staged.outside.heap.outside_changes)
         if changes_objects and staged.has_effects:
             raise CannotCompileError(

@@ -17,7 +17,7 @@ from plaingrad.analysis.loops import accesses_in
 from plaingrad.analysis.polynomials import polynomial, terms_of
 from plaingrad.ir import Block, Const, Dim, Node, Rewriter, Value
 from plaingrad.ops import Growth, Kernel, Region
-from plaingrad.optimize.grid.stages import pieces_of
+from plaingrad.optimize.grid.chains import pieces_of
 
 LARGEST_ON_STACK, STACK_BUDGET = 512, 2048  # a GPU sets this aside for every thread that it holds
 # Its details are the number of the growth, or -1 for the room, and the bytes that were wanted.

@@ -7,21 +7,21 @@ trips are independent. A nest becomes one loop, so that all of its levels have t
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from functools import partial
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips, likely_steps
 from plaingrad.analysis.dependence import footprint
 from plaingrad.analysis.loops import are_sums, is_callers
-from plaingrad.ir import LOOP, Block, Function, Node, Rewriter, Value
-from plaingrad.optimize.grid import stages
-from plaingrad.optimize.grid.stages import Shares, pieces_of, unravelled
+from plaingrad.ir import LOOP, Block, Function, Node, Value
+from plaingrad.optimize.grid import scans, stages
+from plaingrad.optimize.grid.chains import Chain, Flattener, pieces_of
+from plaingrad.optimize.grid.stages import Shares
 
 FEWEST_STEPS = 512  # of a loop with few trips that is worth a launch
 LONGEST_UNSHARED = 128  # terms of a total for one thread, while there are threads to spare
 WARP = 32  # threads that load together
-Chain = list[Node]  # loops, each of which is all that the one before it does
 
 
 def spread(function: Function) -> Function:
@@ -59,11 +59,12 @@ def _trips(chain: Chain) -> int:
     return math.prod(map(ir.likely_trips, chain))
 
 
-class _Spreader(Rewriter):
+class _Spreader(Flattener):
     def __init__(self, buffers: Buffers) -> None:
         super().__init__()
         self.buffers = buffers
         self.chains: dict[Node, Chain] = {}
+        self.scans: dict[Node, Chain] = {}
         self.shares: dict[Node, tuple[Shares, Value]] = {}  # of inner loops, with which is meant
         self._facts: dict[Node, Trips] = {}
 
@@ -81,15 +82,24 @@ class _Spreader(Rewriter):
         for node in block.nodes:
             if self._is_free(node) and self._pays(chain := self._chain(node)):
                 self.chains[node] = chain
-                continue
-            for inner in node.blocks:
-                self.plan(inner)
+            elif (
+                self._is_scan(node)
+                and _trips(chain := self._chain(node, self._is_scan)) >= scans.FEWEST_TRIPS
+            ):
+                self.scans[node] = chain
+            else:
+                for inner in node.blocks:
+                    self.plan(inner)
 
-    def _chain(self, loop: Node) -> Chain:
-        chain = [loop]
+    def _is_scan(self, node: Node) -> bool:
+        is_ours = node.op is LOOP and not node.attrs.get("is_users")
+        return is_ours and bool(scans.running_totals(self._of(node)))
+
+    def _chain(self, loop: Node, fits: Callable[[Node], bool] | None = None) -> Chain:
+        chain, fits = [loop], fits or self._is_free
         while nodes := (body := chain[-1].blocks[0]).nodes:
             *before, inner = nodes
-            if not (self._is_free(inner) and loop.block.sees(inner.operands[0])):
+            if not (fits(inner) and loop.block.sees(inner.operands[0])):
                 break
             is_passed = [*inner.operands[2:], *inner.results[1:]] == [
                 *body.params[1:],
@@ -118,29 +128,6 @@ class _Spreader(Rewriter):
         is_long = trips > 1 and likely_steps(chain[0]) >= FEWEST_STEPS
         return trips >= stages.FEWEST_TRIPS or is_long
 
-    def _count(self, chain: Chain) -> Value:
-        return math.prod(self._lengths(chain), start=ir.as_value(1))
-
-    def _lengths(self, chain: Chain) -> list[Value]:
-        return [ops.maximum(self[loop.operands[0]], 0) for loop in chain]
-
-    def _enter(self, chain: Chain, number: Value, until: Node | None = None) -> None:
-        """Emits what a trip does in each level before it comes to the next, or to `until`."""
-        index = unravelled(number, ir.as_shape(self._lengths(chain)))
-        for loop, position, end in zip(chain, index, [*chain[1:], until], strict=True):
-            (body,) = loop.blocks
-            self.new[body.params[0]] = position
-            for node in body.nodes[: body.nodes.index(end)] if end else ():
-                with ir.placed(node.position):
-                    self.visit(node)
-
-    def _trip(self, chain: Chain, number: Value, *carried: Value) -> list[Value]:
-        (body,) = chain[-1].blocks
-        self._enter(chain, number)
-        self.bind(body.params[1:], carried)
-        self.fill(body)
-        return self.each(body.yields[1:])
-
     def visit_loop(self, node: Node) -> None:
         initial = self.each(node.operands[2:])
         if node in self.shares:
@@ -148,17 +135,19 @@ class _Spreader(Rewriter):
             found = shares.collect(number, initial)
         elif chain := self.chains.get(node):
             found = self._in_parallel(chain, initial)
+        elif chain := self.scans.get(node):
+            found = scans.in_pieces(self, chain, self._of(node), initial)
         else:
             super().visit_loop(node)
             return
-        self.bind(node.results, [*self._lengths([node]), *found])
+        self.bind(node.results, [*self.lengths([node]), *found])
 
     def _in_parallel(self, chain: Chain, initial: Sequence[Value]) -> list[Value]:
         shared = self._share_inner_totals(chain)
 
         def trip(number: Value, *carried: Value) -> list[Value]:
             self.shares |= {loop: (shares, number) for loop, shares in shared.items()}
-            return self._trip(chain, number, *carried)
+            return self.trip(chain, number, *carried)
 
         attrs = {
             name: True
@@ -167,7 +156,7 @@ class _Spreader(Rewriter):
             if x.attrs.get(name)
         }
         return ir.repeat(
-            self._count(chain),
+            self.count(chain),
             initial,
             trip,
             parallel=True,
@@ -193,7 +182,7 @@ class _Spreader(Rewriter):
             return {}
         if self._of(loop).can_fail or reads & self._of(chain[0]).written:
             return {}
-        kept, count, is_dense = self._count(chain), self._count(inner), self._is_dense(inner[-1])
+        kept, count, is_dense = self.count(chain), self.count(inner), self._is_dense(inner[-1])
         if ops.bounds(count)[1] <= LONGEST_UNSHARED:
             return {}
         spare = ops.maximum(stages.MOST_THREADS // ops.maximum(kept, 1), WARP if is_dense else 1)
@@ -204,8 +193,8 @@ class _Spreader(Rewriter):
             return {}
 
         def terms(number: Value) -> partial[list[Value]]:
-            self._enter(chain, number, until=loop)
-            return partial(self._trip, inner)
+            self.enter(chain, number, until=loop)
+            return partial(self.trip, inner)
 
         shares = Shares(
             self._of(loop).combiners, [x.dtype for x in loop.results[1:]], ir.as_dim(kept)

@@ -12,6 +12,7 @@ from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips
 from plaingrad.ir import LOOP, Dim, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
+from plaingrad.optimize.grid.chains import pieces_of, unravelled
 
 FEWEST_TRIPS = 32  # of a light loop that is worth a launch
 MOST_THREADS = 2**17  # enough to keep the memory of a large GPU busy
@@ -19,20 +20,6 @@ FAN_IN, FEWEST_TERMS = 64, 16  # for one thread: of a later stage at most, of th
 
 # Given the number of a total, it gives what takes the number of a term and the totals so far.
 Terms = Callable[[Value], Callable[..., Sequence[Value]]]
-
-
-def unravelled(number: Value, lengths: Sequence[Dim]) -> tuple[Value, ...]:
-    """With no remainders, so that the offset into a dense array is again a multiple of `number`."""
-    index: list[Value] = []
-    for length in reversed(lengths[1:]):
-        rest = number // length
-        index.insert(0, number - rest * length)
-        number = rest
-    return number, *index
-
-
-def pieces_of(count: Dim, size: Dim) -> Value:
-    return ir.as_value(count + size - 1) // size
 
 
 class Shares:
@@ -71,7 +58,7 @@ class Shares:
             piece, number = (
                 unravelled(index, shape[::-1])[::-1] if is_dense else unravelled(index, shape)
             )
-            step, neutral = terms(number), list(map(_neutral, self.combiners, self.dtypes))
+            step, neutral = terms(number), list(map(neutral_of, self.combiners, self.dtypes))
             found = ir.repeat(
                 pieces_of(count - piece, pieces),
                 neutral,
@@ -85,7 +72,7 @@ class Shares:
         self.tables = tables
 
 
-def _neutral(op: ops.Elementwise, dtype: ir.DType) -> Value:
+def neutral_of(op: ops.Elementwise, dtype: ir.DType) -> Value:
     if op is ops.maximum or op is ops.minimum:
         return ops.identity(op, dtype)
     if op is ops.bitwise_and:

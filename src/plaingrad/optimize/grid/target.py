@@ -13,7 +13,8 @@ from plaingrad.ir import Const, Node, Rewriter, Value
 from plaingrad.ops import Access, Region
 from plaingrad.optimize import fusion, nests
 from plaingrad.optimize.fusion import Index, Lazy, Leaf
-from plaingrad.optimize.grid.stages import FEWEST_TRIPS, unravelled
+from plaingrad.optimize.grid.chains import unravelled
+from plaingrad.optimize.grid.stages import FEWEST_TRIPS
 from plaingrad.optimize.lower import Fill, Target
 from plaingrad.optimize.products import terms_of
 from plaingrad.optimize.schedules import Axis
@@ -125,7 +126,9 @@ class _Scatter:
         winners = ops.fresh_region(ir.ArrayType(ir.BOOL, self.shape))
         if dtype.itemsize < 8:
             count = math.prod(self.shape, start=ir.as_value(1))
-            ops.give_up_unless(ops.less(count, 2**32), "cannot compile an assignment to so many indices")
+            ops.give_up_unless(
+                ops.less(count, 2**32), "cannot compile an assignment to so many indices"
+            )
 
         def claim(place: Region, index: Index, number: Value, is_first: bool = False) -> None:
             place, own = place._replace(dtype=dtype), ops.convert(number, dtype=dtype)
