@@ -63,7 +63,7 @@ def test_each_transform():
     assert_allclose(on_device(pg.hessian(cubes), X), np.diag(6 * X))
     assert_allclose(on_device(pg.jacobian(np.cumsum), X), np.tri(4))
     assert_allclose(on_device(pg.vmap(pg.grad(cubes)), np.stack([X, v])), [3 * X**2, 3 * v**2])
-    assert_allclose(on_device(lambda x, v: pg.hvp(cubes, (x,), (v,)), X, v), [6 * X * v])
+    assert_allclose(on_device(pg.hvp(cubes), X, v), 6 * X * v)
     assert_allclose(on_device(lambda x, v: pg.jvp(cubes, (x,), (v,)), X, v)[1], 3 * X**2 @ v)
 
 
@@ -256,6 +256,18 @@ def test_bytes_seen_as_another_dtype_are_left_to_the_eager_tier():
         found = pg.grad(f)(send(X))
     assert place_of(found) == PLACE
     assert_array_equal(bring(found), [1, 1, 3, 4])
+
+
+def test_a_function_that_jit_cannot_compile_still_writes_to_the_device():
+    def f(x):
+        x[...] = np.arange(4).view(np.int32)[::2] * x
+        return np.sin(x)
+
+    x = send(X)
+    with pytest.warns(pg.FallbackWarning):
+        found = pg.jit(f)(x)
+    assert place_of(found) == PLACE
+    assert_array_equal(bring((x, found)), [X * np.arange(4), np.sin(X * np.arange(4))])
 
 
 def stepped(x):

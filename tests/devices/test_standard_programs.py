@@ -1,21 +1,37 @@
 """Every acceptance program is right on a device that NumPy cannot read, and keeps its data there.
-
-Each test records which way its program went, as the property "way"."""
+Only flags and integers may leave it, and results that are numbers of Python."""
 
 import warnings
 
 import numpy as np
 import pytest
-from devices.on_strict import bring, departures, send
 
 import plaingrad as pg
 from acceptance import checks, oracle
 from acceptance.test_programs import CASES
+from devices.on_strict import bring, departures, send
 from plaingrad.stage.moving import to_host
 
 QUICK = ("numpy_library.",)
 # The standard's arrays have no layout, so they pass for C-ordered ones.
 NEEDS_LAYOUT = ("mutation_and_views.fortran_reversed_and_read_only_inputs",)
+# It writes to a global array, which is on the host.
+FALL_BACK = ("known_pitfalls_python.gradient_through_a_global_buffer",)
+# They need a rare special function, a solver of SciPy's, an exact sum, or the bits of a float.
+USE_THE_HOST = (
+    "numpy_library.compiled_library_called_on_constants_in_a_loop",
+    "numpy_library.log_densities_from_scipy_stats",
+    "numpy_library.matrix_exponential_and_lu",
+    "numpy_library.special_functions",
+    "numpy_library.triangular_banded_and_cholesky_solves",
+    "research_earth.ocean_warming_fit",
+    "research_earth.wind_turbine_power",
+    "research_economics.garch_with_leverage",
+    "research_finance_control.active_suspension_lqg",
+    "research_fluids.heat_through_a_wall",
+    "research_series_and_sound.matched_field_mismatch",
+    "research_structures.kriging_restricted_likelihood",
+)
 
 each_program = pytest.mark.parametrize(
     "case",
@@ -38,11 +54,14 @@ def on_device(case, record_property):
         with warnings.catch_warnings(record=True) as said, departures() as counts:
             warnings.simplefilter("always")
             found = function(*sent)
-        kinds = pg.DeviceWarning, pg.FallbackWarning
-        reasons = {str(x.message).partition("\n")[0] for x in said if x.category in kinds}
-        record_property(
-            "way", (sorted(reasons), {k: v for k, v in counts.items() if k not in ("bool", "int")})
-        )
+        kinds = {x.category for x in said}
+        record_property("warnings", sorted({str(x.message).partition("\n")[0] for x in said}))
+        assert pg.FallbackWarning not in kinds or not case.native or case.name in FALL_BACK
+        assert pg.DeviceWarning not in kinds or case.name in USE_THE_HOST
+        if not kinds & {pg.DeviceWarning, pg.FallbackWarning}:
+            leaves = oracle.leaves((found, sent))
+            handed_out = sum(type(leaf) in (float, complex) for _, leaf in leaves)
+            assert not counts["array"] and counts["float"] + counts["complex"] <= handed_out
         return bring((found, sent))
 
     return call

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad import limits
+from plaingrad import limits, ops
 from plaingrad.analysis import Buffers
 from plaingrad.devices.device import Device, Executable, Given, NDArray
 from plaingrad.devices.standard.arguments import Arguments
@@ -48,5 +48,9 @@ class Standard(Device):
         return Executable(run, [])  # A line that uses the host warns when it first does.
 
     def show(self, buffer: Any, offset: int, shape: Any, strides: Any, dtype: DType) -> Any:
-        with np.errstate(all="ignore"):
-            return buffer.xp.sent(buffer.read(Layout(offset, tuple(shape), tuple(strides), dtype)))
+        layout = Layout(offset, tuple(shape), tuple(strides), dtype)
+        try:
+            with np.errstate(all="ignore"):
+                return buffer.xp.sent(buffer.read(layout))
+        except ops.Failed as failed:  # It does not fit the device's integers.
+            raise failed.failure.make() from None
