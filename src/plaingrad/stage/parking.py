@@ -172,7 +172,7 @@ class _Resolver:
 
     def resolve(self, node: Node) -> None:
         if node.op is ops.ALLOC and node.result in self.pools and node.result not in self.starts:
-            node.op, node.attrs = ops.EXTEND, {"zeroed": node.attrs["zeroed"]}
+            node.op, node.attrs = ops.EXTEND, {"zeroed": node.attrs["zeroed"], "is_tape": False}
             node.operands = self.pools[node.result], _aligned(node.operands[0])
         elif node.op is ADDRESS:
             node.op, node.operands = ir.Op.named["add"], (node.operands[0], ir.as_value(0))
