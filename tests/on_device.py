@@ -9,7 +9,7 @@ from numpy.testing import assert_allclose
 import plaingrad as pg
 from plaingrad.optimize.grid import scans, spreading, stages, target
 from plaingrad.placement import Place
-from plaingrad.stage.moving import _changed, to_host
+from plaingrad.stage.moving import changed, to_host
 from plaingrad.stage.trees import take_apart
 
 
@@ -20,16 +20,18 @@ def sent(nest, cupy):
     def send(array):
         if type(array) is not np.ndarray or array.dtype.kind not in "biufcV":
             return array
+        if not array.size:
+            return cupy.empty(array.shape, array.dtype)
         root = array
         while isinstance(root.base, np.ndarray):
             root = root.base
         if id(root) not in roots:
             contents = np.frombuffer(root.tobytes("A"), np.uint8)
             roots[id(root)] = Place(cupy, 0).from_host(contents).data
-        start = roots[id(root)] + (array.ctypes.data - root.ctypes.data) * bool(array.size)
+        start = roots[id(root)] + (array.ctypes.data - root.ctypes.data)
         return cupy.ndarray(array.shape, array.dtype, memptr=start, strides=array.strides)
 
-    return _changed(nest, send)
+    return changed(nest, send)
 
 
 def through(cupy, function):
@@ -38,7 +40,7 @@ def through(cupy, function):
     def call(*args):
         theirs = sent(args, cupy)
         try:
-            return _changed(to_host(function(*theirs))[0], _as_scalar)
+            return changed(to_host(function(*theirs))[0], _as_scalar)
         finally:
             ours, back = (take_apart(x, _is_array)[1] for x in (args, to_host(theirs)[0]))
             for array, contents in zip(ours, back, strict=False):

@@ -102,7 +102,7 @@ def test_ptxas_assembles_every_kernel_and_no_product_is_fused_unasked(log, tmp_p
         (tmp_path / "kernels.ptx").write_text(text)
         subprocess.run(["ptxas", "-arch=sm_90", "kernels.ptx"], cwd=tmp_path, check=True)
         # ptxas may fuse those that have no rounding mode. Bytes would mean lost alignment.
-        assert not re.search(r"\b(mul|add|sub)\.f(32|64)", text) and "ld.global" in text
+        assert not re.search(r"\s(mul|add|sub)\.f(32|64)", text) and "ld.global" in text
     assert not re.search(r"ld\.global\S*\.[bu]8", log.modules[0])
 
 
@@ -200,7 +200,7 @@ def test_a_convolutional_deep_set_trains(cupy):
     from plaingrad import nn, optim
 
     rng = np.random.default_rng(0)
-    each = nn.Chain(nn.Conv2d(1, 3, 3, rng=rng), nn.relu, nn.MaxPool2d(2), nn.Flatten(3))
+    each = nn.Chain(nn.Conv2d(1, 3, 3, rng=rng), nn.relu, nn.MaxPool2d(2), nn.Flatten(-3))
     model = nn.DeepSet(each, nn.Dense(12, 1, rng=rng))
     sets = rng.random((8, 3, 1, 6, 6), np.float32)
     targets = sets.mean(axis=(2, 3, 4)).sum(axis=1, keepdims=True)

@@ -99,6 +99,21 @@ def test_what_cannot_compile_runs_on_copies_and_comes_back(cupy):
     assert_array_equal(gradient.get(), 2 * WEIGHTS**2)
 
 
+def test_jit_keeps_the_writes_and_changes_that_come_before_an_error(cupy):
+    def f(model, x):
+        model.weights[0] = 7
+        model.scale, model.extra = 3.0, x * 2
+        if x[1] > 0:
+            raise KeyError("late")
+
+    model = Model(1.0, cupy.asarray(WEIGHTS))
+    weights = model.weights
+    with pytest.raises(KeyError, match="late"):
+        pg.jit(f)(model, cupy.asarray(WEIGHTS))
+    assert (model.weights is weights, float(weights[0]), model.scale) == (True, 7, 3)
+    assert_array_equal(model.extra.get(), 2 * WEIGHTS)
+
+
 def test_prints_and_draws_happen_once(cupy, capsys):
     def f(x, rng):
         print(x[:2])

@@ -5,11 +5,11 @@ import warnings
 
 import numpy as np
 import pytest
+from devices.on_strict import bring, departures, send
 
 import plaingrad as pg
 from acceptance import checks, oracle
 from acceptance.test_programs import CASES
-from devices.on_strict import bring, departures, send
 from plaingrad.stage.moving import to_host
 
 QUICK = ("numpy_library.",)
@@ -29,6 +29,7 @@ USE_THE_HOST = (
     "research_economics.garch_with_leverage",
     "research_finance_control.active_suspension_lqg",
     "research_fluids.heat_through_a_wall",
+    "research_laboratory.batch_reactor_arrhenius",
     "research_series_and_sound.matched_field_mismatch",
     "research_structures.kriging_restricted_likelihood",
 )

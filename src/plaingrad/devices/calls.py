@@ -39,7 +39,10 @@ def compile_for(
         for x, own in zip(params, function.body.params, strict=True)
         if x in inputs
     }
-    yields = list(function.body.yields)
+    # `grad` computes a value that it does not give.
+    yields = [
+        x if x.is_buffer or x.type == ir.INDEX else ir.as_value(0) for x in function.body.yields
+    ]
     with ir.extending(function):
         for part in _parts(plan):
             if isinstance(part, NumberResult):

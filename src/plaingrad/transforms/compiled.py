@@ -152,7 +152,6 @@ class Versions:
         # The version must not keep the example alive.
         is_repeatable, catches_at = program.is_repeatable, program.staged.catches_at
         writes, leaves_no_trace = self.transform.writes, program.leaves_no_trace
-        is_on_host = isinstance(binary, Binary)
 
         def on_failure(failed: ops.Failed) -> Callee:
             error = failed.failure.make(*failed.details)
@@ -162,7 +161,7 @@ class Versions:
                 raise with_user_frames(error, failed.position)
             if isinstance(error, CannotCompileError) and is_repeatable:
                 return self.fall_back(error)
-            if is_repeatable and writes and is_on_host:
+            if is_repeatable and writes:
                 # Python makes the writes that come before the error, and then raises it.
                 return self._hand_over()
             if failed.is_out_of_turn and leaves_no_trace and not self._fails_in_turn:

@@ -7,8 +7,8 @@ from typing import Any
 
 from plaingrad.library.derivatives import differentiator
 from plaingrad.records import dataclass
+from plaingrad.stage.moving import call_on_host
 from plaingrad.transforms.compiled import Mode
-from plaingrad.transforms.offloading import call_plainly
 from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.transformed import Transformed, runs_inside, transformed
 
@@ -31,4 +31,4 @@ class _Jit(Transform):
         return differentiator().invoke(function, args, kwargs)
 
     def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
-        return call_plainly(function, args, kwargs)
+        return call_on_host(function, args, kwargs)

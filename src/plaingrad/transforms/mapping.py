@@ -19,6 +19,7 @@ from plaingrad.records import dataclass
 from plaingrad.stage.carrying import stage_loop
 from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import STAGING
+from plaingrad.stage.moving import call_on_host
 from plaingrad.stage.trees import Branch, Outline, Path, item_of, laid_open, rebuilder, take_apart
 from plaingrad.transforms.compiled import Mode
 from plaingrad.transforms.programs import Callee, Transform
@@ -78,7 +79,7 @@ class _Map(Transform):
     writes = True
 
     def uncompiled(self, function: Callee, /, *args: Any, **kwargs: Any) -> Any:
-        return self.apply(function, args, kwargs)
+        return call_on_host(self.apply, (function, args, kwargs), {})
 
     def apply(self, function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
         tier, axes = DIFFERENTIATOR.get(), (self.in_axes, 0)

@@ -2,13 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 
-from plaingrad.placement import place_of
 from plaingrad.records import dataclass
-from plaingrad.stage.moving import from_host
 from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.programs import Callee, Program, may_restart_in
 
@@ -23,27 +21,6 @@ def allowance_for(program: Program, allowance: Allowance) -> Allowance:
     if not room or allowance.budget is None:
         return allowance
     return replace(allowance, budget=min(allowance.budget, room // 2))
-
-
-def call_plainly(function: Callee, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-    """NumPy's functions hand CuPy's arrays over to CuPy, but need copies of the standard's. Arrays
-    in containers are left as they are, since the function may change a container."""
-    given = {id(x): (x, at) for x in (*args, *kwargs.values()) if (at := place_of(x))}
-    place = next((at for _, at in given.values()), None)
-    if place is None or place.is_cuda or any(at != place for _, at in given.values()):
-        return function(*args, **kwargs)
-    copies = {key: place.to_host(array) for key, (array, _) in given.items()}
-    before = {key: copy.tobytes() for key, copy in copies.items()}
-    try:
-        found = function(
-            *[copies.get(id(x), x) for x in args],
-            **{name: copies.get(id(x), x) for name, x in kwargs.items()},
-        )
-    finally:
-        for key, (array, _) in given.items():
-            if copies[key].tobytes() != before[key]:
-                array[...] = place.from_host(copies[key])
-    return from_host(found, place)
 
 
 def _device(program: Program) -> Device | None:

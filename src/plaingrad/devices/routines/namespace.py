@@ -37,7 +37,7 @@ class Namespace:
             offered = frozenset(library.__array_namespace_info__().dtypes(device=device))
         else:
             offered = frozenset(name for name in _NAMES if hasattr(library, name))
-        found: Self = _made(cls, library, device, offered)
+        found: Self = _made(cls, library, device, offered)  # type: ignore[arg-type]
         return found
 
     def __getattr__(self, name: str) -> Any:

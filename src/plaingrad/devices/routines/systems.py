@@ -104,7 +104,7 @@ def _scaled_and_squared(xp: Namespace, a: Any) -> Any:
     even, odd = (sum(c * x for c, x in zip(_PADE[k::2], powers, strict=True)) for k in (0, 1))
     odd = a @ odd
     found = _solution(xp, even - odd, even + odd)[0]
-    for done in range(int(xp.max(halvings))):
+    for done in range(int(xp.cast(xp.max(halvings), xp.int32))):
         found = xp.where(halvings > done, found @ found, found)
     return found
 

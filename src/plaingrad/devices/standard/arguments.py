@@ -64,7 +64,7 @@ def _constant(xp: Arrays, array: NDArray) -> Buffer:
     if array.flags.forc:
         flat = array.ravel("K").view(dtype)
     else:
-        steps = zip(np.indices(array.shape, sparse=True), array.strides, strict=True)
+        steps: Any = zip(np.indices(array.shape, sparse=True), array.strides, strict=True)
         offsets = array.ctypes.data - low + sum(index * stride for index, stride in steps)
         flat = np.zeros(buffer.size // dtype.itemsize, dtype)
         for k, part in enumerate((array.real, array.imag)[: array.itemsize // dtype.itemsize]):

@@ -11,7 +11,7 @@ from plaingrad.analysis.buffers import may_overlap
 from plaingrad.devices.device import NDArray
 from plaingrad.devices.standard.arrays import Arrays
 from plaingrad.errors import CannotCompileError
-from plaingrad.ir import BYTE, DType, Function, Node, Value, real_dtype
+from plaingrad.ir import BYTE, COMPLEX128, DType, Function, Node, Value, real_dtype
 from plaingrad.ops import Region
 from plaingrad.placement import Phantom
 
@@ -49,8 +49,9 @@ def _is_tail(region: Region) -> bool:
     if region.dtype != BYTE or len(region.shape) != 1 or not isinstance(region.offset, Value):
         return False
     (length,) = region.shape
-    is_rest = isinstance(length, Value) and ops.bounds(length)[1] < 16
-    return is_rest and ops.affine(region.offset).terms.get(length) == -1
+    if isinstance(length, int) or ops.bounds(length)[1] >= COMPLEX128.itemsize:
+        return False
+    return ops.affine(region.offset).terms.get(length) == -1
 
 
 def _may_be_residual(example: NDArray) -> bool:
