@@ -1,13 +1,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 EXAMPLES := relax_chain layered_earth bouncing_ball set_model struct_model
+APPLICATIONS := ode_fit eight_schools earth_posterior digit_sums learned_throw particles
 
 MINUTES ?= 10
 
-.PHONY: demo test fuzz fuzz-proof lint bench
+.PHONY: demo examples test gpu fuzz fuzz-proof lint bench
 
 demo: .venv/installed
 	@set -e; for example in $(EXAMPLES); do $(BIN)/python examples/$$example.py; echo; done
+
+examples: .venv/installed-dev
+	@set -e; for example in $(APPLICATIONS); do $(BIN)/python examples/$$example.py; echo; done
+
+# In an environment that has CuPy, JAX and PyTorch for the GPU at hand, and pytest.
+gpu:
+	PYTHONPATH=src $(PYTHON) -c "import cupy; cupy.cuda.Device().synchronize()"
+	PYTHONPATH=src $(PYTHON) -m pytest -m gpu tests/devices/test_[klp]*.py
+	PYTHONPATH=src $(PYTHON) benchmarks/gpu.py
 
 test: .venv/installed-dev
 	$(BIN)/pytest -n 2

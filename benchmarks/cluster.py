@@ -6,16 +6,11 @@ Needs plaingrad[dask], and two idle cores. Each worker has one thread, and the t
 turns. The loss is that of a regression on a sum of sines, so it is bound by arithmetic.
 """
 
-# ruff: noqa: E402
 from __future__ import annotations
 
 import os
-import sys
 import time
 from contextlib import ExitStack
-
-# Dask would take `sparse.py`, beside this file, for the package of that name.
-sys.path[:] = [x for x in sys.path if not os.path.isfile(os.path.join(x, "sparse.py"))]
 
 import dask
 import dask.array as da

@@ -10,6 +10,7 @@ import numpy as np
 
 from plaingrad.library.tracers import Tracer
 from plaingrad.library.values import as_array, is_weak
+from plaingrad.placement import place_of
 from plaingrad.stage.instances import is_excluded
 from plaingrad.stage.packing import ends_in_excluded, is_differentiable
 from plaingrad.stage.trees import (
@@ -104,6 +105,9 @@ def _paths(outline: Outline, path: tuple[Any, ...]) -> Iterator[tuple[Any, ...]]
 
 def ravel(leaves: Iterable[Any]) -> np.ndarray[Any, Any]:
     """One vector of float64, in which a complex number is its two parts side by side."""
+    leaves = list(leaves)
+    if place := next(filter(None, map(place_of, leaves)), None):
+        raise TypeError(f"fitting and sampling run on the host, and a parameter is on {place}")
     parts = [np.ravel(part) for leaf in leaves for part in _fields(np.asarray(leaf))]
     wide = [x.astype(complex).view(float) if x.dtype.kind == "c" else x for x in parts]
     return np.concatenate([np.empty(0), *wide], dtype=float)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 import threading
 from collections import OrderedDict
+from collections.abc import Callable
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -91,15 +92,17 @@ class Residual:
     address: int = 0
 
 
-@lru_cache(maxsize=1024)
-def is_array_class(kind: type) -> bool:
+def _is_array_class(kind: type) -> bool:
     if issubclass(kind, np.ndarray | np.generic) or is_compiler(kind.__module__):
         return kind is Residual
     return hasattr(kind, "__array_namespace__") or hasattr(kind, "__cuda_array_interface__")
 
 
+is_array_class: Callable[[type], bool] = lru_cache(maxsize=1024)(_is_array_class)
+
+
 def place_of(thing: Any) -> Place | None:
-    kind: Any = type(thing)
+    kind = type(thing)
     if not is_array_class(kind):
         return None
     if kind is Residual:

@@ -82,6 +82,7 @@ def test_running_out_of_device_memory_is_a_memory_error(cupy):
         large[(x * 1e6).astype(int) % n] = x
         return np.sort(large)[-1]
 
+    assert float(pg.jit(f, mode="native")(cupy.asarray(WEIGHTS), 10**3 + 3)) == 39
     with pytest.raises(MemoryError, match="on the GPU"):
         pg.jit(f, mode="native")(cupy.asarray(WEIGHTS), 10**12)
     assert float(pg.jit(f, mode="native")(cupy.asarray(WEIGHTS), 10**3 + 1)) == 39
@@ -112,6 +113,18 @@ def test_jit_keeps_the_writes_and_changes_that_come_before_an_error(cupy):
         pg.jit(f)(model, cupy.asarray(WEIGHTS))
     assert (model.weights is weights, float(weights[0]), model.scale) == (True, 7, 3)
     assert_array_equal(model.extra.get(), 2 * WEIGHTS)
+
+
+def test_a_model_on_the_device_is_saved_whole_and_loaded_there(cupy, tmp_path):
+    pg.nn.save(tmp_path / "model", Model(2.0, cupy.asarray(WEIGHTS)))
+    assert_array_equal(pg.nn.load(tmp_path / "model", Model(0.0, np.zeros(40))).weights, WEIGHTS)
+    loaded = pg.nn.load(tmp_path / "model", Model(0.0, cupy.zeros(40)))
+    assert_array_equal(loaded.weights.get(), WEIGHTS)
+
+
+def test_a_fit_says_that_it_runs_on_the_host(cupy):
+    with pytest.raises(TypeError, match="run on the host, and a parameter is on"):
+        pg.minimize(lambda x: x @ x, cupy.asarray(WEIGHTS))
 
 
 def test_prints_and_draws_happen_once(cupy, capsys):

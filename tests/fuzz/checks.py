@@ -1,6 +1,8 @@
 """Holds everything that can run a program against everything else."""
 
 import contextlib
+import dataclasses
+import functools
 import itertools
 import linecache
 import os
@@ -8,7 +10,9 @@ import warnings
 from unittest import mock
 
 import numpy as np
+import on_device
 import pytest
+import simulated_cupy
 from agreement import forget_compiled_code
 from fuzz.interpreting import compilations, run_program
 from numpy.testing import assert_allclose
@@ -21,6 +25,7 @@ WRT = (0, 1, 2)
 # How often each of the compiled transforms is drawn.
 CHECKS = {"reverse": 24, "jit": 8, "forward": 6, "other_sizes": 3, "one_input": 2, "sweeps": 2}
 CHECKS |= {"pullback": 2, "little_memory": 1, "second": 2, "second_in_reverse": 1}
+CHECKS |= {"reverse_on_gpu": 3, "jit_on_gpu": 1}
 COMPILED, RAISED, REFUSED, UNSTABLE = "compiled", "raised", "refused", "unstable"
 
 
@@ -133,6 +138,30 @@ class Trial:
         for (value, gradient), args in self._both_ways(compiled, self.args):
             self.assert_near([value, *gradient, *args], [self.value, *self.gradient, *self.args()])
 
+    @contextlib.contextmanager
+    def _on_gpu(self):
+        quietly = warnings.catch_warnings(action="ignore", category=pg.DeviceWarning)
+        with (
+            quietly,
+            on_device.as_if_large() if self.program.seed % 4 else contextlib.nullcontext(),
+        ):
+            yield functools.partial(on_device.through, simulated_cupy)
+        assert not simulated_cupy.LOG.overruns
+
+    def reverse_on_gpu(self):
+        with self._on_gpu() as through:
+            args = self.args()
+            value, gradient = through(pg.value_and_grad(self.f, WRT, mode="native"))(*args)
+        self.assert_near([value, *gradient, *args], [self.value, *self.gradient, *self.args()])
+
+    def jit_on_gpu(self):
+        with self._on_gpu() as through:
+            compiled = through(pg.jit(self.f, mode="native"))
+            for growth in (0, 2)[: 1 + (self.program.seed % 3 == 0)]:
+                ours, theirs = self.args(growth=growth), self.args(growth=growth)
+                expected = [self.f(*theirs), *theirs]
+                self.assert_near([compiled(*ours), *ours], expected, self.scale + size_of(expected))
+
     def other_sizes(self):
         compiled = pg.grad(self.f, WRT, mode="native")
         for growth in 1, 2:
@@ -204,6 +233,8 @@ def check(program, name):
     """Every program goes through NumPy, the eager tier in both modes, and the compiled transform
     `name`. If NumPy raises, they must raise the same."""
     forget_compiled_code()
+    if name.endswith("on_gpu") and program.layout == "unaligned":  # which no GPU can read
+        program = dataclasses.replace(program, layout="dense")
     trial = Trial(program)
     quietly = warnings.catch_warnings(action="ignore", category=RuntimeWarning)
     with quietly, as_if_large(program.seed % 3 == 1):

@@ -137,7 +137,7 @@ def test_the_leaves_of_a_large_nest_share_code(monkeypatch):
 
     stepped(30)
     passes = []
-    monkeypatch.setattr(pipeline, "OBSERVERS", [lambda *args: passes.append(args)])
+    monkeypatch.setattr(driver, "OBSERVERS", [lambda *args: passes.append(args)])
     assert_array_equal(stepped(40), [[k / 2] * 2 for k in range(40)])
     assert not passes
 

@@ -25,7 +25,8 @@ class Exchanges:
                 routine = special_routine(op, attrs, cupy) or routine_for(op, attrs, cupy)
                 self.routines[node.attrs["message"]] = routine
                 if routine is None and op.is_repeatable and not op.has_effects:
-                    cause = f"this line copies arrays to the host, since only that can compute {attrs.get('special', op)}"
+                    name = attrs.get("special", op)
+                    cause = f"this line copies arrays to the host, which alone can compute {name}"
                     self.slow.append(Slow(cause, "", node.position))
 
     def answer(self, message: ops.Message, buffer: Buffer, integers: Sequence[Any]) -> None:

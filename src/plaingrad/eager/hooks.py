@@ -175,7 +175,7 @@ class Hooks(Exits):
     # What rewritten code asks.
 
     def load(self, thing: Any) -> Any:
-        kind: Any = type(thing)
+        kind = type(thing)
         if kind in UNTOUCHED:
             return thing
         if kind is np.ndarray:

@@ -12,6 +12,8 @@ import numpy as np
 
 from plaingrad.nests import Nest
 from plaingrad.nn import storage
+from plaingrad.placement import place_of
+from plaingrad.stage.moving import to_host
 
 SETTINGS = (bool, int, float, str)
 MOST_LISTED = 12
@@ -23,6 +25,7 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
     It saves the arrays, numbers, strings and random generators, and no functions or classes. The
     file appears whole or not at all, and after any failure an older one is as it was.
     """
+    model = to_host(model)[0]
     path, nest = _path(path, "save(path, model)"), _nest(model)
     parameters, arrays, settings = set(Nest(model).paths), {}, {}
     for key, place, leaf in zip(nest.keys, nest.paths, nest.leaves, strict=True):
@@ -46,6 +49,8 @@ def load(
     in `like` into the name in the file. A setting that the file lacks, such as a stride, keeps its
     value. A file that is damaged, of a newer format or that does not fit is a `ValueError`.
     """
+    if (moved := to_host(like))[1]:
+        return _placed_like(load(path, moved[0], rename=rename), like)
     path, nest = _path(path, "load(path, like)"), _nest(like)
     arrays, settings = storage.read(path)
     stored, parameters = arrays | settings, set(Nest(like).paths)
@@ -69,6 +74,13 @@ def load(
         hint = "\nAn optimiser has room for its state after optimiser.init(model)." * is_state
         raise ValueError(f"{path} does not fit the model:{listed}{hint}")
     return nest.with_leaves(leaves)
+
+
+def _placed_like(model: Any, like: Any) -> Any:
+    nest = Nest(model, is_leaf=lambda x: isinstance(x, np.ndarray))
+    places = map(place_of, nest.leaves_of(like, "like"))
+    pairs = zip(nest.leaves, places, strict=True)
+    return nest.with_leaves([place.from_host(leaf) if place else leaf for leaf, place in pairs])
 
 
 def _path(path: Any, usage: str) -> Path:

@@ -17,6 +17,7 @@ from plaingrad.library.indexing import field
 from plaingrad.library.labelled import Labelled, is_pandas_class
 from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
+from plaingrad.placement import place_of
 from plaingrad.records import dataclass
 from plaingrad.stage.constants import Opaque
 from plaingrad.stage.heap import DICTS
@@ -44,6 +45,8 @@ def is_differentiable(thing: Any) -> bool:
         return isinstance(thing, (float, complex)) or thing.dtype.kind in "fcV"
     if type(thing) in (dict, list, tuple):
         return False
+    if (place := place_of(thing)) and (layout := place.phantom(thing)) is not None:
+        return layout.dtype.kind in "fcV"
     real = thing.thing if isinstance(thing, Opaque) else thing
     is_array = isinstance(real, np.ndarray) and real.dtype.kind in "fcV"
     kind = values.python_type(real)

@@ -19,7 +19,10 @@ log2 log10 log1p logaddexp sin cos tan sinh cosh tanh"""
 _NAMES = {name: name for name in _SAME_NAMES.split()} | {
     **{f"arc{name}": f"a{name}" for name in ("sin", "cos", "tan", "tan2", "sinh", "cosh", "tanh")},
     **{name: f"bitwise_{name}" for name in ("invert", "left_shift", "right_shift")},
-    "rint": "round", "absolute": "abs", "conjugate": "conj", "power": "pow",
+    "rint": "round",
+    "absolute": "abs",
+    "conjugate": "conj",
+    "power": "pow",
 }
 
 

@@ -1,6 +1,6 @@
 """Show what a sparse Jacobian costs, in evaluations of the compiled function.
 
-    python sparse.py
+    python sparsity.py
 
 Needs only plaingrad. Times are those of the process, and the best of several calls.
 """
