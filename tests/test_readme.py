@@ -15,6 +15,14 @@ def run_examples(page, folder):
     return runpy.run_path(str(script))
 
 
+def test_the_example_for_a_gpu_is_right(tmp_path):
+    found = run_examples("docs/gpu.md", tmp_path)
+    points, forces = (np.array(found[name].tolist()) for name in ("points", "forces"))
+    gaps = points[:, None] - points
+    lengths = np.linalg.norm(gaps, axis=2, keepdims=True) + np.eye(len(points))[..., None]
+    assert_allclose(forces, np.sum(2 * np.maximum(0.2 - lengths, 0) * gaps / lengths, 1), atol=1e-12)
+
+
 def test_the_first_example_compiles_and_is_right(tmp_path):
     function = run_examples("README.md", tmp_path)["closest_approach"]
     assert_agrees(function, (np.array([4.0, 5.0]), np.array([5.0, 1.0])))
