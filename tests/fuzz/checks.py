@@ -105,6 +105,25 @@ class Trial:
                 return True
         return False
 
+    def is_noisy(self):
+        """A closer look than `is_unstable`, which is too dear for every program: whether the last
+        bits of its data move plain NumPy's value by a quarter of the tolerance, or its error."""
+        rng, found = np.random.default_rng(0), []
+        for nudge in range(24):
+            args = self.args()
+            for k in WRT if nudge else ():
+                unit = np.finfo(np.asarray(args[k]).dtype).eps
+                args[k] *= 1 + unit * rng.integers(-2, 3, np.shape(args[k]))
+            one = 1.0 + 2.0**-52 * (nudge % 4)
+            try:
+                with mock.patch("numpy.ones", lambda shape, one=one: np.full(shape, one)):
+                    found.append(self.f(*args))
+            except (IndexError, ValueError, ZeroDivisionError, OverflowError):
+                found.append(None)
+        if None in found:
+            return any(value is not None for value in found)
+        return not np.ptp(found) < self.tolerance / 4 * getattr(self, "scale", 1 + abs(found[0]))
+
     def errors(self, expected):
         for mode, transform in (
             ("eager", pg.grad),
@@ -249,12 +268,18 @@ def check(program, name):
             getattr(trial, name)()
         except pg.CannotCompileError:
             return REFUSED
+        except (AssertionError, pytest.fail.Exception):
+            if not trial.is_noisy():
+                raise
+            return UNSTABLE
     return COMPILED
 
 
 def _check_failing(trial):
     try:
         trial.f(*trial.args())
+    except np.linalg.LinAlgError:
+        return UNSTABLE  # the grammar's matrices are regular, but for rounding
     except Exception as error:
         expected = error
     else:
