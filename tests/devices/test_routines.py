@@ -8,7 +8,7 @@ import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
 from plaingrad.devices.routines import routine_for
-from plaingrad.library import sets, sorting
+from plaingrad.library.ordering import sets, sorting
 from plaingrad.ops import decompositions, determinants, fourier, matrix_functions, solves
 from plaingrad.ops.ordering import order
 from plaingrad.placement import place_of

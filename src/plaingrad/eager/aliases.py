@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
 
-from plaingrad.library.labelled import is_pandas, memory_of
+from plaingrad.library.classes.labelled import is_pandas, memory_of
 from plaingrad.library.registry import PROXIES, by_class
 
 C_DATA = ctypes.Array.__mro__[1]

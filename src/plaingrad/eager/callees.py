@@ -14,7 +14,7 @@ from plaingrad.eager.nests import leaves
 from plaingrad.eager.redirects import Names, Redirect
 from plaingrad.eager.rewriting import HOOKS, rewritten
 from plaingrad.eager.texts import only_shows
-from plaingrad.library.labelled import is_pandas
+from plaingrad.library.classes.labelled import is_pandas
 from plaingrad.library.random import GENERATORS
 from plaingrad.library.registry import PROXIES, Proxy, Replacement
 from plaingrad.library.tracers import Tracer

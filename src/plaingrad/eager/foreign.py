@@ -10,7 +10,7 @@ import numpy as np
 
 from plaingrad.eager.kinds import users_method
 from plaingrad.eager.nests import leaves, nested
-from plaingrad.library.labelled import (
+from plaingrad.library.classes.labelled import (
     CHANGING_METHODS,
     LABELLED_METHODS,
     dispatch,
@@ -18,7 +18,7 @@ from plaingrad.library.labelled import (
     is_pandas_class,
     labelled,
 )
-from plaingrad.library.operators import IN_PLACE, UFUNCS
+from plaingrad.library.python.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import FUNCTIONS, PROXIES, Replacement, by_class, name_of
 from plaingrad.library.tracers import Array
 from plaingrad.stage.instances import is_python_class, is_trusted

@@ -28,9 +28,9 @@ from plaingrad.eager.refusals import (
 )
 from plaingrad.eager.shortcuts import Shortcuts
 from plaingrad.errors import CannotCompileError
+from plaingrad.library.classes.labelled import Labelled, bare, is_pandas, is_pandas_class
 from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.extensions import load_extensions
-from plaingrad.library.labelled import Labelled, bare, is_pandas, is_pandas_class
 from plaingrad.library.outcomes import names_a_field
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import (

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.library.labelled import is_pandas
+from plaingrad.library.classes.labelled import is_pandas
 from plaingrad.stage.heap import UNBOUND, Attribute, attribute_names
 
 CONTAINERS = (list, dict, set, deque, bytearray, np.ndarray)

@@ -13,8 +13,8 @@ from plaingrad.eager.foreign import is_foreign, store_refusal
 from plaingrad.eager.kinds import users_method
 from plaingrad.eager.memory import is_active, value_alone
 from plaingrad.eager.nests import nested
-from plaingrad.library.labelled import is_pandas
-from plaingrad.library.operators import IN_PLACE
+from plaingrad.library.classes.labelled import is_pandas
+from plaingrad.library.python.operators import IN_PLACE
 from plaingrad.library.registry import FUNCTIONS, PROXIES, unsupported
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.stage.instances import is_python_class

@@ -14,7 +14,7 @@ from plaingrad.eager.nests import leaves
 from plaingrad.eager.scopes import Scope
 from plaingrad.errors import CannotCompileError, NotDifferentiableError, user_position
 from plaingrad.ir import Position
-from plaingrad.library.labelled import Labelled
+from plaingrad.library.classes.labelled import Labelled
 from plaingrad.library.registry import parameter_names
 from plaingrad.library.tracers import Array, Scalar, Tracer
 from plaingrad.stage.trees import take_apart

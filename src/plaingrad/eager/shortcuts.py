@@ -16,7 +16,7 @@ from plaingrad.eager.nests import nested
 from plaingrad.eager.recipes import Recipe, UnfitError
 from plaingrad.eager.recorder import Recorder
 from plaingrad.eager.subscripts import INTEGERS
-from plaingrad.library.operators import IN_PLACE, UFUNCS
+from plaingrad.library.python.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import FUNCTIONS, METHODS, Replacement
 from plaingrad.library.tracers import Array, Scalar
 

@@ -23,7 +23,7 @@ import numpy as np
 from plaingrad.eager.nests import leaves
 from plaingrad.errors import NotDifferentiableError, position_of, user_frame
 from plaingrad.ir import Position
-from plaingrad.library.labelled import is_pandas
+from plaingrad.library.classes.labelled import is_pandas
 from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array, Tracer
 

@@ -18,8 +18,10 @@ from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import ArrayType, Dim, Type, Value
 from plaingrad.library.effects import Deferred
+from plaingrad.library.nesting import leaves, rebuilt
 from plaingrad.library.registry import F, Replacement, implements, name_of, unsupported
-from plaingrad.library.tracers import Array, Scalar, Tracer
+from plaingrad.library.samples import made_up
+from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import new_array, scalar, shape_of, supported, value_of
 from plaingrad.ops import barriers
 
@@ -47,27 +49,6 @@ def is_delegable(function: Any) -> bool:
     except ValueError:
         return False
     return not RANDOM_PARAMETERS & parameters.keys() and not function.__name__.startswith(SETTINGS)
-
-
-def rebuilt(thing: Any, change: Callable[[Any], Any]) -> Any:
-    """With each leaf changed. Some of SciPy's result tuples have further attributes."""
-    if type(thing) is dict:
-        return {key: rebuilt(item, change) for key, item in thing.items()}
-    if not isinstance(thing, tuple) and type(thing) is not list:
-        return change(thing)
-    items = [rebuilt(item, change) for item in thing]
-    if isinstance(thing, list):
-        return items
-    twin = tuple.__new__(type(thing), items)
-    if hasattr(thing, "__dict__"):
-        vars(twin).update(rebuilt(vars(thing), change))
-    return twin
-
-
-def leaves(thing: Any) -> list[Any]:
-    found: list[Any] = []
-    rebuilt(thing, found.append)
-    return found
 
 
 def _form(found: Any) -> Any:
@@ -173,20 +154,6 @@ MEASURE, DELEGATED = Measure("measure"), Delegated("delegated")
 def _split(lengths: Sequence[Any], ranks: Sequence[int]) -> list[tuple[Any, ...]]:
     remaining = iter(lengths)
     return [tuple(next(remaining) for _ in range(rank)) for rank in ranks]
-
-
-def made_up(tracer: Tracer, lengths: dict[Dim, int], rng: Any, is_sorted: bool) -> Any:
-    """Small positive numbers suit most functions, and sorted ones most of the rest."""
-    shape, kind = [lengths.get(dim, dim) for dim in shape_of(tracer)], tracer.dtype.kind
-    sample = np.asarray(rng.uniform(0.05, 0.95, shape))
-    if is_sorted and len(shape) == 2 and shape[0] == shape[1]:
-        sample = sample @ sample.T + np.eye(len(sample))
-    elif is_sorted and shape:
-        sample = np.sort(sample, -1)
-    if kind in "iu":
-        sample = 1 + 3 * sample if shape else np.asarray(5 if is_sorted else 3)
-    turned = sample * (1 + 0.1j) if kind == "c" else sample > 0.5 if kind == "b" else sample
-    return np.asarray(turned, supported(tracer.dtype))
 
 
 def _trials(call: Call) -> Iterator[tuple[Any, dict[int, Dim]]]:

@@ -12,11 +12,13 @@ import sys
 from functools import cache
 from types import ModuleType
 
+EXTENDED = "numpy", "scipy"
+
 
 def covered() -> list[str]:
     return [
         f"{outer}.{module.name}"
-        for outer in ("numpy", "scipy")
+        for outer in EXTENDED
         for module in pkgutil.iter_modules(_ours(outer).__path__)
     ]
 

@@ -16,10 +16,10 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import ArrayType, Value
-from plaingrad.library import elimination
+from plaingrad.library.algebra import elimination
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.effects import Deferred
-from plaingrad.library.jacobians import on_values, stop_gradient, value_and_jacobian
+from plaingrad.library.probing import on_values, stop_gradient, value_and_jacobian
 from plaingrad.library.registry import interpreted, native
 from plaingrad.library.values import result, value_of
 from plaingrad.ops import barriers, matrices, solves

@@ -15,8 +15,9 @@ import numpy as np
 
 from plaingrad import ir
 from plaingrad.errors import chain_of, is_deliberate
-from plaingrad.library.delegation import leaves, made_up, rebuilt
+from plaingrad.library.nesting import leaves, rebuilt
 from plaingrad.library.registry import ATTRIBUTES, MISTAKES, Replacement, unsupported
+from plaingrad.library.samples import made_up
 from plaingrad.library.tracers import Array, Scalar, Tracer
 from plaingrad.library.values import NUMBERS, value_of
 

@@ -18,9 +18,10 @@ from typing import Any
 import numpy as np
 
 from plaingrad.errors import CannotCompileError
-from plaingrad.library import creation, values
+from plaingrad.library import values
+from plaingrad.library.arrays import creation
+from plaingrad.library.classes.labelled import Pandas
 from plaingrad.library.delegation import delegate, is_delegable
-from plaingrad.library.labelled import Pandas
 from plaingrad.library.registry import (
     Proxy,
     Replacement,

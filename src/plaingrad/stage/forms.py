@@ -17,6 +17,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import Block, Dim, DType, Value
 from plaingrad.library import stand_ins
+from plaingrad.library.arrays.reshaping import is_contiguous
 from plaingrad.library.tracers import Array, Ranks, Scalar
 from plaingrad.library.values import (
     cast,
@@ -27,7 +28,6 @@ from plaingrad.library.values import (
     scalar,
     value_of,
 )
-from plaingrad.library.views import is_contiguous
 from plaingrad.records import dataclass
 from plaingrad.stage.choices import Choice
 from plaingrad.stage.context import heap

@@ -15,7 +15,7 @@ from typing import Any
 
 from plaingrad.errors import is_compiler
 from plaingrad.errors import is_trusted as is_trusted
-from plaingrad.library.labelled import is_pandas_class
+from plaingrad.library.classes.labelled import is_pandas_class
 from plaingrad.placement import is_array_class
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8

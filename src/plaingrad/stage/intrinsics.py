@@ -10,10 +10,10 @@ from collections.abc import Callable
 from typing import Any, cast
 
 from plaingrad.library import values
-from plaingrad.library.labelled import Pandas
-from plaingrad.library.operators import IN_PLACE, UFUNCS
+from plaingrad.library.classes.labelled import Pandas
+from plaingrad.library.ordering.sorting import sorted_order
+from plaingrad.library.python.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import FUNCTIONS, unsupported
-from plaingrad.library.sorting import sorted_order
 from plaingrad.library.tracers import Tracer
 from plaingrad.stage import (
     attributes,

@@ -10,7 +10,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import Dim
 from plaingrad.library import values
-from plaingrad.library.indexing import slice_span
+from plaingrad.library.arrays.positions import slice_span
 from plaingrad.library.tracers import Array
 from plaingrad.stage.context import heap
 from plaingrad.stage.forms import NOBODY, Form, Number, View

@@ -17,7 +17,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import Value
 from plaingrad.library import values
 from plaingrad.library.mistakes import corrected
-from plaingrad.library.operators import IN_PLACE
+from plaingrad.library.python.operators import IN_PLACE
 from plaingrad.library.registry import FUNCTIONS, Proxy, unsupported
 from plaingrad.library.tracers import Array, Scalar, Tracer, type_name
 from plaingrad.stage import flow

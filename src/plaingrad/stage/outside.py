@@ -29,7 +29,7 @@ from plaingrad.interface import (
     Source,
     constant,
 )
-from plaingrad.library.labelled import is_pandas
+from plaingrad.library.classes.labelled import is_pandas
 from plaingrad.library.random import GENERATORS, RandomGenerator
 from plaingrad.library.registry import PROXIES, Proxy, unsupported
 from plaingrad.library.tracers import Scalar

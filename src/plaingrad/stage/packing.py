@@ -12,9 +12,9 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import ArrayType, DType, Value
 from plaingrad.library import values
+from plaingrad.library.arrays.indexing import field
 from plaingrad.library.broadcasting import same
-from plaingrad.library.indexing import field
-from plaingrad.library.labelled import Labelled, is_pandas_class
+from plaingrad.library.classes.labelled import Labelled, is_pandas_class
 from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
 from plaingrad.placement import place_of

@@ -13,10 +13,10 @@ from typing import Any
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
 from plaingrad.ir import Block, DType, Function, Node, Type, Value
+from plaingrad.library.arrays.reshaping import is_contiguous
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import c_ranks
-from plaingrad.library.views import is_contiguous
 from plaingrad.records import dataclass
 from plaingrad.stage.forms import Form, Merge
 from plaingrad.stage.modelling import single

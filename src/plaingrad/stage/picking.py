@@ -7,7 +7,7 @@ from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.library import values
-from plaingrad.library.indexing import wrap_index
+from plaingrad.library.arrays.positions import wrap_index
 from plaingrad.library.tracers import Array
 from plaingrad.stage import flow
 from plaingrad.stage.choices import Choice

@@ -6,8 +6,8 @@ from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.ir import Dim, Value
-from plaingrad.library.indexing import slice_span, steps
-from plaingrad.library.operators import keep_within_64_bits
+from plaingrad.library.arrays.positions import slice_span, steps
+from plaingrad.library.python.operators import keep_within_64_bits
 from plaingrad.library.values import as_index, integer
 from plaingrad.stage.heap import Composite
 

@@ -14,7 +14,7 @@ from typing import Any
 
 from plaingrad.interface import MISSING, constant
 from plaingrad.library import values
-from plaingrad.library.labelled import Constant, derived
+from plaingrad.library.classes.labelled import Constant, derived
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.tracers import Tracer, instances_have
 from plaingrad.stage import flow, objects

@@ -10,10 +10,10 @@ from typing import Any
 from plaingrad import ir, ops
 from plaingrad.ir import Dim
 from plaingrad.library import values
+from plaingrad.library.arrays.flat import FlatIterator
+from plaingrad.library.arrays.indexing import element
 from plaingrad.library.broadcasting import same
-from plaingrad.library.flat import FlatIterator
-from plaingrad.library.indexing import element
-from plaingrad.library.labelled import Pandas, bare, holds_numbers
+from plaingrad.library.classes.labelled import Pandas, bare, holds_numbers
 from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad.errors import NotDifferentiableError
-from plaingrad.library.labelled import is_pandas
+from plaingrad.library.classes.labelled import is_pandas
 
 
 def require_no_floats(thing: Any, name: str = "") -> None:

@@ -11,8 +11,8 @@ from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.library import values
-from plaingrad.library.indexing import wrap_index
-from plaingrad.library.labelled import bare
+from plaingrad.library.arrays.positions import wrap_index
+from plaingrad.library.classes.labelled import bare
 from plaingrad.library.outcomes import names_a_field
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Tracer, type_name

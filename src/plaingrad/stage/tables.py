@@ -13,9 +13,16 @@ import numpy as np
 
 from plaingrad.analysis import Buffers
 from plaingrad.interface import MISSING, Source
-from plaingrad.library.delegation import leaves, rebuilt
-from plaingrad.library.labelled import ADVICE, CHANGING_METHODS, Constant, bare, labelled, memory_of
-from plaingrad.library.operators import IN_PLACE, UFUNCS
+from plaingrad.library.classes.labelled import (
+    ADVICE,
+    CHANGING_METHODS,
+    Constant,
+    bare,
+    labelled,
+    memory_of,
+)
+from plaingrad.library.nesting import leaves, rebuilt
+from plaingrad.library.python.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.stage.constants import is_constant

@@ -11,8 +11,8 @@ from plaingrad import ir, ops
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import DType, Value
 from plaingrad.library import jacobians, values
+from plaingrad.library.classes.labelled import Labelled
 from plaingrad.library.derivatives import differentiator
-from plaingrad.library.labelled import Labelled
 from plaingrad.records import dataclass
 from plaingrad.stage.packing import Packing, contents, pack
 from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result

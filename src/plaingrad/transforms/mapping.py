@@ -10,9 +10,9 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import Dim, Value
 from plaingrad.library import values
+from plaingrad.library.arrays.indexing import assign
 from plaingrad.library.broadcasting import same
 from plaingrad.library.derivatives import DIFFERENTIATOR
-from plaingrad.library.indexing import assign
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.records import dataclass

@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
+from plaingrad.library.classes.labelled import Labelled
 from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
-from plaingrad.library.labelled import Labelled
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.values import python_type
 from plaingrad.ops.nested import CHECKPOINT

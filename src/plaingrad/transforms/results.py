@@ -20,7 +20,7 @@ from plaingrad.interface import (
     constant,
 )
 from plaingrad.ir import Value
-from plaingrad.library import creation
+from plaingrad.library.arrays import creation
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Record, Scalar
 from plaingrad.library.values import python_type, scalar

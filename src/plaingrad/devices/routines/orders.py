@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad.devices.routines.namespace import Namespace, Routine
-from plaingrad.library import sets, sorting
+from plaingrad.library.ordering import sets, sorting
 from plaingrad.placement import place_of
 
 

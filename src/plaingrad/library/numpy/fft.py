@@ -10,13 +10,13 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import Dim, Value
+from plaingrad.library.algebra.linear_systems import inexact_type
+from plaingrad.library.arrays.joining import roll
+from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.broadcasting import c_or_unknown
-from plaingrad.library.creation import arange
-from plaingrad.library.joining import roll
-from plaingrad.library.linear_systems import inexact_type
+from plaingrad.library.elementwise.ufuncs import choose, deliver
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose, deliver
 from plaingrad.library.values import (
     allocate,
     as_array,

@@ -10,14 +10,15 @@ from scipy import ndimage
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library import views
-from plaingrad.library.convolution import convolved
-from plaingrad.library.creation import arange, array, asarray, zeros
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import array, asarray, zeros
+from plaingrad.library.arrays.padding import pad
+from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.delegation import implements_or_delegates
-from plaingrad.library.padding import pad
+from plaingrad.library.elementwise.ufuncs import choose
+from plaingrad.library.numerics.convolution import convolved
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array, Tracer
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
     as_array,
     axis_of,

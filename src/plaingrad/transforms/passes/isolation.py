@@ -9,7 +9,7 @@ from collections.abc import Sequence
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
 from plaingrad.ir import Block, Dim, Function, Rewriter, Value
-from plaingrad.library.indexing import assign
+from plaingrad.library.arrays.indexing import assign
 from plaingrad.library.tracers import Array
 from plaingrad.ops import Region
 from plaingrad.stage import Staged

@@ -8,8 +8,8 @@ from dataclasses import dataclass
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
-from plaingrad.library import elimination
-from plaingrad.library.elimination import Rows
+from plaingrad.library.algebra import elimination
+from plaingrad.library.algebra.elimination import Rows
 from plaingrad.library.values import cast
 
 

@@ -14,7 +14,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import Block, Function, Node, Rewriter, Value
-from plaingrad.library import elimination
+from plaingrad.library.algebra import elimination
 from plaingrad.library.values import cast
 from plaingrad.ops import Region, determinants, matrices, solves
 from plaingrad.transforms.passes.small_factors import Factors, as_they_are, factorise

@@ -11,7 +11,8 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import DType, Value
-from plaingrad.library import creation, values
+from plaingrad.library import values
+from plaingrad.library.arrays import ranges
 from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
 from plaingrad.library.extensions import load_extensions
 from plaingrad.library.registry import FUNCTIONS
@@ -98,7 +99,7 @@ def _stand_in(block: Value, shape: ir.Shape) -> Any:
     csr_array = importlib.import_module("scipy.sparse").csr_array
     load_extensions()
     tier, (height, width) = differentiator(), map(values.integer, shape)
-    entries, places = values.new_array(block).ravel(), creation.arange(height * width)
+    entries, places = values.new_array(block).ravel(), ranges.arange(height * width)
     if not tier.depth:  # Otherwise even a zero may have a slope.
         places = tier.invoke(np.flatnonzero, [entries], {})
     return FUNCTIONS[csr_array]((entries[places], divmod(places, width)), shape=(height, width))

@@ -9,10 +9,10 @@ from typing import Any, Self
 import numpy as np
 from numpy.polynomial import Polynomial
 
-from plaingrad.library import polynomials
-from plaingrad.library.creation import array, asarray
+from plaingrad.library.algebra import polynomials
+from plaingrad.library.arrays.creation import array, asarray
+from plaingrad.library.classes.poly1d import Algebraic, Poly1d
 from plaingrad.library.numpy.polynomial import series
-from plaingrad.library.polynomial_classes import Algebraic, Poly1d
 from plaingrad.library.registry import (
     FUNCTIONS,
     Proxy,

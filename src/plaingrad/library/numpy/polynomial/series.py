@@ -12,13 +12,14 @@ from numpy import polynomial
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
-from plaingrad.library import views
+from plaingrad.library.algebra.polynomials import order_of
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import array, as_inexact, empty, zeros
+from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.broadcasting import broadcast_shapes, same, value_as
-from plaingrad.library.creation import arange, array, as_inexact, empty, zeros
-from plaingrad.library.polynomials import order_of
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import FUNCTIONS, implements, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
     as_array,
     as_index,

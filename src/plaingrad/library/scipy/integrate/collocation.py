@@ -13,7 +13,7 @@ import numpy as np
 from numpy.polynomial import legendre
 
 from plaingrad.library.implicit import inverse_or_nan
-from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
+from plaingrad.library.probing import stop_gradient, value_and_jacobian
 from plaingrad.library.registry import interpreted, native
 from plaingrad.library.scipy.integrate.runge_kutta import rms
 from plaingrad.library.values import as_array

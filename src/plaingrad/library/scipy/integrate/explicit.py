@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad.library.implicit import depth, slope_of
-from plaingrad.library.jacobians import stop_gradient
+from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import interpreted
 from plaingrad.library.scipy.integrate.rows import rows_like
 from plaingrad.library.scipy.integrate.runge_kutta import (

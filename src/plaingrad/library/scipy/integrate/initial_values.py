@@ -9,8 +9,8 @@ import numpy as np
 import scipy.integrate
 
 from plaingrad.library.implicit import depth, require_compiled, root_of, slope_of, trusted_if
-from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
 from plaingrad.library.outcomes import outcome
+from plaingrad.library.probing import stop_gradient, value_and_jacobian
 from plaingrad.library.registry import implements, interpreted
 from plaingrad.library.scipy.integrate.explicit import by_pair
 from plaingrad.library.scipy.integrate.sensitivities import solution, with_slopes

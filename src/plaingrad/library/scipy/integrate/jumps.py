@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad.library.implicit import require_no_jump
-from plaingrad.library.jacobians import watched
+from plaingrad.library.probing import watched
 from plaingrad.library.registry import interpreted
 
 LOOKS = 4  # in each step

@@ -25,7 +25,7 @@ from plaingrad.library.implicit import (
     slope_of,
     trusted_if,
 )
-from plaingrad.library.jacobians import shaken, stop_gradient
+from plaingrad.library.probing import shaken, stop_gradient
 from plaingrad.library.registry import implements, interpreted, native
 from plaingrad.library.scipy.integrate.weights import unweighted
 from plaingrad.library.scipy.optimize.scalar_roots import with_arguments

@@ -10,9 +10,9 @@ from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.interface import MODEST
-from plaingrad.library.creation import zeros
+from plaingrad.library.arrays.creation import zeros
+from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.implicit import is_eager
-from plaingrad.library.joining import concatenate
 from plaingrad.library.registry import Proxy, native
 from plaingrad.library.values import as_array, integer, new_array, value_of
 from plaingrad.ops import Region

@@ -8,12 +8,13 @@ import numpy as np
 import scipy.integrate
 
 from plaingrad import ir, ops
-from plaingrad.library import calculus, views
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import asarray
 from plaingrad.library.broadcasting import same
-from plaingrad.library.creation import asarray
+from plaingrad.library.elementwise.ufuncs import choose
+from plaingrad.library.numerics import calculus
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_array, axis_of, require, result_type, value_of
 
 implements(scipy.integrate.trapezoid)(calculus.trapezoid)

@@ -18,7 +18,7 @@ import numpy as np
 import scipy.integrate
 
 from plaingrad.library.implicit import is_eager, slope_of, trusted_if
-from plaingrad.library.jacobians import shaken, stop_gradient
+from plaingrad.library.probing import shaken, stop_gradient
 from plaingrad.library.registry import Proxy, interpreted, native
 from plaingrad.library.scipy.integrate.jumps import require_fixed_jumps
 from plaingrad.library.scipy.integrate.rows import rows_like

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.library.jacobians import stop_gradient
+from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import interpreted
 
 

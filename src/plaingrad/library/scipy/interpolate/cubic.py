@@ -10,13 +10,13 @@ from scipy import interpolate
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library import views
-from plaingrad.library.creation import array, zeros
-from plaingrad.library.joining import concatenate
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import array, zeros
+from plaingrad.library.arrays.joining import concatenate
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import FUNCTIONS, implements
 from plaingrad.library.scipy import linalg  # noqa: F401 (it implements solve_banded)
 from plaingrad.library.scipy.interpolate.curves import Pieces, beside, doubles
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import axis_of, require, value_of
 
 

@@ -11,12 +11,13 @@ from scipy import interpolate
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library import views
-from plaingrad.library.creation import arange, array, asarray, zeros
-from plaingrad.library.joining import concatenate
+from plaingrad.library.arrays import reshaping, views
+from plaingrad.library.arrays.creation import array, asarray, zeros
+from plaingrad.library.arrays.joining import concatenate
+from plaingrad.library.arrays.ranges import arange
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
     as_array,
     axis_of,
@@ -159,7 +160,7 @@ def _pieces_from_outside(thing: Any, part: Callable[[str], Any]) -> Pieces:
 
 @implements(interpolate.PPoly)
 def pieces(c: Any, x: Any, extrapolate: Any = None) -> Pieces:
-    c, x = (views.undecided_copy(doubles(part)) for part in (c, x))
+    c, x = (reshaping.undecided_copy(doubles(part)) for part in (c, x))
     require(c.ndim > 1 and x.ndim == 1, ValueError, "c needs two axes, and x one")
     require(c.shape[1] == x.size - 1, ValueError, "number of coefficients != len(x)-1")
     return Pieces(interpolate.PPoly, x, c, 0, extrapolate)
@@ -241,7 +242,7 @@ def _b_splines_from_outside(_: Any, part: Callable[[str], Any]) -> BSplines:
 
 @implements(interpolate.BSpline)
 def b_splines(t: Any, c: Any, k: Any, extrapolate: Any = True, axis: Any = 0) -> BSplines:
-    t, c = (views.undecided_copy(doubles(part)) for part in (t, c))
+    t, c = (reshaping.undecided_copy(doubles(part)) for part in (t, c))
     if t.dtype.kind == "c" or t.ndim != 1:
         raise unsupported("knots that are not a real vector")
     axis = axis_of(axis, c.ndim)

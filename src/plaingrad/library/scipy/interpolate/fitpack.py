@@ -12,10 +12,11 @@ from scipy import interpolate
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64, INT64
-from plaingrad.library import views
-from plaingrad.library.creation import array, asarray, zeros
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import array, asarray, zeros
+from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.delegation import delegate
-from plaingrad.library.joining import concatenate
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import FUNCTIONS, Proxy, implements, stands_for, unsupported
 from plaingrad.library.scipy import linalg  # noqa: F401 (it implements solve_banded)
 from plaingrad.library.scipy.interpolate.curves import (
@@ -25,7 +26,6 @@ from plaingrad.library.scipy.interpolate.curves import (
     doubles,
     order_of,
 )
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
     as_array,
     axis_of,

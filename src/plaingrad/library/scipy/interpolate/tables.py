@@ -11,12 +11,12 @@ import numpy as np
 from scipy import interpolate
 
 from plaingrad.ir import FLOAT64
-from plaingrad.library import views
-from plaingrad.library.creation import array, as_inexact, asarray
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import array, as_inexact, asarray
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.scipy.interpolate.curves import BSplines, beside, in_place_of_axis
 from plaingrad.library.scipy.interpolate.fitpack import through
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_array, axis_of, require
 
 DEGREES = {"zero": 0, "slinear": 1, "quadratic": 2, "cubic": 3}

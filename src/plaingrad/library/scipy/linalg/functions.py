@@ -9,12 +9,13 @@ import numpy as np
 import scipy.linalg
 
 from plaingrad import ir, ops
+from plaingrad.library.algebra.linear_systems import contents, inexact_type
+from plaingrad.library.arrays.creation import array
+from plaingrad.library.arrays.triangles import eye
 from plaingrad.library.broadcasting import same, value_as
-from plaingrad.library.creation import array, eye
 from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.implicit import depth, slope_of
-from plaingrad.library.jacobians import stop_gradient
-from plaingrad.library.linear_systems import contents, inexact_type
+from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.linalg.solvers import checked, inv, matrix, single, solve
 from plaingrad.library.scipy.linalg.spectra import pinv

@@ -12,11 +12,9 @@ from numpy.linalg import LinAlgError
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
-from plaingrad.library import elimination, linear_systems
-from plaingrad.library.broadcasting import same, value_as
-from plaingrad.library.creation import asarray
-from plaingrad.library.decompositions import require_finite
-from plaingrad.library.linear_systems import (
+from plaingrad.library.algebra import elimination, linear_systems
+from plaingrad.library.algebra.decompositions import require_finite
+from plaingrad.library.algebra.linear_systems import (
     contents,
     inexact_type,
     lower_factor,
@@ -25,6 +23,8 @@ from plaingrad.library.linear_systems import (
     square,
     system,
 )
+from plaingrad.library.arrays.creation import asarray
+from plaingrad.library.broadcasting import same, value_as
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import as_array, known_index, new_array, result, value_of

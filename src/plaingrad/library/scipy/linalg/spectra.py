@@ -10,16 +10,22 @@ import scipy.linalg
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
-from plaingrad.library import decompositions, norms
+from plaingrad.library.algebra import decompositions, norms
+from plaingrad.library.algebra.linear_systems import (
+    contents,
+    inexact_type,
+    lower_factor,
+    stacked,
+    system,
+)
+from plaingrad.library.arrays.triangles import diag
 from plaingrad.library.broadcasting import same, value_as
-from plaingrad.library.creation import diag
 from plaingrad.library.delegation import delegate
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.implicit import trusted_if
-from plaingrad.library.jacobians import stop_gradient
-from plaingrad.library.linear_systems import contents, inexact_type, lower_factor, stacked, system
+from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.linalg.solvers import checked, matrix, single, solve
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
     integer,
     known_index,

@@ -7,10 +7,12 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from plaingrad.library.creation import arange, array, eye, zeros
+from plaingrad.library.arrays.creation import array, zeros
+from plaingrad.library.arrays.joining import concatenate
+from plaingrad.library.arrays.ranges import arange
+from plaingrad.library.arrays.triangles import eye
 from plaingrad.library.delegation import delegate, implements_or_delegates
-from plaingrad.library.jacobians import stop_gradient
-from plaingrad.library.joining import concatenate
+from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.linalg.solvers import checked, single, solve, solve_banded
 from plaingrad.library.tracers import Array

@@ -8,8 +8,8 @@ import numpy as np
 from scipy import optimize
 
 from plaingrad.library.implicit import depth, require_compiled, root_of, slope_of
-from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
 from plaingrad.library.outcomes import outcome
+from plaingrad.library.probing import stop_gradient, value_and_jacobian
 from plaingrad.library.registry import implements, interpreted
 from plaingrad.library.scipy.optimize.scalar_roots import refuse, with_arguments
 

@@ -16,7 +16,7 @@ from plaingrad.library.implicit import (
     root_of,
     roots_of,
 )
-from plaingrad.library.jacobians import stop_gradient
+from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, interpreted, native, unsupported
 
 XTOL, RTOL = 2e-12, 4 * 2.0**-52

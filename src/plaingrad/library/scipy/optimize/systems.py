@@ -15,8 +15,8 @@ from plaingrad.library.implicit import (
     inverse_or_nan,
     root_of,
 )
-from plaingrad.library.jacobians import stop_gradient, value_and_jacobian
 from plaingrad.library.outcomes import outcome
+from plaingrad.library.probing import stop_gradient, value_and_jacobian
 from plaingrad.library.registry import implements, interpreted, native
 from plaingrad.library.scipy.optimize.scalar_roots import with_arguments
 

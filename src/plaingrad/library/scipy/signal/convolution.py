@@ -10,14 +10,14 @@ import scipy.signal
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, INT64, Dim
-from plaingrad.library import views
-from plaingrad.library.convolution import Span, convolved, span_of
-from plaingrad.library.creation import asarray
-from plaingrad.library.indexing import copy_of
-from plaingrad.library.padding import pad
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import asarray
+from plaingrad.library.arrays.indexing import copy_of
+from plaingrad.library.arrays.padding import pad
+from plaingrad.library.elementwise.pointwise import conjugate
+from plaingrad.library.numerics.convolution import Span, convolved, span_of
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import conjugate
 from plaingrad.library.values import (
     as_array,
     axes_of,

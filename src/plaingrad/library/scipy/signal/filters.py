@@ -9,16 +9,17 @@ import scipy.signal
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, Value
-from plaingrad.library import polynomials, views
+from plaingrad.library.algebra import polynomials
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import array, as_inexact, as_vector, asarray, empty, zeros
+from plaingrad.library.arrays.joining import concatenate
+from plaingrad.library.arrays.padding import pad
+from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.broadcasting import same
-from plaingrad.library.convolution import convolve
-from plaingrad.library.creation import arange, array, as_inexact, asarray, empty, zeros
 from plaingrad.library.delegation import delegates, implements_or_delegates
-from plaingrad.library.joining import concatenate
-from plaingrad.library.padding import pad
+from plaingrad.library.numerics.convolution import convolve
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.linalg.functions import expm
-from plaingrad.library.searching import as_vector
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.values import (
     as_array,

@@ -9,16 +9,17 @@ from scipy import signal
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library import views
-from plaingrad.library.creation import arange, array, as_inexact, asarray, zeros
+from plaingrad.library.algebra.polynomials import polyval
+from plaingrad.library.arrays import views
+from plaingrad.library.arrays.creation import array, as_inexact, asarray, zeros
+from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.delegation import delegate, implements_or_delegates
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.numpy.fft import fftfreq, rfftfreq
-from plaingrad.library.polynomials import polyval
 from plaingrad.library.registry import unsupported
 from plaingrad.library.scipy.signal import filters
 from plaingrad.library.scipy.signal.filters import moved_back
 from plaingrad.library.tracers import Scalar
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_array, axis_of, is_integer, require, shape_of, value_of
 
 

@@ -12,8 +12,8 @@ from scipy import sparse
 
 from plaingrad import ops
 from plaingrad.ir import INT64
-from plaingrad.library import creation, views
-from plaingrad.library.matrix_class import plain
+from plaingrad.library.arrays import creation, inquiries, reshaping
+from plaingrad.library.classes.matrix import plain
 from plaingrad.library.registry import implements, stands_for, unsupported
 from plaingrad.library.scipy.sparse.matrix import FORMATS, Sparse
 from plaingrad.library.scipy.sparse.storage import (
@@ -70,7 +70,7 @@ def _indices(given: Any, copy: bool) -> Array:
         raise ValueError("index arrays must be 1-D")
     if array.dtype.kind not in "iu":
         return creation.array(array, INT64)
-    return creation.copy(array) if copy else views.undecided_copy(array)
+    return creation.copy(array) if copy else reshaping.undecided_copy(array)
 
 
 def _vector(data: Any, dtype: Any, copy: bool) -> Array:
@@ -139,7 +139,7 @@ def _converted(kind: Any, given: Any, shape: Any, dtype: Any, copy: bool) -> Any
     format = kind.__name__[:3]
     if not isinstance(given, Sparse):
         if issubclass(kind, sparse.sparray):
-            _shape(views.shape(plain(given)))
+            _shape(inquiries.shape(plain(given)))
         given = from_dense(given if dtype is None else creation.asarray(plain(given), dtype))
     for own, wanted in zip(given.shape, shape or (), strict=False):
         ops.give_up_unless(value_of(own == wanted), "a sparse matrix is given another shape")

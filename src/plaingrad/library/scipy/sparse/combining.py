@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 from scipy import sparse
 
-from plaingrad.library.creation import asarray
+from plaingrad.library.arrays.creation import asarray
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.sparse.building import from_dense, identity
 from plaingrad.library.scipy.sparse.matrix import Sparse

@@ -9,8 +9,9 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import INT64, Value
-from plaingrad.library import creation, views
-from plaingrad.library.indexing import wrap_index
+from plaingrad.library.arrays import creation, ranges, views
+from plaingrad.library.arrays.positions import wrap_index
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.scipy.sparse.storage import (
     Coordinates,
@@ -20,7 +21,6 @@ from plaingrad.library.scipy.sparse.storage import (
     unravelled,
 )
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_array, as_index, integer, is_integer, require, value_of
 
 # The room for new entries. Memory that is never touched costs next to nothing.
@@ -107,7 +107,7 @@ def select(shape: tuple[Any, Any], key: Any) -> Selection:
     rows, columns = (
         as_array(integer(wrap_index(as_index(x), as_index(length), axis)))
         if is_integer(x)
-        else creation.arange(length)[x]
+        else ranges.arange(length)[x]
         for axis, (x, length) in enumerate(zip(keys, shape, strict=True))
     )
     is_listed, ranks = not any(isinstance(x, slice) for x in keys), (rows.ndim, columns.ndim)
@@ -147,12 +147,12 @@ def gathered(held: Storage | Linked, chosen: Selection) -> Array:
 def block(held: Storage | Linked, chosen: Selection) -> Storage:
     shape = chosen.rows.size, chosen.columns.size
     if isinstance(held, Linked) and chosen.is_listed:
-        places = unravelled(creation.arange(shape[0] * shape[1]), shape)
+        places = unravelled(ranges.arange(shape[0] * shape[1]), shape)
         return Coordinates(shape, gathered(held, chosen).flatten(), *places)
     found = (held.so_far() if isinstance(held, Linked) else held).coordinates()
     for lines, length in zip((chosen.rows, chosen.columns), held.shape, strict=True):
         ones = creation.full(lines.size, 1, found.data.dtype)
-        picking = Coordinates((lines.size, length), ones, creation.arange(lines.size), lines)
+        picking = Coordinates((lines.size, length), ones, ranges.arange(lines.size), lines)
         found = picking.times(found).transposed()
     return found
 

@@ -11,14 +11,14 @@ import numpy as np
 from scipy import sparse
 
 from plaingrad import ops
-from plaingrad.library import creation, views
-from plaingrad.library.matrix_class import Matrix, plain
+from plaingrad.library.arrays import creation, ranges, reshaping, views
+from plaingrad.library.classes.matrix import Matrix, plain
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.scipy.sparse import editing
 from plaingrad.library.scipy.sparse.products import add_at, dense_factor, times_dense
 from plaingrad.library.scipy.sparse.storage import Coordinates, Storage, joined
 from plaingrad.library.tracers import Array, Tracer
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import (
     as_array,
     axis_of,
@@ -117,7 +117,7 @@ class Sparse(Proxy):
         if shape_of(values):
             length = np.minimum(length, as_array(values).shape[0])
             values = as_array(values)[:length]
-        steps = creation.arange(length)
+        steps = ranges.arange(length)
         places = steps + np.maximum(-k, 0), steps + np.maximum(k, 0)
         editing.assign(self._held, editing.select(self.shape, places), values)
 
@@ -177,7 +177,7 @@ class Sparse(Proxy):
         data = self._storage.data
         # Unless asked to copy, SciPy's coo may share its data with the csr or csc that it was.
         may_share = format == "coo" and self.format in ("csr", "csc") and not copy
-        copied = views.undecided_copy(data) if may_share else data.copy()
+        copied = reshaping.undecided_copy(data) if may_share else data.copy()
         return Sparse(type(sample), self._storage.with_data(copied))
 
     def tocsr(self, copy: bool = False) -> Sparse:

@@ -8,8 +8,8 @@ import numpy as np
 
 from plaingrad import ops
 from plaingrad.ir import INT64, DType
-from plaingrad.library import creation
-from plaingrad.library.matrix_class import plain
+from plaingrad.library.arrays import creation
+from plaingrad.library.classes.matrix import plain
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import as_array, require, value_of

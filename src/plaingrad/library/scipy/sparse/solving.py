@@ -11,9 +11,10 @@ from scipy.sparse import linalg
 
 from plaingrad import ops
 from plaingrad.ir import DType, Value
-from plaingrad.library import creation, norms
+from plaingrad.library.algebra import norms
+from plaingrad.library.arrays import creation, triangles
 from plaingrad.library.broadcasting import value_as
-from plaingrad.library.matrix_class import plain
+from plaingrad.library.classes.matrix import plain
 from plaingrad.library.registry import Proxy, Replacement, implements, stands_for, unsupported
 from plaingrad.library.scipy.linalg import functions, spectra
 from plaingrad.library.scipy.sparse.building import construct, from_dense
@@ -217,7 +218,7 @@ def expm(A: Any) -> Any:
 
 @implements(linalg.inv)
 def inv(A: Any) -> Any:
-    return spsolve(A, from_dense(creation.eye(A.shape[0], dtype=A.dtype)))
+    return spsolve(A, from_dense(triangles.eye(A.shape[0], dtype=A.dtype)))
 
 
 @implements(linalg.norm)

@@ -13,13 +13,13 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import INT64
-from plaingrad.library import creation
+from plaingrad.library.arrays import creation, ranges
+from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.broadcasting import value_as
 from plaingrad.library.derivatives import DIFFERENTIATOR
-from plaingrad.library.joining import concatenate
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import as_index, integer, require, value_of
 
 # It gets the row, the column and the value of an entry, and emits the body of a loop.
@@ -152,7 +152,7 @@ class Coordinates(Storage):
         order = np.argsort(other.row, kind="stable")
         sizes = np.bincount(other.row, minlength=other.shape[0])
         starts, partners = np.cumsum(sizes) - sizes, sizes[self.col]
-        ends, pairs = np.cumsum(partners), creation.arange(partners.sum())
+        ends, pairs = np.cumsum(partners), ranges.arange(partners.sum())
         mine = np.searchsorted(ends, pairs, side="right")
         theirs = order[pairs + (starts[self.col] - (ends - partners))[mine]]
         data, shape = self.data[mine] * other.data[theirs], (self.shape[0], other.shape[1])
@@ -169,7 +169,7 @@ def entries_of(dense: Any) -> Coordinates:
     """Zeros are kept if they may have a derivative."""
     tier = DIFFERENTIATOR.get()
     if ir.is_inexact(dense.dtype) and (tier is None or tier.level_of([value_of(dense)])):
-        places = unravelled(creation.arange(dense.size), dense.shape)
+        places = unravelled(ranges.arange(dense.size), dense.shape)
         return Coordinates(dense.shape, dense.flatten(), *places)
     row, col = np.nonzero(dense)
     return Coordinates(dense.shape, dense[row, col], row, col)  # type: ignore[arg-type]
@@ -208,7 +208,7 @@ class Compressed(Storage):
         is_valid = (self.indptr[0] >= 0) & (self.indptr[-1] <= self.data.shape[0])
         require((counts >= 0) & is_valid, ValueError, BAD_POINTERS)
         used = slice(self.indptr[0], self.indptr[-1])
-        places: Any = np.repeat(creation.arange(lines), counts), self.indices[used]
+        places: Any = np.repeat(ranges.arange(lines), counts), self.indices[used]
         return Coordinates(
             self.shape, self.data[used], *places[:: 1 if self.by_rows else -1]
         ).coordinates()
@@ -236,7 +236,7 @@ class Diagonals(Storage):
     def coordinates(self) -> Coordinates:
         if not ir.current().is_eager:
             return super().coordinates()
-        col = creation.arange(self.data.shape[1]) + np.zeros_like(self.offsets, INT64)[:, None]
+        col = ranges.arange(self.data.shape[1]) + np.zeros_like(self.offsets, INT64)[:, None]
         row = col - self.offsets[:, None]
         kept = (row >= 0) & (row < self.shape[0]) & (col < self.shape[1])
         return Coordinates(self.shape, self.data[kept], row[kept], col[kept])

@@ -12,13 +12,14 @@ from scipy.spatial import distance
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64, INT64
+from plaingrad.library.arrays.creation import asarray, zeros
+from plaingrad.library.arrays.taking import nonzero
+from plaingrad.library.arrays.triangles import tri
 from plaingrad.library.broadcasting import same
-from plaingrad.library.creation import asarray, tri, zeros
 from plaingrad.library.delegation import implements_or_delegates
-from plaingrad.library.joining import nonzero
+from plaingrad.library.elementwise.ufuncs import choose, deliver
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose, deliver
 from plaingrad.library.values import as_array, cast, dims_of, integer, known_index, scalar, value_of
 
 

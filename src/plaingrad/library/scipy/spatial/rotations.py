@@ -12,10 +12,10 @@ from scipy.spatial import transform
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library.creation import array, asarray, zeros
-from plaingrad.library.joining import concatenate
+from plaingrad.library.arrays.creation import array, asarray, zeros
+from plaingrad.library.arrays.joining import concatenate
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import require, value_of
 
 

@@ -11,11 +11,11 @@ from scipy import special
 
 from plaingrad import ops
 from plaingrad.ir import COMPLEX128, FLOAT64, INT64, DType, Value
-from plaingrad.library import creation, views
+from plaingrad.library.arrays import creation, views
 from plaingrad.library.delegation import implements_or_delegates
-from plaingrad.library.kernels import KERNELS, Kernel
+from plaingrad.library.elementwise.kernels import KERNELS, Kernel
+from plaingrad.library.elementwise.ufuncs import apply, choose, elementwise
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.ufuncs import apply, choose, elementwise
 from plaingrad.library.values import (
     as_array,
     cast,

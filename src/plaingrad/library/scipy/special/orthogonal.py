@@ -11,9 +11,9 @@ from scipy import special
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, INT64, Value
-from plaingrad.library.polynomial_classes import Poly1d
+from plaingrad.library.classes.poly1d import Poly1d
+from plaingrad.library.elementwise.ufuncs import elementwise
 from plaingrad.library.registry import implements, stands_for, unsupported
-from plaingrad.library.ufuncs import elementwise
 from plaingrad.library.values import as_array, cast, result_type, value_of
 from plaingrad.ops.special import gamma
 

@@ -9,8 +9,8 @@ from numpy import exp, expm1, log, log1p, pi
 from scipy import special as sp
 from scipy import stats
 
+from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.scipy.stats.families import family, half_line, whole_line
-from plaingrad.library.ufuncs import choose
 
 
 def unit_interval(*shapes: Any) -> tuple[Any, Any]:

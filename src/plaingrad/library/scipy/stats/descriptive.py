@@ -10,14 +10,15 @@ from scipy import special as sp
 from scipy import stats
 
 from plaingrad.ir import FLOAT64
-from plaingrad.library import views
-from plaingrad.library.creation import asarray
-from plaingrad.library.delegation import delegate, implements_or_delegates, rebuilt
-from plaingrad.library.jacobians import stop_gradient
+from plaingrad.library.arrays import inquiries, views
+from plaingrad.library.arrays.creation import asarray
+from plaingrad.library.delegation import delegate, implements_or_delegates
+from plaingrad.library.elementwise.ufuncs import choose
+from plaingrad.library.nesting import rebuilt
+from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy import special  # noqa: F401 (it implements the ufuncs)
 from plaingrad.library.tracers import Tracer
-from plaingrad.library.ufuncs import choose
 from plaingrad.library.values import dtype_of, known_index, require
 
 
@@ -33,7 +34,7 @@ def _central(a: Any, order: int, axis: Any) -> Any:
 
 @implements_or_delegates(stats.moment)
 def moment(a: Any, order: Any = 1, axis: Any = 0) -> Any:
-    power = known_index(order, "the order of a moment") if not views.ndim(order) else None
+    power = known_index(order, "the order of a moment") if not inquiries.ndim(order) else None
     if power is None:
         raise unsupported("several moments at once")
     return _central(_samples(a), power, axis) * (power != 1)
@@ -44,7 +45,7 @@ def _standardised(a: Any, order: int, axis: Any) -> tuple[Any, Any]:
     variance = _central(a, 2, axis)
     is_flat = variance <= (2.0**-52 * a.mean(axis)) ** 2
     found = choose(is_flat, np.nan, _central(a, order, axis) / variance ** (order / 2))
-    return found, views.size(a, axis)
+    return found, inquiries.size(a, axis)
 
 
 @implements_or_delegates(stats.skew)
@@ -72,7 +73,7 @@ def zscore(a: Any, axis: Any = 0, ddof: Any = 0) -> Any:
 
 @implements_or_delegates(stats.sem)
 def sem(a: Any, axis: Any = 0, ddof: Any = 1) -> Any:
-    return _samples(a).std(axis, ddof=ddof) / views.size(a, axis) ** 0.5
+    return _samples(a).std(axis, ddof=ddof) / inquiries.size(a, axis) ** 0.5
 
 
 @implements_or_delegates(stats.variation)

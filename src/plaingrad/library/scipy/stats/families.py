@@ -21,9 +21,9 @@ from plaingrad import ops
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import FLOAT64
 from plaingrad.library.delegation import delegate
+from plaingrad.library.elementwise.ufuncs import choose, elementwise
 from plaingrad.library.registry import PROXIES, Proxy, stands_for, unsupported
 from plaingrad.library.scipy.stats.moments import MOMENTS
-from plaingrad.library.ufuncs import choose, elementwise
 from plaingrad.library.values import dtype_of, require, value_of
 
 Formula = Callable[..., Any]

@@ -11,11 +11,11 @@ from scipy import stats
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library import creation, views
+from plaingrad.library.arrays import creation, inquiries, triangles, views
+from plaingrad.library.elementwise.ufuncs import choose, elementwise
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.scipy.special.functions import logsumexp
 from plaingrad.library.tracers import Array
-from plaingrad.library.ufuncs import choose, elementwise
 from plaingrad.library.values import require, value_of
 
 # SciPy takes a covariance to be singular if its eigenvalues span more than this.
@@ -110,7 +110,7 @@ class Normal(Proxy):
         _require(mean.ndim == 1, "Array 'mean' must be a vector.")
         _require(cov.ndim <= 2, "Array 'cov' must be at most two-dimensional.")
         if cov.ndim < 2:
-            cov = creation.diag(cov) if cov.ndim else cov * creation.eye(dim)
+            cov = triangles.diag(cov) if cov.ndim else cov * triangles.eye(dim)
         _require((cov.shape[0] == dim) & (cov.shape[1] == dim), "'cov' does not fit 'mean'")
         return FrozenNormal(mean, _factored(cov, allow_singular))
 
@@ -204,7 +204,7 @@ class Kernels(Proxy):
 
     def logpdf(self, x: Any) -> Any:
         points, dim = creation.array(x, FLOAT64, ndmin=2), self.dataset.shape[0]
-        if isinstance(dim, int) and dim > 1 and views.ndim(x) == 1:
+        if isinstance(dim, int) and dim > 1 and inquiries.ndim(x) == 1:
             points = points.T
         _require(points.shape[0] == dim, "the points and the dataset differ in dimension")
         lower = np.linalg.cholesky(self.covariance)
