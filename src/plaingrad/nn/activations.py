@@ -29,7 +29,10 @@ def elu(x: Array, alpha: float = 1.0) -> Array:
 
 
 def gelu(x: Array, approximate: Literal["none", "tanh"] = "none") -> Array:
-    """`x` times the normal distribution function of `x`, or the usual approximation by `tanh`."""
+    """`x` times the normal distribution function of `x`.
+
+    With `approximate="tanh"`, it is the usual approximation by `tanh`.
+    """
     x = np.asarray(x)
     if approximate == "none":
         return 0.5 * x * (1 + special.erf(x * math.sqrt(0.5)))

@@ -66,6 +66,7 @@ def cross_entropy(
     `target` is integer labels of shape `input.shape[:-1]`, or probabilities shaped like `input`.
     A label that is negative or too large is an `IndexError`, unless it is `ignore_index`: then it
     does not count. `weight` has a factor for each class, which weights the mean over labels too.
+    `label_smoothing` is the share of each target that is spread evenly over the classes.
     """
     return nll_loss(
         log_softmax(input),

@@ -104,7 +104,7 @@ class _Conv:
             raise ValueError("padding='same' needs a stride of 1. Give the padding as a number.")
 
     def __call__(self, x: Array) -> Array:
-        """One product of matrices, in which each window is a row."""
+        # One product of matrices, in which each window is a row.
         x, rank, groups = np.asarray(x), self.rank, self.groups
         outputs, inputs, *kernel = self.weight.shape
         require_axes(self, x, inputs * groups, *AXES[rank])

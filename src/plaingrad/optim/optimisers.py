@@ -209,8 +209,9 @@ def _scaled(x: Any, factor: float) -> Any:
 class Adam(_Optimiser):
     """Kingma and Ba's method. `lr` is a number or a schedule.
 
-    `weight_decay * x` is added to the gradient. The two parts of a complex number are two
-    parameters.
+    `betas` are the decay rates of the means of the gradient and of its square, and `eps` is added
+    to the root of the second. `weight_decay * x` is added to the gradient. The two parts of a
+    complex number are two parameters.
     """
 
     betas: tuple[float, float] = no_derivative(default=(0.9, 0.999))

@@ -38,7 +38,8 @@ def jvp(
 
 @runs_inside
 def hvp(f: Callee, *, mode: Mode = "auto") -> Callee:
-    """A function `(x, v, *rest)` for the Hessian of `f(x, *rest)` times `v`."""
+    """A function `(x, v, *rest)` for the Hessian of `f(x, *rest)` times `v`, as SciPy's `hessp`
+    wants it."""
     return transformed(_Hvp(), f, mode)
 
 

@@ -48,7 +48,9 @@ from plaingrad.transforms.variables import (
 def grad(f: Callee, argnums: Argnums = 0, has_aux: bool = False, *, mode: Mode = "auto") -> Callee:
     """A function for the gradient of `f` with respect to the arguments at `argnums`.
 
-    With `has_aux`, `f` returns a pair `(value, aux)`, and the result is `(gradient, aux)`.
+    `f` returns one real number. `argnums` is a position, or a tuple of them for a tuple of
+    gradients. With `has_aux`, `f` returns a pair `(value, aux)`, and the result is
+    `(gradient, aux)`.
     """
     return transformed(Gradient(normalised(argnums), bool(has_aux)), f, mode)
 

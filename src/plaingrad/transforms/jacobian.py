@@ -41,8 +41,9 @@ def jacobian(
 ) -> Callee:
     """A function for the Jacobian of `f`, with the shape `out.shape + x.shape`.
 
-    With nests, each leaf of the result holds a nest like the argument. `"auto"` sweeps forwards
-    unless there are more inputs than results.
+    With nests, it has the structure of the result, and each leaf holds a nest like the argument.
+    `direction` is `"forward"`, `"reverse"` or `"auto"`, which sweeps forwards unless there are more
+    inputs than results.
 
     With `sparse`, each array is a `scipy.sparse.csr_array` of the shape `(out.size, x.size)`, and
     `"auto"` goes by the pattern.

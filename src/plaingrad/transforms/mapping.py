@@ -33,7 +33,8 @@ def vmap(f: Callee, in_axes: Any = 0, out_axes: Any = 0, *, mode: Mode = "auto")
     """`f` for each index along an axis of its arguments, with the results stacked.
 
     `in_axes` is an axis, `None` for an argument that is not mapped, or a nest of those that the
-    arguments begin with. Keyword arguments are mapped over their first axis.
+    arguments begin with. `out_axes` is the same for the results. Keyword arguments are mapped over
+    their first axis.
     """
     return transformed(_Map(_known(in_axes), _known(out_axes)), f, mode)
 
