@@ -24,7 +24,8 @@ from registry import WORKLOADS
 
 import plaingrad as pg
 from plaingrad.codegen.cpu import compiler
-from plaingrad.transforms import gradient, pipeline
+from plaingrad.transforms import gradient
+from plaingrad.transforms.passes import pipeline
 
 STEPS = (1_024, 1_000_000)
 COMPILES = 3

@@ -6,7 +6,7 @@ import numpy as np
 from numpy.testing import assert_allclose
 
 import plaingrad as pg
-from plaingrad.transforms import compiled
+from plaingrad.transforms.dispatch import versions
 
 
 def differences(function, args, position=0, step=1e-6):
@@ -39,4 +39,4 @@ def vectors(*lengths, seed=0):
 
 
 def forget_compiled_code():
-    compiled.shared_versions.cache_clear()
+    versions.shared_versions.cache_clear()

@@ -7,8 +7,8 @@ from unittest.mock import patch
 import numpy as np
 
 from plaingrad import eager, ops
-from plaingrad.eager import shortcuts
 from plaingrad.eager.nests import leaves, nested
+from plaingrad.eager.shortcuts import calls
 from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.values import as_array, is_weak, scalar, value_of
 
@@ -17,8 +17,8 @@ ROUTES = {"library": math.inf, "recipes": 0}
 
 
 def on_route(route):
-    recipes = shortcuts._recipes if route == "recipes" else {}
-    return patch.multiple(shortcuts, WORK_OF_A_RECIPE=ROUTES[route], _recipes=recipes, _work={})
+    recipes = calls._recipes if route == "recipes" else {}
+    return patch.multiple(calls, WORK_OF_A_RECIPE=ROUTES[route], _recipes=recipes, _work={})
 
 
 def is_inexact(x):

@@ -7,9 +7,10 @@ from plaingrad.eager import interpret
 from plaingrad.library.values import value_of
 from plaingrad.stage import Call, History, stage
 from plaingrad.stage.choices import force
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.passes import pipeline
+from plaingrad.transforms.passes.allowance import Allowance
+from plaingrad.transforms.passes.checkpointing import linearise
 from plaingrad.transforms.passes.derivation import Question
-from plaingrad.transforms.passes.keeping import Allowance, linearise
 
 
 def staged(f, *arrays):

@@ -15,7 +15,11 @@ UNUSED = {
     *("plaingrad.eager", "plaingrad.reports.checking", "plaingrad.transforms.sparse"),
     *("plaingrad.bayes", "plaingrad.bridges", "plaingrad.nn", "plaingrad.optim"),
 }
-PASSES = {"plaingrad.codegen.routines", "plaingrad.optimize", "plaingrad.transforms.pipeline"}
+PASSES = {
+    "plaingrad.codegen.routines",
+    "plaingrad.optimize",
+    "plaingrad.transforms.passes.pipeline",
+}
 
 
 def run(folder, text, *args, cache=""):

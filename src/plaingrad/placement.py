@@ -12,9 +12,9 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.errors import is_compiler
 from plaingrad.ir import BYTE, DTYPES, DType, real_dtype
 from plaingrad.records import dataclass
+from plaingrad.user_code import is_compiler
 
 # The standard shows no addresses. Its arrays get made-up ones, so far apart that none overlap.
 SPACING, MOST_ADDRESSES = 2**42, 2**16

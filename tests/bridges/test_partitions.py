@@ -62,7 +62,7 @@ def slow(w, x):
 
 def versions():
     import gc
-    from plaingrad.transforms.compiled import Versions
+    from plaingrad.transforms.dispatch.versions import Versions
     return sum(x._count for x in gc.get_objects() if type(x) is Versions)
 """
 X = np.random.default_rng(0).normal(size=(1000, 3))

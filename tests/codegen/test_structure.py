@@ -8,7 +8,7 @@ from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
 from plaingrad.codegen import cpu
 from plaingrad.codegen.lanes import plan_lanes
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.passes import pipeline
 
 VECTOR, INDICES = np.ones(1000), np.zeros(1000, int)
 

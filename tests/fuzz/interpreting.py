@@ -14,9 +14,9 @@ from plaingrad.codegen.expand import expand
 from plaingrad.eager import interpret
 from plaingrad.interface import ArrayInput, ArrayResult, Built, NumberInput, NumberResult
 from plaingrad.optimize import driver
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.dispatch.transform import Transform
 from plaingrad.transforms.gradient import Gradient
-from plaingrad.transforms.programs import Transform
+from plaingrad.transforms.passes import pipeline
 
 MOST_STEPS = 30_000
 

@@ -12,7 +12,7 @@ import pytest
 
 import plaingrad as pg
 from plaingrad.errors import InternalError
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.passes import pipeline
 
 X = np.array([0.31, 0.72, 1.43])
 RO, D = np.broadcast_to(1.0, 3), {"a": 1.0}

@@ -15,7 +15,7 @@ from numpy.testing import assert_allclose
 import plaingrad as pg
 from plaingrad import limits
 from plaingrad.optimize import driver
-from plaingrad.transforms.room import compiling
+from plaingrad.transforms.dispatch.compiling import compiling
 
 long = SimpleNamespace(**runpy.run_path(Path(__file__).parents[2] / "benchmarks/long_programs.py"))
 function, load = long.function, long.load

@@ -10,17 +10,17 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir
-from plaingrad.eager.duals import next_moment
-from plaingrad.eager.hooks import Hooks
-from plaingrad.eager.journal import Journal
-from plaingrad.eager.memory import buffer_of, plain_copy
 from plaingrad.eager.nests import leaves, nested
-from plaingrad.eager.recipes import UnfitError
-from plaingrad.eager.recorder import Recorder, as_variable, below, youngest_level
-from plaingrad.eager.rewriting import HOOKS
-from plaingrad.eager.scopes import Scope, Variable
-from plaingrad.eager.tape import Ends, RuleCall, Tape
-from plaingrad.eager.watching import Watch
+from plaingrad.eager.recording.arrays import buffer_of, plain_copy
+from plaingrad.eager.recording.duals import next_moment
+from plaingrad.eager.recording.integrators import Watch
+from plaingrad.eager.recording.journal import Journal
+from plaingrad.eager.recording.recorder import Recorder, as_variable, below, youngest_level
+from plaingrad.eager.recording.scopes import Scope, Variable
+from plaingrad.eager.recording.tape import Ends, RuleCall, Tape
+from plaingrad.eager.redirecting.hooks import Hooks
+from plaingrad.eager.redirecting.rewriting import HOOKS
+from plaingrad.eager.shortcuts.recipes import UnfitError
 from plaingrad.library.derivatives import DIFFERENTIATOR, Body, Differentiator, Linear, Rule, Values
 from plaingrad.library.tracers import TIER, Array, Tier, Tracer
 from plaingrad.ops.consulting import Solver

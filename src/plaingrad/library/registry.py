@@ -10,9 +10,10 @@ from functools import cached_property, lru_cache
 from itertools import filterfalse
 from typing import Any, TypeVar
 
-from plaingrad.errors import CannotCompileError, Error, is_compiler
+from plaingrad.errors import CannotCompileError, Error
 from plaingrad.library.extensions import load_extensions
 from plaingrad.records import dataclass
+from plaingrad.user_code import is_compiler
 
 F = TypeVar("F", bound=Callable[..., Any])
 MISTAKES = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)

@@ -10,7 +10,7 @@ from typing import Any, TypeAlias
 
 import numpy as np
 
-from plaingrad.errors import CannotCompileError, NotDifferentiableError, user_position
+from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.ir import DType, Value, current
 from plaingrad.library.registry import (
     ATTRIBUTES,
@@ -22,6 +22,7 @@ from plaingrad.library.registry import (
     unsupported,
 )
 from plaingrad.ops import Region
+from plaingrad.user_code import user_position
 
 PYTHON_TYPES: dict[str, type] = {"b": bool, "i": int, "f": float, "c": complex}
 

@@ -17,7 +17,7 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from typing import Any
 
-from plaingrad.errors import NotDifferentiableError, user_position
+from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import (
     ArrayType,
     Function,
@@ -33,6 +33,7 @@ from plaingrad.ir.control import Control
 from plaingrad.ops.arrays import zeros
 from plaingrad.ops.consulting import CONSULT
 from plaingrad.ops.primitive import Primitive, Tangent
+from plaingrad.user_code import user_position
 
 LINEARISE, PUSH, PULL = Control("linearise"), Control("push"), Control("pull")
 WITH_RULE = Control("with_rule")

@@ -8,9 +8,9 @@ from typing import TYPE_CHECKING, Any
 from plaingrad.stage.moving import to_host
 
 if TYPE_CHECKING:
-    from plaingrad.reports.explanations import Explanation
-    from plaingrad.reports.verdicts import GradientCheck
-    from plaingrad.transforms.compiled import Mode
+    from plaingrad.reports.checking.verdicts import GradientCheck
+    from plaingrad.reports.explaining.explanations import Explanation
+    from plaingrad.transforms.dispatch.transform import Mode
 
 
 def check_grad(
@@ -34,7 +34,7 @@ def check_grad(
     `rtol` is 1e-5, or 1e-3 where there is single precision. Large arrays are checked along
     directions drawn from `seed`. Other keywords go to `f`.
     """
-    from plaingrad.reports.checking import check
+    from plaingrad.reports.checking.checker import check
 
     args, kwargs = to_host((args, kwargs))[0]
     return check(f, args, kwargs, argnums, has_aux, mode, rtol, atol, seed)
@@ -47,6 +47,6 @@ def explain(f: Callable[..., Any], /, *args: Any, **kwargs: Any) -> Explanation:
     Given what `grad`, `jit` or another transform returns, it explains that. It compiles the call
     and runs it, and then puts back whatever that changed.
     """
-    from plaingrad.reports.explaining import explain_call
+    from plaingrad.reports.explaining.explainer import explain_call
 
     return explain_call(f, *to_host((args, kwargs))[0])

@@ -17,11 +17,12 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from plaingrad.errors import Error, user_position
+from plaingrad.errors import Error
 from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.stage.heap import UNBOUND, Attribute, attribute_names
-from plaingrad.stage.instances import is_plain_instance, is_python_class, is_trusted
+from plaingrad.stage.instances import is_plain_instance, is_python_class
 from plaingrad.transforms.transformed import Decorated
+from plaingrad.user_code import is_trusted, user_position
 
 ATOMS = frozenset([int, float, complex, bool, str, bytes, type(None), np.float64])
 CONTAINERS = (OrderedDict, dict, list, set, deque, bytearray)

@@ -13,10 +13,10 @@ import typing
 from collections import OrderedDict
 from typing import Any
 
-from plaingrad.errors import is_compiler
-from plaingrad.errors import is_trusted as is_trusted
 from plaingrad.library.classes.labelled import is_pandas_class
 from plaingrad.placement import is_array_class
+from plaingrad.user_code import is_compiler
+from plaingrad.user_code import is_trusted as is_trusted
 
 HEAP_TYPE, IMMUTABLE_TYPE = 1 << 9, 1 << 8
 NO_DERIVATIVE = "plaingrad.no_derivative"  # a key in the metadata of a dataclass field

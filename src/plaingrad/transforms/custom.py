@@ -16,7 +16,7 @@ from plaingrad.library.values import known_index, python_type
 from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.context import STAGING, heap
 from plaingrad.stage.frames import Closure
-from plaingrad.transforms.programs import Callee
+from plaingrad.transforms.dispatch.programs import Callee
 from plaingrad.transforms.rules import RuleCall, is_on_own_tangents, with_copies
 from plaingrad.transforms.transformed import Decorated
 

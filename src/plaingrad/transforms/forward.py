@@ -12,9 +12,9 @@ from plaingrad.records import dataclass
 from plaingrad.stage.packing import is_differentiable
 from plaingrad.stage.trees import Path, item_of, laid_open, rebuilder
 from plaingrad.transforms.arguments import require_variable
-from plaingrad.transforms.compiled import Mode
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.transform import Mode, Transform
 from plaingrad.transforms.gradient import Gradient
-from plaingrad.transforms.programs import Callee, Transform
 from plaingrad.transforms.transformed import call_transformed, runs_inside, transformed
 from plaingrad.transforms.variables import Variables
 

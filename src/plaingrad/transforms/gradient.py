@@ -31,11 +31,11 @@ from plaingrad.stage.outside import part_source
 from plaingrad.stage.packing import is_numeric
 from plaingrad.stage.reflection import type_of
 from plaingrad.stage.trees import described, item_of, laid_open, rebuilder
-from plaingrad.transforms.allowance import Allowance
 from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
-from plaingrad.transforms.compiled import Mode
-from plaingrad.transforms.programs import Callee, Program, Transform
-from plaingrad.transforms.results import Results, places_after, shaped_like
+from plaingrad.transforms.dispatch.programs import Callee, Program
+from plaingrad.transforms.dispatch.results import Results, places_after, shaped_like
+from plaingrad.transforms.dispatch.transform import Mode, Transform
+from plaingrad.transforms.passes.allowance import Allowance
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
     Variables,

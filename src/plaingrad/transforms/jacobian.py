@@ -16,9 +16,9 @@ from plaingrad.library.derivatives import differentiator
 from plaingrad.records import dataclass
 from plaingrad.stage.packing import Packing, contents, pack
 from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
-from plaingrad.transforms.compiled import Mode
-from plaingrad.transforms.programs import Callee, Transform
-from plaingrad.transforms.room import COMPILING
+from plaingrad.transforms.dispatch.compiling import COMPILING
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.transform import Mode, Transform
 from plaingrad.transforms.transformed import runs_inside, transformed
 from plaingrad.transforms.variables import (
     Linearised,

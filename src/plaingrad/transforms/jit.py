@@ -8,8 +8,8 @@ from typing import Any
 from plaingrad.library.derivatives import differentiator
 from plaingrad.records import dataclass
 from plaingrad.stage.moving import call_on_host
-from plaingrad.transforms.compiled import Mode
-from plaingrad.transforms.programs import Callee, Transform
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.transform import Mode, Transform
 from plaingrad.transforms.transformed import Transformed, runs_inside, transformed
 
 

@@ -21,8 +21,8 @@ from plaingrad.stage.constants import Opaque
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.moving import call_on_host
 from plaingrad.stage.trees import Branch, Outline, Path, item_of, laid_open, rebuilder, take_apart
-from plaingrad.transforms.compiled import Mode
-from plaingrad.transforms.programs import Callee, Transform
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.transform import Mode, Transform
 from plaingrad.transforms.transformed import runs_inside, transformed
 
 Stacked = tuple[Outline, list[Any]]

@@ -21,7 +21,8 @@ from plaingrad.stage.instances import NO_DERIVATIVE
 from plaingrad.stage.packing import contents, is_numeric, pack, require_transparent
 from plaingrad.stage.ranges import Range
 from plaingrad.stage.trees import take_apart
-from plaingrad.transforms.programs import Callee, Transform
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.transform import Transform
 from plaingrad.transforms.transformed import runs_inside, transformed
 
 

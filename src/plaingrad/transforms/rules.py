@@ -29,7 +29,7 @@ from plaingrad.stage.packing import (
     types_of,
 )
 from plaingrad.stage.trees import Path, item_of, laid_open, made_anew, rebuilder, watch
-from plaingrad.transforms.programs import in_tier
+from plaingrad.transforms.dispatch.transform import in_tier
 from plaingrad.transforms.transformed import runs_inside
 from plaingrad.transforms.variables import Side, Variables
 

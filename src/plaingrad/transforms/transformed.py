@@ -16,9 +16,10 @@ from plaingrad.settings import memory_budget
 from plaingrad.stage.calls import INTRINSICS
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import Native
-from plaingrad.transforms.compiled import Mode, Versions, shared_versions
-from plaingrad.transforms.programs import Callee, Transform
-from plaingrad.transforms.tracebacks import hide_our_frames, without_our_frames
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.tracebacks import hide_our_frames, without_our_frames
+from plaingrad.transforms.dispatch.transform import Mode, Transform
+from plaingrad.transforms.dispatch.versions import Versions, shared_versions
 
 F = TypeVar("F", bound=Callee)
 

@@ -16,10 +16,12 @@ from plaingrad.library.values import result, value_of
 from plaingrad.ops import Region
 from plaingrad.records import dataclass
 from plaingrad.stage.black_boxes import Surprise
-from plaingrad.transforms.compiled import Versions
-from plaingrad.transforms.passes.closures import BYTE, GROWING, Whole, as_arguments
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.transform import Transform
+from plaingrad.transforms.dispatch.versions import Versions
+from plaingrad.transforms.passes.closures import as_arguments
 from plaingrad.transforms.passes.nans import FOUND_NAN
-from plaingrad.transforms.programs import Callee, Transform
+from plaingrad.transforms.passes.wholes import BYTE, GROWING, Whole
 
 SLOT = 16  # bytes for each scalar that is captured
 

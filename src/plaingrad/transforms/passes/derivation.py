@@ -9,7 +9,7 @@ from plaingrad import derive, ir, ops, optimize
 from plaingrad.ir import ArrayType, Function, Node, Rewriter, Value
 from plaingrad.ops import nested
 from plaingrad.records import dataclass
-from plaingrad.transforms import pipeline
+from plaingrad.transforms.passes import pipeline
 from plaingrad.transforms.passes.closures import as_arguments
 
 

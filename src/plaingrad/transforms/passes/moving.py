@@ -14,7 +14,7 @@ from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, is_handle
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import IF, LOOP, Block, Function, Node, Rewriter, Value
-from plaingrad.transforms.passes.closures import Whole, flat_dtype, holding
+from plaingrad.transforms.passes.wholes import Whole, flat_dtype, holding
 
 
 def move_contents(function: Function) -> Function:

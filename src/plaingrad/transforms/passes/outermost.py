@@ -7,13 +7,13 @@ from plaingrad.interface import Source
 from plaingrad.ir import Function, Rewriter
 from plaingrad.library.tracers import Array
 from plaingrad.stage import Staged
-from plaingrad.transforms import pipeline
-from plaingrad.transforms.allowance import Allowance
+from plaingrad.transforms.dispatch.results import parts_of_array
+from plaingrad.transforms.passes import pipeline
+from plaingrad.transforms.passes.allowance import Allowance
+from plaingrad.transforms.passes.checkpointing import linearise
 from plaingrad.transforms.passes.derivation import Question
 from plaingrad.transforms.passes.isolation import copy_region, isolate, translated
-from plaingrad.transforms.passes.keeping import linearise
 from plaingrad.transforms.passes.resolving import resolve
-from plaingrad.transforms.results import parts_of_array
 
 
 def with_gradient(staged: Staged, allowance: Allowance) -> Function:

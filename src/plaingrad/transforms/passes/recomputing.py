@@ -16,8 +16,8 @@ from plaingrad.ir import Function, Value
 from plaingrad.ops import Region, nested
 from plaingrad.records import dataclass
 from plaingrad.transforms.passes import derivation
-from plaingrad.transforms.passes.closures import BYTE, Whole, holding, new_buffer, size_of
 from plaingrad.transforms.passes.derivation import Question
+from plaingrad.transforms.passes.wholes import BYTE, Whole, holding, new_buffer, size_of
 
 # Of the budget. The rest is for the state itself, its shadows, and tapes that grow by doubling.
 TAPE_SHARE, SNAPSHOT_SHARE = 1 / 4, 1 / 2

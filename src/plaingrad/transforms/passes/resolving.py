@@ -19,22 +19,13 @@ from plaingrad.ops.consulting import ANSWER, ANSWER_LENGTHS, CONSULT
 from plaingrad.ops.nested import LINEARISE, PULL, PUSH, WITH_RULE, has_nested
 from plaingrad.records import dataclass
 from plaingrad.stage.packing import types_of
-from plaingrad.transforms import pipeline
-from plaingrad.transforms.allowance import Allowance
-from plaingrad.transforms.passes import derivation
-from plaingrad.transforms.passes.closures import (
-    Closer,
-    Frozen,
-    Whole,
-    all_within,
-    as_arguments,
-    free_buffers,
-    whole,
-)
+from plaingrad.transforms.passes import derivation, pipeline
+from plaingrad.transforms.passes.allowance import Allowance
+from plaingrad.transforms.passes.checkpointing import linearise
+from plaingrad.transforms.passes.closures import Closer, all_within, as_arguments, free_buffers
 from plaingrad.transforms.passes.derivation import Derivative, Question
-from plaingrad.transforms.passes.keeping import linearise
-from plaingrad.transforms.passes.shaking import possibly_active, shake
-from plaingrad.transforms.passes.tallying import with_tally
+from plaingrad.transforms.passes.integrators import possibly_active, shake, with_tally
+from plaingrad.transforms.passes.wholes import Frozen, Whole, whole
 
 
 @dataclass

@@ -20,12 +20,13 @@ from plaingrad.records import dataclass
 from plaingrad.stage.context import STAGING
 from plaingrad.stage.moving import to_host
 from plaingrad.stage.trees import rebuilt
-from plaingrad.transforms.compiled import Mode, Versions
-from plaingrad.transforms.programs import Callee, in_tier
-from plaingrad.transforms.pullback import Linearising
+from plaingrad.transforms.dispatch.programs import Callee
+from plaingrad.transforms.dispatch.tracebacks import without_our_frames
+from plaingrad.transforms.dispatch.transform import Mode, in_tier
+from plaingrad.transforms.dispatch.versions import Versions
+from plaingrad.transforms.kept import Linearising
 from plaingrad.transforms.sparse.plans import Plan
 from plaingrad.transforms.sparse.sweeps import Matrix, boundaries
-from plaingrad.transforms.tracebacks import without_our_frames
 from plaingrad.transforms.transformed import Transformed, transformed
 from plaingrad.transforms.variables import Linearised
 

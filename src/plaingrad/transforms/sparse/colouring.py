@@ -10,7 +10,7 @@ import numpy as np
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.registry import Replacement
 from plaingrad.records import dataclass
-from plaingrad.transforms.programs import Transform
+from plaingrad.transforms.dispatch.transform import Transform
 from plaingrad.transforms.sparse.sweeps import NDArray
 from plaingrad.transforms.transformed import call_transformed
 

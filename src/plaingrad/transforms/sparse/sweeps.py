@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.eager.tape import Tape
+from plaingrad.eager.recording.tape import Tape
 from plaingrad.ir import INT64, ArrayType, Dim, Value
 from plaingrad.library.derivatives import Linear, Values
 from plaingrad.library.jacobians import Sweep
@@ -17,7 +17,7 @@ from plaingrad.library.tracers import Array
 from plaingrad.library.values import allocate, as_index, cast, new_array, product, value_of
 from plaingrad.ops import Region
 from plaingrad.records import dataclass
-from plaingrad.transforms.pullback import Kept
+from plaingrad.transforms.kept import Kept
 from plaingrad.transforms.sparse.dependence import FLAGS, reach
 from plaingrad.transforms.variables import Side
 
