@@ -2,6 +2,7 @@
 
 from plaingrad.analysis.buffers import Buffers, is_handle, may_overlap
 from plaingrad.analysis.liveness import Liveness
-from plaingrad.analysis.loops import Trips, likely_steps
+from plaingrad.analysis.loops import Trips
+from plaingrad.analysis.work import likely_steps
 
 __all__ = ["Buffers", "Liveness", "Trips", "is_handle", "likely_steps", "may_overlap"]

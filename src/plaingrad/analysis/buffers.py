@@ -76,6 +76,10 @@ class Buffers:
     def is_handed_on(self, buffer: Value) -> bool:
         return buffer in self._leaders
 
+    def is_callers(self, buffer: Value) -> bool:
+        kin = self.families.get(self.family(buffer), [buffer])
+        return any(x.block is not None and x.block.parent is None and x.node is None for x in kin)
+
     def may_alias(self, a: Value, b: Value) -> bool:
         return a is b or (self.family(a) is self.family(b) and (is_handle(a) or is_handle(b)))
 

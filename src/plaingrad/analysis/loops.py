@@ -1,4 +1,4 @@
-"""Whether the trips of a loop may run in any order, and what they cost."""
+"""Whether the trips of a loop may run in any order."""
 
 from __future__ import annotations
 
@@ -10,19 +10,13 @@ from plaingrad import ir, ops
 from plaingrad.analysis.buffers import Buffers
 from plaingrad.analysis.dependence import Footprint, Pattern, footprint, meetings
 from plaingrad.analysis.polynomials import Integer, polynomial
-from plaingrad.ir import CALL, IF, LOOP, Node, Value
+from plaingrad.ir import IF, LOOP, Node, Value
 
 COMBINERS = (ops.add, ops.multiply, ops.maximum, ops.minimum, ops.bitwise_and, ops.bitwise_or)
-CALL_STEPS = 25
 
 
 def accesses_in(nodes: Iterable[Node]) -> Iterator[Node]:
     return (node for node in nodes if isinstance(node.op, ops.Access))
-
-
-def is_callers(buffer: Value, buffers: Buffers) -> bool:
-    kin = buffers.families.get(buffers.family(buffer), [buffer])
-    return any(x.block is not None and x.block.parent is None and x.node is None for x in kin)
 
 
 def are_sums(a: Pattern, b: Pattern) -> bool:
@@ -37,12 +31,7 @@ def _may_sum(accesses: list[Node]) -> bool:
 
 
 class Trips:
-    """Facts about one loop, each worked out when it is first asked for.
-
-    A loop marked `independent` is known to touch different memory in each trip. One that is
-    `promised` is the user's `prange`, whose word is taken for indices that come from data. One
-    that is `parallel` is to be a kernel: its trips meet only in sums.
-    """
+    """Facts about one loop, each worked out when it is first asked for."""
 
     def __init__(self, loop: Node, buffers: Buffers) -> None:
         self.loop, self.body, self.buffers = loop, loop.blocks[0], buffers
@@ -96,7 +85,7 @@ class Trips:
     def may_be_reordered(self) -> bool:
         """As far as anything but the places of its accesses goes."""
         # After an error, the caller sees exactly the writes of the trips before it.
-        if self.can_fail and any(is_callers(x, self.buffers) for x in self.written):
+        if self.can_fail and any(map(self.buffers.is_callers, self.written)):
             return False
         for node in self.nodes:
             if node.attrs.get("in_turn"):
@@ -168,15 +157,3 @@ def _combined_by(node: Node, holders: set[Value]) -> list[ir.Op | None]:
     if (node.op, held) in ((ops.subtract, (True, False)), (ops.fma, (False, False, True))):
         return [ops.add]
     return [node.op if sum(held) == 1 else None]
-
-
-def likely_steps(node: Node) -> int:
-    """Its work, in additions."""
-    if node.blocks:
-        inside = max(sum(map(likely_steps, block.nodes)) for block in node.blocks)
-        most = ops.bounds(node.operands[0])[1] if node.op is LOOP else 1
-        return min(ir.likely_trips(node), max(most, 0)) * (1 + inside)
-    if isinstance(node.op, ops.Elementwise):
-        kind = node.operands[-1].dtype.kind
-        return 0 if kind in "iu" else node.op.cost * (4 if kind == "c" else 1)
-    return CALL_STEPS if node.op is CALL else 1

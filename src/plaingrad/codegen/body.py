@@ -1,4 +1,4 @@
-"""Emits blocks of arithmetic, control flow, loads and stores, as scalars or across lanes.
+"""Emits blocks of arithmetic and control flow, as scalars or across lanes.
 
 Where buffers come from and what a failed check does is the target's business.
 """
@@ -9,30 +9,26 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from plaingrad import ir, ops
-from plaingrad.codegen.accesses import Access, records
+from plaingrad.codegen.accesses import records
+from plaingrad.codegen.addressing import WithAccesses
 from plaingrad.codegen.instructions import Instructions
 from plaingrad.codegen.lanes import Lanes
-from plaingrad.codegen.text import Code, Module, literal, scalar_type, vector, wide
+from plaingrad.codegen.names import SCALAR
+from plaingrad.codegen.text import Module, scalar_type, wide
 from plaingrad.ir import CALL, IF, LOOP, Block, Const, Function, Node, Value
 
-SCALAR = Lanes(1)
 SHORT_LOOP, SHORT_WIDE_LOOP = 8, 256
 # Copies of routines, in loops and again outside. One more saves a tenth of its time to run, and
 # costs as much to compile as fifty other nodes.
 MOST_COPIES = 100
-BUFFER_TYPE = "{ptr, ptr}"  # the data, and the block that counts references to it, if any
 
 
-class Body:
+class Body(WithAccesses):
     def __init__(self, module: Module) -> None:
-        self.code = Code(module)
-        self.names: dict[Value, str] = {}
-        self.lanes = SCALAR
+        super().__init__(module)
         self.inlines = True  # whether the code here is hot enough for a copy of each routine
         self.has_long_loop = False
         self._copies = {False: 0, True: 0}
-        self.mask: str | None = None  # the lanes that are meant, if not all
-        self.records: dict[Node, list[Node]] = {}
         # The carried values that wait for the trip's own: which that is, and its vector before.
         self.delays: dict[Value, tuple[Value, str]] = {}
 
@@ -41,64 +37,11 @@ class Body:
     def plan(self, loop: Node) -> Lanes | None:
         return None
 
-    def data(self, buffer: Value) -> str:
-        raise NotImplementedError
-
-    def alias_tag(self, buffer: Value) -> str:
-        return ""
-
-    def family(self, buffer: Value) -> Value:
-        raise NotImplementedError
-
-    def hand_on(self, values: Sequence[Value]) -> None:
-        """The values are about to get another name."""
-
     def after_trip(self, loop: Node) -> None:
         pass
 
     def after_trips(self, loop: Node, count: str) -> None:
         pass
-
-    # Values.
-
-    def width(self, value: Value) -> int:
-        return self.lanes.count if value in self.lanes.varying else 1
-
-    def type(self, value: Value) -> str:
-        return BUFFER_TYPE if value.is_buffer else wide(scalar_type(value.dtype), self.width(value))
-
-    def get(self, value: Value, lanes: int = 1) -> str:
-        """With one lane, a value that steps gives its first."""
-        if value.is_buffer or self.width(value) == lanes:
-            return (
-                literal(value.data, value.dtype) if isinstance(value, Const) else self.names[value]
-            )
-        assert lanes > 1, "a vector is used as a scalar"
-        on = Instructions(self.code, value.dtype, lanes)
-        if isinstance(value, Const):
-            return on.constant(self.get(value))
-        first = on.splat(self.names[value])
-        step = self.lanes.steps.get(value)
-        return (
-            on.binary(ops.add, first, vector("i64", range(0, step * lanes, step)))
-            if step
-            else first
-        )
-
-    def get_as(self, sources: Sequence[Value], targets: Sequence[Value]) -> list[str]:
-        self.hand_on(sources)
-        return [self.get(s, self.width(t)) for s, t in zip(sources, targets, strict=True)]
-
-    def phis(self, targets: Sequence[Value], *incoming: tuple[str, Sequence[str]]) -> list[str]:
-        sources = [
-            ", ".join(f"[{xs[k]}, %{label}]" for label, xs in incoming) for k in range(len(targets))
-        ]
-        return [
-            self.code.let(f"phi {self.type(t)} {s}") for t, s in zip(targets, sources, strict=True)
-        ]
-
-    def name(self, values: Sequence[Value], names: Sequence[str]) -> None:
-        self.names.update(zip(values, names, strict=True))
 
     # Nodes.
 
@@ -271,61 +214,6 @@ class Body:
         ]
         code.begin(after)
         return self.phis(body.params, entry, again)
-
-    # Memory.
-
-    def access(self, node: Node, op: ops.Access) -> None:
-        (buffer, offset), dtype = node.operands[:2], node.attrs["dtype"]
-        code, lanes, step = self.code, self.lanes, self.lanes.steps.get(offset, 0)
-        # Every lane would store the same in an array of the body's own that does not vary.
-        count = (
-            1
-            if buffer in lanes.local and buffer not in lanes.varying and op.writes
-            else lanes.count
-        )
-        access = Access(op, Instructions(code, dtype, count), self.alias_tag(buffer), self.mask)
-        if node in self.records and self.mask is None:
-            self._in_records(access, node)
-            return
-        base, value = self.data(buffer), None if op.gives else self.get(node.operands[-1], count)
-        if buffer in lanes.varying:
-            found = access.side_by_side(
-                code.at(base, self.interleaved(buffer, self.get(offset))), value
-            )
-        elif offset in lanes.varying:
-            offsets = Instructions(code, ir.INT64, count)
-            found = access.lane_by_lane(
-                lambda k: code.at(base, offsets.lane(self.names[offset], k)), value
-            )
-        else:
-            first = code.at(base, self.get(offset))
-            ways = {
-                0: access.in_one_place,
-                dtype.itemsize: access.side_by_side,
-                -dtype.itemsize: access.backwards,
-            }
-            if step in ways:
-                found = ways[step](first, value)
-            else:
-                found = access.lane_by_lane(lambda k: code.at(first, k * step), value)
-        self.name(node.results, [found] * len(node.results))
-
-    def _in_records(self, access: Access, node: Node) -> None:
-        """All are loaded when the first is due, or stored when the last is."""
-        fields, (buffer, offset) = self.records[node], node.operands[:2]
-        places = [node.block.nodes.index(field) for field in fields]
-        if node.block.nodes.index(node) != (min if access.op.gives else max)(places):
-            return
-        before = -fields.index(node) * access.on.dtype.itemsize
-        address = self.code.at(self.code.at(self.data(buffer), self.get(offset)), before)
-        values = [None if x.results else self.get(x.operands[-1], self.lanes.count) for x in fields]
-        for field, found in zip(fields, access.in_records(address, values), strict=True):
-            self.name(field.results, [found] * len(field.results))
-
-    def interleaved(self, buffer: Value, size: str) -> str:
-        """The bytes that all lanes take for `size` bytes of each."""
-        width = self.width(buffer)
-        return self.code.let(f"mul i64 {size}, {width}") if width > 1 else size
 
 
 def _is_rare(arm: Block) -> bool:

@@ -10,7 +10,7 @@ from dataclasses import dataclass, field
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips
-from plaingrad.analysis.loops import CALL_STEPS
+from plaingrad.analysis.work import CALL_STEPS
 from plaingrad.ir import CALL, IF, LOOP, Block, Node, Value
 
 # A small body waits on its own results, so it takes several registers' worth of lanes at once.
@@ -55,13 +55,8 @@ def plan_lanes(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | None:
 def lanes_or_obstacle(loop: Node, buffers: Buffers, vector_bytes: int) -> Lanes | str:
     """An obstacle is in the words that the user is shown."""
     lanes = _possible_lanes(loop, buffers, vector_bytes)
-    inner = [node for node in loop.blocks[0].walk() if node.op is LOOP]
-    if (
-        isinstance(lanes, str)
-        or not inner
-        or loop.attrs.get("sweeps")
-        or loop.attrs.get("registers")
-    ):
+    is_settled = loop.attrs.get("sweeps") or loop.attrs.get("registers")
+    if isinstance(lanes, str) or is_settled or not ir.loops_within(loop):
         return lanes
     costs = _Costs(buffers, vector_bytes)
     is_better = costs.with_lanes(loop, lanes) < costs.without_lanes(loop)
@@ -145,9 +140,7 @@ def _has_only_totals_and_delays(trips: Trips) -> bool:
         return False
     known = {trips.body.params[0]}
     for node in [None, *trips.body.nodes] if waiting else ():
-        if node and not waiting.keys().isdisjoint(
-            node.free_values() if node.blocks else node.operands
-        ):
+        if node and not waiting.keys().isdisjoint(node.inputs()):
             return False
         known.update(node.results if node else ())
         while ready := [param for param, following in waiting.items() if following in known]:
@@ -233,13 +226,7 @@ def _step(node: Node, lanes: Lanes) -> int | None:
         return None
     (x, y), (a, b) = node.operands, (lanes.steps.get(operand, 0) for operand in node.operands)
     if node.op is ops.multiply:
-        step = (
-            a * int(y.data)
-            if isinstance(y, ir.Const)
-            else b * int(x.data)
-            if isinstance(x, ir.Const)
-            else 0
-        )
+        step = sum(k * int(z.data) for k, z in ((a, y), (b, x)) if isinstance(z, ir.Const))
     else:
         step = a + b if node.op is ops.add else a - b
     return step if abs(step) < 2**40 else None
@@ -288,8 +275,9 @@ class _Costs:
             return 0
         if lanes and _is_scattered(node, lanes):
             return 2 * lanes.count
-        is_wide = lanes is not None and any(map(lanes.differs, node.operands))
-        if is_wide and node.op is ops.ACCUMULATE and not any(map(lanes.differs, node.operands[:2])):  # type: ignore[union-attr]
-            return ACROSS_LANES
         cost = CALL_STEPS if node.op is CALL else getattr(node.op, "cost", 1)
-        return cost * (lanes.registers if lanes and is_wide else 1)
+        if lanes is None or not any(map(lanes.differs, node.operands)):
+            return cost
+        if node.op is ops.ACCUMULATE and not any(map(lanes.differs, node.operands[:2])):
+            return ACROSS_LANES
+        return cost * lanes.registers

@@ -48,9 +48,7 @@ class Plan:
 
     def _plan(self, block: Block, is_seeded: bool = True) -> None:
         for k, node in enumerate(block.nodes):
-            if not touches(node, self.linear):
-                continue
-            if node.op is ir.RECUR:
+            if node.op is ir.RECUR or not touches(node, self.linear):
                 continue
             if not node.blocks:
                 self._need([*node.operands, *[x for x in node.results if x in self.linear]])
@@ -64,7 +62,7 @@ class Plan:
             for inner in node.blocks:
                 self._plan(inner, is_at_once)
         # At the top, whatever was computed is still at hand, and fusion decides about arrays.
-        kept = self._cut(block, is_seeded) if block.parent else list(self._needed[block])
+        kept = self._choose(block, is_seeded) if block.parent else list(self._needed[block])
         self.kept[block] = sorted(kept, key=lambda value: (bool(value.shape), value.serial))
 
     def _is_at_once(self, control: Node, later: list[Node]) -> bool:
@@ -76,7 +74,7 @@ class Plan:
             return False
         late, sums = set(control.results) - self.linear, self.linear.intersection(control.results)
         for node in later:
-            used = node.free_values() if node.blocks else node.operands
+            used = node.inputs()
             made = [*node.results, *self.primal.buffers.written_by(node)]
             is_late, is_reached = not late.isdisjoint(used), not sums.isdisjoint(used)
             if is_late and is_reached and not self._only_passes_on(node, late):
@@ -94,10 +92,12 @@ class Plan:
         pairs = zip(node.operands[2:], Trips(node, self.primal.buffers).combiners, strict=True)
         return late.isdisjoint(inside) and all(op is ops.add for x, op in pairs if x in late)
 
-    def _cut(self, block: Block, is_at_once: bool) -> list[Value]:
-        """On the sink's side are the values at hand on the way back, and the nodes run there."""
-        index = block.params[: block.trip_limit is not None]
-        values = [value for value in self._needed[block] if value not in index]
+    def _cut(
+        self, block: Block, wanted: list[Value], index: list[Value], is_at_once: bool
+    ) -> set[Hashable]:
+        """The source's side. On the other are the values at hand on the way back, and the nodes
+        that run there."""
+        values = list(wanted)
         edges: list[tuple[Hashable, Hashable, int]] = [(x, SINK, UNCUTTABLE) for x in values]
         seen = {*values, *index}
         for value in values:
@@ -113,27 +113,22 @@ class Plan:
                     if operand not in seen:
                         seen.add(operand)
                         values.append(operand)
-        forward = source_side(edges)
-        kept = []
+        return source_side(edges)
+
+    def _choose(self, block: Block, is_at_once: bool) -> list[Value]:
+        """Follows what is needed back to the cut, and gives the values that are kept there."""
+        index = block.params[: block.trip_limit is not None]
         wanted = [value for value in self._needed[block] if value not in index]
-        done = set(wanted)
+        forward, kept, done = self._cut(block, wanted, index, is_at_once), [], {*wanted, *index}
         for value in wanted:
-            is_kept = ("made", value) in forward
-            more = (
-                [d for d in value.shape if isinstance(d, Value)]
-                if is_kept
-                else list(self._inputs(value))
-            )
-            if is_kept:
+            if ("made", value) in forward:
                 kept.append(value)
-            elif value.node:
-                self.recomputed.add(value.node)
+                more = [dim for dim in value.shape if isinstance(dim, Value)]
+            else:
+                self.recomputed.update([value.node] if value.node else ())
+                more = list(self._inputs(value))
             self._need(x for x in more if x.block is not block)
-            fresh = [
-                x
-                for x in dict.fromkeys(more)
-                if x.block is block and x not in index and x not in done
-            ]
+            fresh = [x for x in dict.fromkeys(more) if x.block is block and x not in done]
             done.update(fresh)
             wanted += fresh
         return kept

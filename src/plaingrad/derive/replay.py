@@ -32,10 +32,6 @@ def replaying(function: Function, counted: Collection[Node]) -> Function:
     return _Replayer(counted).run(function)
 
 
-def _dense(buffer: Value, offset: Value, dtype: ir.DType, shape: ir.Shape) -> Region:
-    return Region(buffer, offset, shape, ops.packed(shape, dtype.itemsize)[0], dtype)
-
-
 class _Recorder(Rewriter):
     def start(self, old: Block, new: Block) -> None:
         super().start(old, new)
@@ -45,7 +41,7 @@ class _Recorder(Rewriter):
         super().visit(node)
         for value in self.each(node.results) if is_unrepeatable(node) else ():
             offset = ops.extend(self.log, ops.packed(value.shape, value.dtype.itemsize)[1])
-            ops.write(_dense(self.log, offset, value.dtype, value.shape), value)
+            ops.write(Region.dense(self.log, offset, value.shape, value.dtype), value)
 
 
 class _Replayer(Rewriter):
@@ -72,14 +68,11 @@ class _Replayer(Rewriter):
         # A sum may round otherwise this time, and so a branch may go the other way.
         ops.give_up_unless(end <= self.size, "a recomputed loop took another path than before")
         ops.write(self.place, end)
-        return ops.read(_dense(self.log, offset, old.dtype, shape))
+        return ops.read(Region.dense(self.log, offset, shape, old.dtype))
 
     def _count(self, node: Node) -> None:
-        (body,), limit = node.blocks, self[node.operands[0]]
-
-        def step(*params: Value) -> list[Value]:
-            self.bind(body.params, params)
-            self.fill(body)
-            return self.each(body.yields[1:])
-
-        self.bind(node.results, [limit, *ir.repeat(limit, self.each(node.operands[2:]), step)])
+        limit, initial = self[node.operands[0]], self.each(node.operands[2:])
+        found = ir.repeat(
+            limit, initial, lambda index, *carried: self.copy_trip(node, index, carried)
+        )
+        self.bind(node.results, [limit, *found])

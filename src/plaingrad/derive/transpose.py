@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.derive.activity import active_values, touches
@@ -200,5 +201,6 @@ class _Transposer(Rewriter):
             earlier = list(map(self.take, params))
             return [*(carried[: len(params)] if is_sum else earlier), *totals]
 
-        found = ir.repeat(trips, seeds, step, **{k: node.attrs.get(k) for k in INHERITED})
+        marks: dict[str, Any] = {name: node.attrs.get(name) for name in INHERITED}
+        found = ir.repeat(trips, seeds, step, **marks)
         return list(zip([*node.operands[2:], *scalars], found, strict=True))

@@ -16,7 +16,7 @@ A loop runs while `go` holds and fewer than `limit` trips are done, so it is `fo
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from typing import Any, NamedTuple
+from typing import NamedTuple, TypedDict, Unpack
 
 from plaingrad.ir.builder import current
 from plaingrad.ir.nodes import TRUE, Block, Const, Function, Node, Op, Value, as_dim, as_value
@@ -32,6 +32,33 @@ class Control(Op):
 
 IF, LOOP, CALL = Control("if"), Control("loop"), Control("call")
 RECURSION, RECUR = Control("recursion"), Control("recur")
+
+
+class LoopMarks(TypedDict, total=False):
+    """What a loop's maker knows of it. None changes its meaning."""
+
+    # Whose it is.
+    is_users: bool  # it stands in the user's source
+    promised: bool  # it is `prange`, whose word is taken for indices that come from data
+    is_axis: bool  # it goes along an axis of a whole-array operation
+    # What is known of its trips.
+    independent: bool  # each touches memory of its own
+    sweeps: bool  # each sweeps one derivative in another direction, along the same path
+    twin: object  # it only sums, and may merge with its way back, which has the same token
+    is_segment: bool  # they are those between two checkpoints
+    # How it has been arranged on a CPU.
+    registers: int  # how many vectors its lanes are to fill
+    over_chunks: bool  # each trip takes a chunk of another loop's trips
+    threads: int  # threads share its trips, of which there are at most so many
+    out_of_turn: bool  # the trips inside it have left the user's order
+    # And on a GPU.
+    parallel: bool  # it is to be a kernel: its trips meet only in sums
+    scatters: bool  # it stores at offsets that come from data
+    claims: bool  # its trips write their numbers to settle which of them stores last
+
+
+class BranchMarks(TypedDict, total=False):
+    likely: bool  # the second arm is rare
 
 
 class Carry(NamedTuple):
@@ -84,6 +111,10 @@ def recursion_of(node: Node) -> Node:
     return node
 
 
+def loops_within(node: Node) -> list[Node]:
+    return [x for block in node.blocks for x in block.walk() if x.op is LOOP]
+
+
 def loops_around(node: Node) -> Iterator[Node]:
     while owner := node.block.owner:
         node = owner
@@ -107,16 +138,18 @@ def new_body(limit: Dim) -> Block:
 
 
 def finish_branch(
-    condition: Value, then: Block, otherwise: Block, **attrs: Any
+    condition: Value, then: Block, otherwise: Block, **marks: Unpack[BranchMarks]
 ) -> tuple[Value, ...]:
     types = [value.type for value in then.yields]
-    return current().append(IF, [condition], attrs, types, [then, otherwise]).results
+    return current().append(IF, [condition], dict(marks), types, [then, otherwise]).results
 
 
-def finish_loop(body: Block, go: Value, initial: Sequence[Value], **attrs: Any) -> list[Value]:
+def finish_loop(
+    body: Block, go: Value, initial: Sequence[Value], **marks: Unpack[LoopMarks]
+) -> list[Value]:
     assert body.trip_limit is not None
     types = [param.type for param in body.params]
-    node = current().append(LOOP, [body.trip_limit, go, *initial], attrs, types, [body])
+    node = current().append(LOOP, [body.trip_limit, go, *initial], dict(marks), types, [body])
     return list(node.results)
 
 
@@ -124,7 +157,7 @@ def branch(
     condition: Value,
     then: Callable[[], Sequence[Value]],
     otherwise: Callable[[], Sequence[Value]],
-    **attrs: Any,
+    **marks: Unpack[BranchMarks],
 ) -> Sequence[Value]:
     if isinstance(condition, Const):
         return then() if condition.data else otherwise()
@@ -132,7 +165,7 @@ def branch(
     for arm, fill in zip(arms, (then, otherwise), strict=True):
         with current().inside(arm):
             arm.yields = tuple(fill())
-    return finish_branch(condition, *arms, **attrs)
+    return finish_branch(condition, *arms, **marks)
 
 
 def loop(
@@ -140,7 +173,7 @@ def loop(
     go: Value,
     initial: Sequence[Value],
     step: Callable[..., Sequence[Value]],
-    **attrs: Any,
+    **marks: Unpack[LoopMarks],
 ) -> list[Value]:
     """`step(index, *carried)` gives `(go, *carried)`. The results are `(trips, *carried)`."""
     if current().is_eager:
@@ -154,24 +187,27 @@ def loop(
         body.add_param(value.type)
     with current().inside(body):
         body.yields = tuple(step(*body.params))
-    return finish_loop(body, go, initial, **attrs)
+    return finish_loop(body, go, initial, **marks)
 
 
 def repeat(
-    count: Dim, initial: Sequence[Value], step: Callable[..., Sequence[Value]], **attrs: Any
+    count: Dim,
+    initial: Sequence[Value],
+    step: Callable[..., Sequence[Value]],
+    **marks: Unpack[LoopMarks],
 ) -> list[Value]:
     """A counted loop: `step(index, *carried)` gives the next carried values."""
-    return loop(count, TRUE, initial, lambda *params: (TRUE, *step(*params)), **attrs)[1:]
+    return loop(count, TRUE, initial, lambda *params: (TRUE, *step(*params)), **marks)[1:]
 
 
-def each(count: Dim, action: Callable[[Value], object], **attrs: Any) -> None:
+def each(count: Dim, action: Callable[[Value], object], **marks: Unpack[LoopMarks]) -> None:
     """A counted loop that carries nothing."""
 
     def step(index: Value) -> list[Value]:
         action(index)
         return []
 
-    repeat(count, [], step, **attrs)
+    repeat(count, [], step, **marks)
 
 
 def finish_recursion(body: Block, arguments: Sequence[Value]) -> tuple[Value, ...]:

@@ -200,6 +200,21 @@ class Node:
         for inner in blocks:
             inner.owner = self
 
+    def walk(self) -> list[Node]:
+        """Itself, and every node inside it."""
+        return [self, *[node for block in self.blocks for node in block.walk()]]
+
+    def holder_in(self, block: Block | None) -> Node:
+        """The node of an enclosing block that is this one, or has it inside."""
+        node = self
+        while node.block is not block and node.block.owner:
+            node = node.block.owner
+        return node
+
+    def inputs(self) -> Sequence[Value]:
+        """Its operands, and if it has blocks all that they use from outside."""
+        return self.free_values() if self.blocks else self.operands
+
     def free_values(self) -> list[Value]:
         """What the node and its blocks use of the values defined before it, shapes included."""
         used = list(self.operands)

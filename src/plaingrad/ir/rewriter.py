@@ -88,6 +88,13 @@ class Rewriter:
         """Of what `gather` expects from a `recur`, which is made before its recursion is whole."""
         return [result.type for result in node.results]
 
+    def copy_trip(self, loop: Node, index: Value, carried: Iterable[Value]) -> list[Value]:
+        """Copy the body of a loop once, and give what it carries on."""
+        (body,) = loop.blocks
+        self.bind(body.params, [index, *carried])
+        self.fill(body)
+        return self.each(body.yields[1:])
+
     def visit_recursion(self, node: Node) -> None:
         (body,) = recursion_of(node).blocks
 

@@ -4,7 +4,16 @@ from __future__ import annotations
 
 from collections.abc import Iterable, Sequence
 
-from plaingrad.ir.control import CALL, IF, RECUR, RECURSION, Control, recursion_of
+from plaingrad.ir.control import (
+    CALL,
+    IF,
+    RECUR,
+    RECURSION,
+    BranchMarks,
+    Control,
+    LoopMarks,
+    recursion_of,
+)
 from plaingrad.ir.nodes import Block, Const, Function, Node, Value
 from plaingrad.ir.printer import show
 from plaingrad.ir.types import FLAG, INDEX, BufferType, Type
@@ -59,6 +68,8 @@ def _expected_types(node: Node) -> list[Type]:
         body = node.attrs["function"].body if node.op is CALL else recursion_of(node).blocks[0]
         assert _types(node.operands) == _types(body.params), "a call has the wrong arguments"
         return _types(body.yields)
+    marks = BranchMarks if node.op is IF else LoopMarks
+    assert marks.__optional_keys__.issuperset(node.attrs), f"{node.op} has an unknown mark"
     if node.op is IF:
         then, otherwise = node.blocks
         types = _types(then.yields)

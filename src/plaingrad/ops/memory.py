@@ -46,6 +46,15 @@ class Region(NamedTuple):
         """What an access touches, or would touch with other operands."""
         return _region((operands or node.operands)[: node.op.placing], node.attrs["dtype"])  # type: ignore[attr-defined]
 
+    @staticmethod
+    def dense(buffer: Value, offset: Dim, shape: Shape, dtype: DType) -> Region:
+        """In C order."""
+        return Region(buffer, as_dim(offset), shape, packed(shape, dtype.itemsize)[0], dtype)
+
+    @property
+    def is_dense(self) -> bool:
+        return self.strides == packed(self.shape, self.dtype.itemsize)[0]
+
     @property
     def is_scattered(self) -> bool:
         return isinstance(self.offset, Value) and bool(self.offset.shape)

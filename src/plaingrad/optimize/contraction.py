@@ -26,18 +26,12 @@ def contract(function: Function) -> Function:
     return _Contractor(parts).run(function) if parts else function
 
 
-def _holder(node: Node, block: Block | None) -> Node:
-    while node.block is not block and node.block.owner:
-        node = node.block.owner
-    return node
-
-
 def _part(buffer: Value, buffers: Buffers) -> _Part | None:
     allocation, accesses = buffer.made_by(ops.ALLOC), buffers.accesses[buffer]
     if not allocation or not isinstance(allocation[0], Const) or buffer.type != ir.BUFFER:
         return None
-    loop = _holder(accesses[0], buffer.block)
-    if loop.op is not LOOP or _holder(accesses[-1], buffer.block) is not loop:
+    loop = accesses[0].holder_in(buffer.block)
+    if loop.op is not LOOP or accesses[-1].holder_in(buffer.block) is not loop:
         return None
     if buffers.is_handed_on(buffer) or buffer in buffers.returned:
         return None

@@ -62,10 +62,7 @@ def _stays_equal(store: Node, buffers: Buffers) -> bool:
     copy, read, nodes = store.operands[0], _read_of(store), store.block.nodes
     if copy in buffers.returned or buffers.is_written_after(store, copy):
         return False
-    last = buffers.accesses[copy][-1]
-    while last.block is not store.block:
-        assert last.block.owner is not None
-        last = last.block.owner
+    last = buffers.accesses[copy][-1].holder_in(store.block)
     between = nodes[nodes.index(read) : nodes.index(last) + 1]
     return not any(read.operands[0] in buffers.written_by(node) for node in between)
 

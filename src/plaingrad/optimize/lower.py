@@ -6,8 +6,7 @@ memory sooner if it is dear and has several users, or if memory that it reads is
 
 from __future__ import annotations
 
-from collections import defaultdict
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass
 from functools import partial
 from typing import ClassVar
@@ -18,9 +17,11 @@ from plaingrad.ir import Block, Const, Function, Node, Rewriter, Value
 from plaingrad.ops import Access, Region
 from plaingrad.optimize import fusion, nests
 from plaingrad.optimize.dead_code import remove_dead_code
+from plaingrad.optimize.demote import demote
 from plaingrad.optimize.fusion import Lazy, Leaf
 from plaingrad.optimize.products import Multiplier
 from plaingrad.optimize.schedules import turned_shapes
+from plaingrad.optimize.uses import Uses, repeats
 
 DEAREST_REPEATED = 14
 DEAREST_BROADCAST = 1
@@ -51,66 +52,8 @@ class Target:
 
 
 def lower(function: Function, target: Target) -> Function:
-    if any(x.shape for node in function.body.walk() if node.blocks for x in node.results):
-        function = _Demoter().run(function)
-    function = remove_dead_code(function)
+    function = remove_dead_code(demote(function))
     return _Lowerer(function, target).run(function)
-
-
-class _Demoter(Rewriter):
-    """Arrays that a branch or loop hands on go through a buffer made before it."""
-
-    def __init__(self) -> None:
-        super().__init__()
-        self.homes: dict[Value, Region] = {}
-
-    def visit(self, node: Node) -> None:
-        for k, result in enumerate(node.results if node.blocks else ()):
-            if result.shape:
-                home = ops.fresh_region(ir.ArrayType(result.dtype, self.shape(result.shape)))
-                self.homes.update(dict.fromkeys([result, *node.blocks[0].params[k : k + 1]], home))
-        super().visit(node)
-
-    def spread(self, node: Node, sources: Sequence[Value], targets: Sequence[Value]) -> list[Value]:
-        for source, target in zip(sources, targets, strict=True):
-            if source.shape and source is not target:
-                ops.write(self.homes[target], self[source])
-        return [self[source] for source in sources if not source.shape]
-
-    def gather(self, node: Node, targets: Sequence[Value], news: Sequence[Value]) -> None:
-        self.bind([target for target in targets if not target.shape], news)
-        self.new |= {target: ops.read(self.homes[target]) for target in targets if target.shape}
-
-
-class _Uses:
-    """For the arrays of one block: where each is last used, and by how many loop nests."""
-
-    def __init__(self, block: Block) -> None:
-        self.block = block
-        self.users: dict[Value, list[Node]] = defaultdict(list)
-        self.nests: dict[Value, set[Node]] = defaultdict(set)
-        self.used: dict[Node, list[Value]] = {}
-        for node in reversed(block.nodes):
-            self.used[node] = [
-                x for x in (node.free_values() if node.blocks else node.operands) if x.shape
-            ]
-            fuses = isinstance(node.op, ops.Elementwise) or node.op is ops.READ
-            for value in self.used[node]:
-                self.users[value].append(node)
-                if fuses or node.op is ops.arrange:
-                    self.nests[value].update(list(self.nests[node.result])[:2])
-                if not fuses and not (node.op is ops.arrange and _only_adds_unit_axes(node)):
-                    self.nests[value].add(node)
-
-
-def _only_adds_unit_axes(node: Node) -> bool:
-    kept = [axis for axis in node.attrs["axes"] if axis is not None]
-    return kept == sorted(kept) and not _repeats(node)
-
-
-def _repeats(arrangement: Node) -> bool:
-    pairs = zip(arrangement.attrs["axes"], arrangement.result.shape, strict=True)
-    return any(axis is None and dim != 1 for axis, dim in pairs)
 
 
 class _Lowerer(Rewriter):
@@ -120,7 +63,7 @@ class _Lowerer(Rewriter):
         self.turned = turned_shapes(function)
         self.lazies: dict[Value, Lazy] = {}
         self.fills: dict[Value, Fill] = {}  # of reductions and products that wait for their store
-        self.uses = _Uses(Block())
+        self.uses = Uses(Block())
         self.alive: dict[Value, None] = {}
 
     def lazy(self, old: Value) -> Lazy:
@@ -133,7 +76,7 @@ class _Lowerer(Rewriter):
 
     def fill(self, block: Block) -> None:
         outer = self.uses, self.alive
-        self.uses, self.alive = _Uses(block), {}
+        self.uses, self.alive = Uses(block), {}
         super().fill(block)
         self.uses, self.alive = outer
 
@@ -169,7 +112,7 @@ class _Lowerer(Rewriter):
             return fusion.counter(shape[0])
         assert node.op is ops.arrange, node.op
         x = self.either(node.operands[0])
-        if isinstance(x, Lazy) and _repeats(node):
+        if isinstance(x, Lazy) and repeats(node):
             # Rows that are read again and again are worth turning first.
             is_turned = node.result.shape in self.turned and x.shape[-2:] == shape[-2:]
             place = x.in_memory()
@@ -269,7 +212,7 @@ class _Lowerer(Rewriter):
         for k, length in enumerate(lengths):
             put(Region(buffer, 8 * k, (), (), ir.INT64), ir.as_value(length))
         regions = [
-            Region(buffer, offset, shape, ops.packed(shape, dtype.itemsize)[0], dtype)
+            Region.dense(buffer, offset, shape, dtype)
             for offset, (dtype, shape) in zip(offsets, types, strict=True)
         ]
         for old, region in zip(node.operands, regions, strict=False):
@@ -316,7 +259,7 @@ class _Lowerer(Rewriter):
             nests.store(
                 ops.WRITE, region, fusion.arranged(ir.const(0, region.dtype), region.shape, ())
             )
-        elif isinstance(stored, Const) and op is ops.WRITE and _is_packed(region):
+        elif isinstance(stored, Const) and op is ops.WRITE and region.is_dense:
             ops.write(region, stored)
         else:
             self._store(op, region, stored, is_spoiled)
@@ -368,7 +311,3 @@ def _reading(region: Region, offsets: Lazy | None) -> Lazy | Value:
         offsets.wants_memory |= bool(region.shape) and offsets.cost() > DEAREST_REPEATED
         return fusion.gathered(region, offsets)
     return Lazy.view(region) if region.shape else ops.read(region)
-
-
-def _is_packed(region: Region) -> bool:
-    return region.strides == ops.packed(region.shape, region.dtype.itemsize)[0]

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import partial
 
 from plaingrad import ir, ops
 from plaingrad.ir import Dim, Value
@@ -20,6 +21,7 @@ LARGEST_UNTHREADED = 2**18  # terms of a product that BLAS makes on one thread
 LARGEST_PACKED = 4 * 2**20  # bytes of an operand that stays in the cache
 # A tile's sums stay in registers. A block of tiles, to this depth, stays in the first cache.
 TILE_ROWS, BLOCK_ROWS, BLOCK_DEPTH = 6, 24, 256
+_each = partial(ir.each, is_axis=True)
 
 
 @dataclass
@@ -144,10 +146,6 @@ def _tile(sums: Region, left: Region, right: Region, top: Value, first: Value) -
             ops.accumulate(sums.element((top + i, first + j)), total)
 
     _each(right.shape[1], column, independent=True, registers=4)
-
-
-def _each(count: Dim, action: Callable[[Value], None], **attrs: int) -> None:
-    ir.each(count, action, is_axis=True, **attrs)
 
 
 def _pieces(length: Dim, size: int) -> Dim:

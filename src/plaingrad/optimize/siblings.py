@@ -6,16 +6,14 @@ derivative is taken meets its own way back here, and the two share all their ari
 
 from __future__ import annotations
 
-import copy
 import itertools
-from collections import defaultdict
 from collections.abc import Sequence
-from typing import Any
 
-from plaingrad import ir, ops
+from plaingrad import ir
 from plaingrad.analysis import Buffers, Trips, likely_steps
 from plaingrad.analysis.dependence import meetings
-from plaingrad.analysis.loops import are_sums, is_callers
+from plaingrad.analysis.effects import Effects
+from plaingrad.analysis.loops import are_sums
 from plaingrad.ir import IF, LOOP, Block, Function, Node, Rewriter, Value
 
 FEWEST_STEPS = 200  # of a loop that is worth merging, with all the trips of those around it
@@ -42,77 +40,38 @@ def merge_siblings(function: Function) -> Function:
 
 
 class _Group:
-    """Nodes that are to become one, and what ties them to the others of their block."""
+    """Nodes that are to become one."""
 
     def __init__(self, node: Node, buffers: Buffers) -> None:
-        inside = [node, *[x for block in node.blocks for x in block.walk()]]
-        self.members, self.size = [node], len(inside)
-        self.uses = set(node.free_values() if node.blocks else node.operands)
-        self.makes = set(node.results)
-        self.touches: dict[Value, set[ir.Op]] = defaultdict(set)
-        for each in inside:
-            if isinstance(each.op, ops.Access) or each.op is ops.EXTEND:
-                self.touches[buffers.family(each.operands[0])].add(each.op)
-                for factor in ops.factors(each):
-                    self.touches[buffers.family(factor.buffer)].add(ops.READ)
-        self.written = {family for family, how in self.touches.items() if how != {ops.READ}}
-        is_call = any(x.op in (ops.EXCHANGE, ir.RECUR, ir.RECURSION) for x in inside)
-        self.is_barrier = is_call or any(x.is_buffer for x in node.results if node.blocks)
-        self.can_fail = is_call or any(x.op is ops.CHECK for x in inside)
-        self.is_seen = self.can_fail or any(is_callers(x, buffers) for x in self.written)
-        # A check may guard any later access, and a size that could be absurd.
-        least, most = ops.bounds(node.operands[0]) if node.op is ops.ALLOC else (-1, 0)
-        self.is_guarded = not node.op.pure and not 0 <= least <= most < 2**60
+        self.members, self.effects = [node], Effects.of(node, buffers)
         self.trips = [Trips(node, buffers)] if node.op is LOOP else []
         self.has_sums = False
 
     @property
+    def size(self) -> int:
+        return sum(1 + len(trips.nodes) for trips in self.trips)
+
+    @property
     def is_mergeable(self) -> bool:
         are_plain = all(x.loop.attrs.keys() <= MERGEABLE and x.are_independent for x in self.trips)
-        return are_plain and not self.is_barrier
+        return are_plain and not self.effects.is_barrier
 
-    def copy(self) -> _Group:
-        twin = copy.copy(self)
-        twin.members, twin.trips = list(self.members), list(self.trips)
-        twin.uses, twin.makes, twin.written = set(self.uses), set(self.makes), set(self.written)
-        twin.touches = defaultdict(set, {x: set(how) for x, how in self.touches.items()})
-        return twin
-
-    def clashes(self, other: _Group) -> set[Value]:
-        return {
-            family
-            for family in filter(other.touches.__contains__, self.touches)
-            if self.touches[family] | other.touches[family] not in ({ops.READ}, {ops.ACCUMULATE})
-        }
-
-    def must_follow(self, earlier: _Group, has_own_guards: bool = False) -> bool:
-        if not self.uses.isdisjoint(earlier.makes):
-            return True
-        if self.members[0].op.pure:
-            return False
-        is_ordered = self.can_fail and earlier.is_seen
-        is_ordered |= earlier.can_fail and (
-            self.is_seen or (self.is_guarded and not has_own_guards)
-        )
-        return is_ordered or self.is_barrier or earlier.is_barrier or bool(self.clashes(earlier))
+    def is_like(self, node: Node) -> bool:
+        first = self.members[0]
+        is_placed_alike = bool(first.attrs.get("parallel")) == bool(node.attrs.get("parallel"))
+        return first.op is node.op and first.operands[0] is node.operands[0] and is_placed_alike
 
     def has_twin_of(self, node: Node) -> bool:
-        twin = node.attrs.get("twin")
-        return twin is not None and any(x.attrs.get("twin") is twin for x in self.members)
+        return any(_are_twins(member, node) for member in self.members)
 
     def absorb(self, other: _Group) -> None:
         self.members += other.members
         self.trips += other.trips
-        self.size += other.size
-        self.uses |= other.uses
-        self.makes |= other.makes
-        self.written |= other.written
-        for family, how in other.touches.items():
-            self.touches[family] |= how
-        self.can_fail |= other.can_fail
-        self.is_seen |= other.is_seen
-        self.is_guarded |= other.is_guarded
-        self.is_barrier |= other.is_barrier
+        self.effects.absorb(other.effects)
+
+
+def _are_twins(a: Node, b: Node) -> bool:
+    return a.attrs.get("twin") is not None and a.attrs["twin"] is b.attrs.get("twin")
 
 
 class _Order:
@@ -129,12 +88,7 @@ class _Order:
         if not new.is_mergeable:
             return False
         near = reversed(range(max(len(self.groups) - FARTHEST, 0), len(self.groups)))
-        firsts = ((k, self.groups[k].members[0]) for k in near)
-        alike = (k for k, x in firsts if x.op is node.op and x.operands[0] is node.operands[0])
-        is_parallel = bool(node.attrs.get("parallel"))
-        alike = (
-            k for k in alike if bool(self.groups[k].members[0].attrs.get("parallel")) == is_parallel
-        )
+        alike = (k for k in near if self.groups[k].is_like(node))
         partners = (k for k in alike if self.groups[k].is_mergeable and _gains(self.groups[k], new))
         return any(self._join(k, new) for k in itertools.islice(partners, MOST_PARTNERS))
 
@@ -142,17 +96,18 @@ class _Order:
         """What stands between them goes before both, unless it has to follow the first."""
         old = self.groups[k]
         # The way back needs no checks but those of its own first way.
-        has_own_guards, leaders = old.has_twin_of(new.members[0]), old.copy()
+        has_own_guards, leaders = old.has_twin_of(new.members[0]), Effects()
+        leaders.absorb(old.effects)
         before: list[_Group] = []
         after: list[_Group] = []
         for between in self.groups[k + 1 :]:
-            if not between.must_follow(leaders):
+            if not between.effects.must_follow(leaders):
                 before.append(between)
-            elif new.must_follow(between, has_own_guards):
+            elif new.effects.must_follow(between.effects, has_own_guards):
                 return False
             else:
                 after.append(between)
-                leaders.absorb(between)
+                leaders.absorb(between.effects)
         if not self._may_merge(old, new):
             return False
         old.absorb(new)
@@ -162,20 +117,19 @@ class _Order:
     def _may_merge(self, old: _Group, new: _Group) -> bool:
         if not new.trips:
             return True
-        (later,), twin = new.trips, new.members[0].attrs.get("twin")
-        if not old.makes.isdisjoint(new.uses) or (new.can_fail and old.is_seen):
+        (later,), ahead, behind = new.trips, old.effects, new.effects
+        if not ahead.makes.isdisjoint(behind.uses) or (behind.can_fail and ahead.is_seen):
             return False
         for trips in old.trips:
-            is_twin = twin is not None and trips.loop.attrs.get("twin") is twin
-            if trips.can_fail and (new.is_seen or not is_twin):
+            if trips.can_fail and (behind.is_seen or not _are_twins(trips.loop, later.loop)):
                 return False
-        shared = (old.written & new.touches.keys()) | (new.written & old.touches.keys())
+        shared = (ahead.written & behind.touches.keys()) | (behind.written & ahead.touches.keys())
         count, second = later.count, later.footprint(shared)
         pairs = (
             pair
-            for trips in old.trips
+            for first in (trips.footprint(shared) for trips in old.trips)
             for distance in ((1, count - 1), (1 - count, -1))
-            for pair in meetings(trips.footprint(shared), second, [count], [distance], self.buffers)
+            for pair in meetings(first, second, [count], [distance], self.buffers)
         )
         for pair in pairs:
             if not are_sums(*pair):
@@ -194,9 +148,9 @@ def _gains(old: _Group, new: _Group) -> bool:
     """They have memory in common, and together do not crowd the registers or the cache."""
     if not new.trips or old.has_twin_of(new.members[0]):
         return True
-    streams = old.touches.keys() | new.touches.keys()
-    has_common = len(streams) < len(old.touches) + len(new.touches)
-    return has_common and len(streams) <= MOST_STREAMS and old.size + new.size <= MOST_NODES
+    ours, theirs = old.effects.touches.keys(), new.effects.touches.keys()
+    fits = len(ours | theirs) <= MOST_STREAMS and old.size + new.size <= MOST_NODES
+    return fits and not ours.isdisjoint(theirs)
 
 
 class _Merger(Rewriter):
@@ -219,7 +173,7 @@ class _Merger(Rewriter):
             elif first.op is IF:
                 self._branches(group.members)
             else:
-                self._loops(group.members, _attributes(group))
+                self._loops(group.members, _marks(group))
         builder.position = position
 
     def _branches(self, members: Sequence[Node]) -> None:
@@ -234,22 +188,22 @@ class _Merger(Rewriter):
         condition = self[members[0].operands[0]]
         self.bind(results, ir.branch(condition, lambda: arm(0), lambda: arm(1), **members[0].attrs))
 
-    def _loops(self, members: Sequence[Node], attrs: dict[str, Any]) -> None:
+    def _loops(self, members: Sequence[Node], marks: ir.LoopMarks) -> None:
         def step(index: Value, *carried: Value) -> list[Value]:
             remaining, following = iter(carried), [ir.as_value(ir.TRUE)]
-            for body in (node.blocks[0] for node in members):
-                self.bind(body.params, [index, *itertools.islice(remaining, len(body.params) - 1)])
-                self.fill(body)
-                following += self.each(body.yields[1:])
+            for node in members:
+                following += self.copy_trip(
+                    node, index, itertools.islice(remaining, len(node.results) - 1)
+                )
             return following
 
         initial = self.each(x for node in members for x in node.operands[2:])
-        count, *found = ir.loop(self[members[0].operands[0]], ir.TRUE, initial, step, **attrs)
+        count, *found = ir.loop(self[members[0].operands[0]], ir.TRUE, initial, step, **marks)
         self.bind([x for node in members for x in node.results[1:]], found)
         self.new |= {node.results[0]: count for node in members}
 
 
-def _attributes(group: _Group) -> dict[str, Any]:
+def _marks(group: _Group) -> ir.LoopMarks:
     """A member with no promise was proved independent, and so was every pair of members."""
     each = [node.attrs for node in group.members]
     return {

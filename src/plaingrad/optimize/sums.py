@@ -14,7 +14,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips
 from plaingrad.analysis.dependence import Pattern, footprint, meetings
-from plaingrad.analysis.loops import are_sums, is_callers
+from plaingrad.analysis.loops import are_sums
 from plaingrad.ir import LOOP, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 
@@ -67,12 +67,10 @@ def _plan(trips: Trips) -> _Plan:
 def _may_wait(pattern: Pattern, placed: Sequence[tuple[int, Node]], trips: Trips) -> bool:
     """Whether nothing in the loop, nor the caller after an error, could see that they are late."""
     buffers, count = trips.buffers, trips.count
-    if trips.can_fail and is_callers(pattern.buffer, buffers):
+    if trips.can_fail and buffers.is_callers(pattern.buffer):
         return False
-    own, others = (
-        {pattern: {start for start, _ in placed}},
-        trips.footprint({buffers.family(pattern.buffer)}),
-    )
+    own = {pattern: {start for start, _ in placed}}
+    others = trips.footprint({buffers.family(pattern.buffer)})
     pairs = meetings(own, others, [count], [(1 - count, count - 1)], buffers)
     return all(are_sums(*pair) for pair in pairs)
 

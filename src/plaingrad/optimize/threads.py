@@ -6,7 +6,6 @@ result do not depend on how many threads there are.
 
 from __future__ import annotations
 
-from collections.abc import Sequence
 from dataclasses import dataclass, field
 
 from plaingrad import ir, ops
@@ -21,7 +20,7 @@ from plaingrad.optimize.schedules import SHORT
 # In the additions of `likely_steps`.
 FEWEST_STEPS, STEPS_OF_CHUNK, STEPS_OF_PRIVATE_ELEMENT = 400_000, 50_000, 48
 MOST_CHUNKS, MOST_PRIVATE_ELEMENTS = 64, 2**25
-SHARED = {"threads": MOST_CHUNKS, "over_chunks": True}
+SHARED: ir.LoopMarks = {"threads": MOST_CHUNKS, "over_chunks": True}
 GRAIN = 16  # a chunk of many trips fills whole vectors
 NEAR = 4  # trips that add into one place, as in a stencil, are fewer than this apart
 
@@ -55,7 +54,7 @@ def _may_pay(loop: Node, is_repeated: bool) -> bool:
     least, most = ops.bounds(loop.operands[0])
     if not ir.is_counted(loop) or most < 2 or least == ir.FOREVER:
         return False
-    nest = [loop, *[node for node in loop.blocks[0].walk() if node.op is LOOP]]
+    nest = [loop, *ir.loops_within(loop)]
     is_open = any(ops.bounds(x.operands[0])[1] > 2**30 and ir.is_counted(x) for x in nest)
     steps = likely_steps(loop)
     if not is_open:
@@ -140,7 +139,7 @@ class _Chunker(Rewriter):
 
     def _steps(self, node: Node, outside: Block) -> Dim:
         """As `likely_steps`, with the lengths that are known by the time that the loop starts."""
-        if not any(x.op is LOOP for x in (node, *[y for b in node.blocks for y in b.walk()])):
+        if node.op is not LOOP and not ir.loops_within(node):
             return likely_steps(node)
         inside = sum((self._steps(x, outside) for block in node.blocks for x in block.nodes), 1)
         if node.op is not LOOP:
@@ -167,7 +166,10 @@ class _Chunker(Rewriter):
                     ops.WRITE, copy, fusion.arranged(ops.nothing(copy.dtype), copy.shape, ())
                 )
             start, fresh = number * length, list(map(_fresh_total, combiners, initial))
-            found = self._some_trips(loop, start, ops.minimum(length, count - start), fresh)
+            own = ops.minimum(length, count - start)
+            found = ir.repeat(
+                own, fresh, lambda k, *xs: self.copy_trip(loop, start + k, xs), **loop.attrs
+            )
             for total, value in zip(totals, found, strict=True):
                 ops.write(total.row(number), value)
             self.copies = {}
@@ -199,27 +201,15 @@ class _Chunker(Rewriter):
         shape = ir.as_shape((chunks, elements))
         return Region(ops.alloc(chunks * stride), 0, shape, (stride, dtype.itemsize), dtype)
 
-    def _some_trips(
-        self, loop: Node, start: Value, count: Value, initial: Sequence[Value]
-    ) -> list[Value]:
-        (body,) = loop.blocks
-
-        def step(index: Value, *carried: Value) -> list[Value]:
-            self.bind(body.params, [start + index, *carried])
-            self.fill(body)
-            return self.each(body.yields[1:])
-
-        return ir.repeat(count, initial, step, **loop.attrs)
-
 
 def _smallest_grain(trips: Trips) -> int:
     """Lanes gain more than threads, so a loop that may have them keeps a vector in each chunk."""
-    inner = [node for node in trips.nodes if node.op is LOOP]
+    inner = ir.loops_within(trips.loop)
     if trips.loop.attrs.get("sweeps"):
         return GRAIN
     if not all(ir.is_counted(x) and trips.loop.block.sees(x.operands[0]) for x in inner):
         return 1
-    innermost = [x for x in inner if not any(y.op is LOOP for y in x.blocks[0].walk())]
+    innermost = [x for x in inner if not ir.loops_within(x)]
     rows = [x for x in innermost if ir.likely_trips(x) > SHORT or x.attrs.get("registers")]
     has_lanes_inside = any(Trips(x, trips.buffers).are_independent for x in rows)
     has_lanes_inside |= any(x.attrs.get("is_axis") and ir.likely_trips(x) > SHORT for x in inner)

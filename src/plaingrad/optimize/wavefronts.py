@@ -79,14 +79,12 @@ class _Skewer(Rewriter):
             def diagonal(number: Value, *totals: Value) -> list[Value]:
                 first = ops.maximum((number - columns + slope) // slope, 0)
                 count = ops.minimum(number // slope + 1, height) - first
+
+                def step(k: Value, *carried: Value) -> list[Value]:
+                    return cell(top + first + k, number - slope * (first + k), carried)
+
                 with ir.placed(inner.position):
-                    return ir.repeat(
-                        count,
-                        totals,
-                        lambda k, *carried: cell(
-                            top + first + k, number - slope * (first + k), carried
-                        ),
-                    )
+                    return ir.repeat(count, totals, step)
 
             return ir.repeat(slope * (height - 1) + columns, so_far, diagonal, out_of_turn=True)
 
@@ -95,9 +93,7 @@ class _Skewer(Rewriter):
             for each in preparation:
                 with ir.placed(each.position):
                     self.visit(each)
-            self.bind(inner.blocks[0].params, [column, *carried])
-            self.fill(inner.blocks[0])
-            return self.each(inner.blocks[0].yields[1:])
+            return self.copy_trip(inner, column, carried)
 
         found = ir.repeat((rows + BAND - 1) // BAND, self.each(node.operands[2:]), band)
         self.bind(node.results, [rows, *found])

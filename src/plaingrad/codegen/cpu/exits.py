@@ -7,8 +7,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass
 
 from plaingrad import ir, ops
-from plaingrad.codegen.body import BUFFER_TYPE, Body
+from plaingrad.codegen.body import Body
 from plaingrad.codegen.instructions import Instructions
+from plaingrad.codegen.names import BUFFER_TYPE
 from plaingrad.codegen.text import Module, scalar_type
 from plaingrad.ir import DType, Function, Node, Position, Value
 

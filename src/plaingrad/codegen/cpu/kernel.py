@@ -10,14 +10,14 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from plaingrad import ir, ops
-from plaingrad.codegen.body import SCALAR
-from plaingrad.codegen.cpu import blas, callbacks, compiler, libraries, parts, recursion
+from plaingrad.codegen.cpu import blas, callbacks, compiler, fuel, libraries, parts, recursion
 from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.cpu.manifest import MESSAGES, Manifest
 from plaingrad.codegen.cpu.memory import CLOCK_AT, FUEL_AT, ROOM_AT
 from plaingrad.codegen.cpu.recursion import TOO_DEEP, Recursive
 from plaingrad.codegen.cpu.tasks import LAUNCH, WithTasks
 from plaingrad.codegen.lanes import Lanes, plan_lanes
+from plaingrad.codegen.names import SCALAR
 from plaingrad.ir import Block, Function, Node, Value
 from plaingrad.ops import Region
 
@@ -43,8 +43,8 @@ class _Kernel(WithTasks):
         for offset in 0, 8:
             code.store("ptr", self.frame, self.frame, offset)
         code.store("i64", 0, self.frame, CLOCK_AT)
-        code.store("i64", callbacks.FUEL, self.frame, FUEL_AT)
-        code.store("i64", callbacks.FUEL, self.fuel)
+        code.store("i64", fuel.FUEL, self.frame, FUEL_AT)
+        code.store("i64", fuel.FUEL, self.fuel)
         recursion.start_room(code, code.at(self.frame, ROOM_AT))
         self.name(
             self.top.params,
@@ -140,7 +140,7 @@ class _Kernel(WithTasks):
             self._recurse(node)
         elif node.attrs.get("threads"):
             self.launch(node, lambda: self.block(node.blocks[0], [ir.TRUE]))
-            self._burn(str(callbacks.FUEL // 16), node)
+            self._burn(str(fuel.FUEL // 16), node)
         elif node.op is ops.EXCHANGE:
             buffer, _, size, _ = node.operands
             self._call_back(node.attrs["message"], self.data(buffer), self.get(size), node)
@@ -192,7 +192,7 @@ class _Kernel(WithTasks):
         self.code = outer.sibling()
         self.recursions.append(function)
         self.name(body.params, [self.code.fresh() for _ in body.params])
-        self._burn(str(callbacks.steps(body)), body.nodes[0] if body.nodes else node)
+        self._burn(str(fuel.steps(body)), body.nodes[0] if body.nodes else node)
         for k, result in enumerate(self.block(body, body.yields)):
             self.code.store(types[k], result, "%results", 8 * k)
         self.leave(0)
@@ -207,15 +207,15 @@ class _Kernel(WithTasks):
         self.raise_if(self.code.call("ptr", "plaingrad_call", *arguments), callbacks.FAILED, node)
 
     def after_trip(self, loop: Node) -> None:
-        if not callbacks.is_short(loop) and callbacks.watches_each_trip(loop):
-            self._burn(str(callbacks.steps(loop.blocks[0])), loop)
+        if not fuel.is_short(loop) and fuel.watches_each_trip(loop):
+            self._burn(str(fuel.steps(loop.blocks[0])), loop)
 
     def after_trips(self, loop: Node, count: str) -> None:
-        if not callbacks.is_short(loop) and not callbacks.watches_each_trip(loop):
-            self._burn(self.code.let(f"mul i64 {count}, {callbacks.steps(loop.blocks[0])}"), None)
+        if not fuel.is_short(loop) and not fuel.watches_each_trip(loop):
+            self._burn(self.code.let(f"mul i64 {count}, {fuel.steps(loop.blocks[0])}"), None)
 
     def _burn_bulk(self, node: Node | None, factors: Sequence[ir.Dim]) -> None:
-        if node and callbacks.is_bulk(node):
+        if node and fuel.is_bulk(node):
             size = "1"
             for factor in factors:
                 size = self.code.let(f"mul i64 {size}, {self.get(ir.as_value(factor))}")
@@ -230,5 +230,5 @@ class _Kernel(WithTasks):
         if watcher is None:
             return
         with code.when(code.let(f"icmp slt i64 {left}, 0"), likely=False):
-            code.store("i64", callbacks.FUEL, tank)
+            code.store("i64", fuel.FUEL, tank)
             self.poll(watcher)

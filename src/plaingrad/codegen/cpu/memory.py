@@ -7,9 +7,9 @@ from dataclasses import dataclass
 
 from plaingrad import ops
 from plaingrad.analysis import Buffers
-from plaingrad.codegen.body import BUFFER_TYPE
 from plaingrad.codegen.cpu.exits import WithExits
 from plaingrad.codegen.cpu.recursion import ROOM_BYTES, Recursive
+from plaingrad.codegen.names import BUFFER_TYPE
 from plaingrad.ir import Const, Function, Node, Value
 
 # What is made only once may as well come from the heap, and leave the room to the loops.

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from plaingrad.codegen.cpu import callbacks
+from plaingrad.codegen.cpu import callbacks, fuel
 from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.cpu.memory import CLOCK_AT, WithMemory
 from plaingrad.ir import Function, Node
@@ -36,7 +36,7 @@ class WithTasks(WithMemory):
         for k, (type, field) in enumerate(fields):
             code.store(type, field, job, 8 * k)
         count = self.get(loop.operands[0])
-        code.call("void", LAUNCH, f"ptr {job}", f"i64 {count}", f"i32 {callbacks.TICKS}")
+        code.call("void", LAUNCH, f"ptr {job}", f"i64 {count}", f"i32 {fuel.TICKS}")
         self.raise_if(code.load("ptr", job, INTERRUPT_AT), callbacks.INTERRUPTED, loop)
         failed = code.load("i64", job, FIRST_FAILURE_AT)
         with self.unless(code.let(f"icmp eq i64 {failed}, {NONE_FAILED}")):
@@ -72,7 +72,7 @@ class WithTasks(WithMemory):
             else:
                 code.do(f"{name} = load {type}, ptr {address}")
         code.allocas.append(f"  {self.fuel} = alloca i64")
-        code.store("i64", callbacks.FUEL, self.fuel)
+        code.store("i64", fuel.FUEL, self.fuel)
         code.do(f"%slots = getelementptr i8, ptr %record, i64 {SLOT - self.details_at}")
         self.name(loop.blocks[0].params, ["%chunk"])
         emit_body()
@@ -85,7 +85,7 @@ class WithTasks(WithMemory):
 
     def poll(self, watcher: Node) -> None:
         """Answers signals, or in a task leaves that to the thread that launched it."""
-        code, ticks = self.code, f"i32 {callbacks.TICKS}"
+        code, ticks = self.code, f"i32 {fuel.TICKS}"
         if self.is_in_task:
             stops = code.call(
                 "i1",

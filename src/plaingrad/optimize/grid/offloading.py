@@ -11,7 +11,7 @@ from collections.abc import Iterable, Mapping, Sequence
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips
 from plaingrad.analysis.alignment import Alignment
-from plaingrad.analysis.loops import accesses_in, is_callers
+from plaingrad.analysis.loops import accesses_in
 from plaingrad.ir import Block, Const, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 from plaingrad.optimize.grid.outlining import Outline, outline
@@ -110,7 +110,7 @@ class _Offloader(Rewriter):
             return False
         return any(
             x.op is ops.CHECK
-            or (getattr(x.op, "writes", False) and is_callers(x.operands[0], self.buffers))
+            or (getattr(x.op, "writes", False) and self.buffers.is_callers(x.operands[0]))
             for x in _inside(self.waiting)
         )
 

@@ -13,7 +13,7 @@ from functools import partial
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips, likely_steps
 from plaingrad.analysis.dependence import footprint
-from plaingrad.analysis.loops import are_sums, is_callers
+from plaingrad.analysis.loops import are_sums
 from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.optimize.grid import scans, stages
 from plaingrad.optimize.grid.chains import Chain, Flattener, pieces_of
@@ -51,7 +51,7 @@ def obstacle(trips: Trips) -> str | None:
     tapes = {x.operands[0] for x in growths}
     if not all(are_sums(a, b) or a.buffer in tapes for a, b in trips.meetings()):
         return "one trip may use an element that another writes"
-    is_seen = trips.can_fail and any(is_callers(x, trips.buffers) for x in trips.written)
+    is_seen = trips.can_fail and any(map(trips.buffers.is_callers, trips.written))
     return "it may raise" if is_seen and not loop.attrs.get("promised") else None
 
 
