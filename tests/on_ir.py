@@ -6,7 +6,7 @@ from plaingrad import derive, ir, ops
 from plaingrad.eager import interpret
 from plaingrad.library.values import value_of
 from plaingrad.stage import Call, History, stage
-from plaingrad.stage.choices import force
+from plaingrad.stage.values.choices import force
 from plaingrad.transforms.passes import pipeline
 from plaingrad.transforms.passes.allowance import Allowance
 from plaingrad.transforms.passes.checkpointing import linearise

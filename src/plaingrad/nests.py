@@ -11,7 +11,6 @@ import numpy as np
 from plaingrad.library.tracers import Tracer
 from plaingrad.library.values import as_array, is_weak
 from plaingrad.placement import place_of
-from plaingrad.stage.instances import is_excluded
 from plaingrad.stage.packing import ends_in_excluded, is_differentiable
 from plaingrad.stage.trees import (
     Branch,
@@ -23,6 +22,7 @@ from plaingrad.stage.trees import (
     rebuilder,
     take_apart,
 )
+from plaingrad.stage.values.instances import is_excluded
 from plaingrad.transforms.markers import stop_gradient
 from plaingrad.transforms.transformed import held, runs_inside
 

@@ -19,8 +19,8 @@ import numpy as np
 
 from plaingrad.errors import Error
 from plaingrad.library.derivatives import DIFFERENTIATOR
-from plaingrad.stage.heap import UNBOUND, Attribute, attribute_names
-from plaingrad.stage.instances import is_plain_instance, is_python_class
+from plaingrad.stage.state.slots import UNBOUND, Attribute, attribute_names
+from plaingrad.stage.values.instances import is_plain_instance, is_python_class
 from plaingrad.transforms.transformed import Decorated
 from plaingrad.user_code import is_trusted, user_position
 

@@ -24,12 +24,12 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import dtype_of, is_weak, python_type, value_of
 from plaingrad.records import dataclass
-from plaingrad.stage.constants import is_constant
-from plaingrad.stage.context import staging
-from plaingrad.stage.exceptions import fail
-from plaingrad.stage.natives import is_plain
+from plaingrad.stage.control.exceptions import fail
 from plaingrad.stage.packing import Kind, Packing
+from plaingrad.stage.state.context import staging
 from plaingrad.stage.trees import Branch, Outline, take_apart, watch
+from plaingrad.stage.values.constants import is_constant
+from plaingrad.stage.values.natives import is_plain
 
 MOST_ANSWERS = 6
 

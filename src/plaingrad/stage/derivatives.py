@@ -17,29 +17,17 @@ from plaingrad.library.tracers import Array
 from plaingrad.ops import Region, nested
 from plaingrad.ops.consulting import CONSULT, Consultation, Solver
 from plaingrad.records import dataclass
-from plaingrad.stage import black_boxes, flow
-from plaingrad.stage.calls import call
-from plaingrad.stage.context import Restage, heap, staging
+from plaingrad.stage import black_boxes
+from plaingrad.stage.control.exceptions import raising_later
 from plaingrad.stage.dependence import may_depend
-from plaingrad.stage.exceptions import raising_later
-from plaingrad.stage.frames import Closure
+from plaingrad.stage.interpreter.calls import call
+from plaingrad.stage.state.context import Abort, heap, staging
+from plaingrad.stage.state.lessons import Restage
 from plaingrad.stage.trees import Path, take_apart
 
 # `touch(region)` says that a copy of the region is written, so that whatever holds an input to the
 # rules for written ones holds this one too. It is dropped when staging ends.
 TOUCH = ops.Access("touch", gives=False, reads=False, writes=True)
-
-
-class Native(Closure):
-    """A function of ours that staged code holds. It runs as it is, on tracers."""
-
-    def __init__(self, name: str, run: Callable[..., Any]) -> None:
-        super().__init__(name, "", is_library=True)
-        self._run = run
-        heap().adopt(self)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        return self._run(*args, **kwargs)
 
 
 @dataclass
@@ -183,7 +171,7 @@ class Stager:
         node = builder.append(nested.LINEARISE, inputs, attrs, [ir.INDEX], [block])
         linear = StagedLinear(node, _hand_out(block, node), level.is_reverse_only)
         if is_aborted:
-            raise flow.Abort
+            raise Abort
         return linear
 
     def _block(
@@ -195,7 +183,7 @@ class Stager:
         try:
             with builder.inside(block), heap().trial(), raising_later():
                 block.yields = tuple(body([block.add_param(x.type) for x in like]))
-        except flow.Abort:
+        except Abort:
             return block, True
         finally:
             builder.position, self.levels = position, outer

@@ -13,9 +13,9 @@ from plaingrad.analysis import Buffers
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Function
 from plaingrad.placement import Place, Residual, place_of
-from plaingrad.stage.heap import Attribute, attribute_names
-from plaingrad.stage.outside import Outside
-from plaingrad.stage.sharing import first_write
+from plaingrad.stage.outside.mirrors import Outside
+from plaingrad.stage.outside.sharing import first_write
+from plaingrad.stage.state.slots import Attribute, attribute_names
 from plaingrad.stage.trees import item_of, rebuilder
 
 Done = dict[int, tuple[Any, Any]]  # by its id, each thing and what stands for it

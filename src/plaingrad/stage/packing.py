@@ -19,12 +19,12 @@ from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array, Ranks, Record, Scalar, Tracer
 from plaingrad.placement import place_of
 from plaingrad.records import dataclass
-from plaingrad.stage.constants import Opaque
-from plaingrad.stage.heap import DICTS
-from plaingrad.stage.instances import is_excluded
-from plaingrad.stage.subclasses import require_no_floats
-from plaingrad.stage.tables import Table
+from plaingrad.stage.outside.arrays import require_no_floats
+from plaingrad.stage.outside.tables import Table
+from plaingrad.stage.state.slots import DICTS
 from plaingrad.stage.trees import Outline, Path, laid_open, take_apart
+from plaingrad.stage.values.constants import Opaque
+from plaingrad.stage.values.instances import is_excluded
 
 INEXACT_OR_UNKNOWN = (Tracer, float, complex, np.inexact)
 

@@ -9,7 +9,7 @@ from typing import Any
 
 from plaingrad import ir, limits
 from plaingrad.analysis import Buffers
-from plaingrad.errors import CannotCompileError, NotDifferentiableError
+from plaingrad.errors import CannotCompileError
 from plaingrad.interface import AddressInput, Interface, Source
 from plaingrad.ir import Function, Node, Position, Value
 from plaingrad.library.derivatives import DIFFERENTIATOR
@@ -18,18 +18,25 @@ from plaingrad.library.extensions import load_extensions
 from plaingrad.library.stand_ins import STAND_IN
 from plaingrad.library.tracers import TIER
 from plaingrad.records import dataclass
-from plaingrad.stage import flow, running
-from plaingrad.stage.arrays import History, Sharing
 from plaingrad.stage.black_boxes import BLACK_BOX
-from plaingrad.stage.calls import call
-from plaingrad.stage.context import STAGING, Lessons, Restage, Staging
+from plaingrad.stage.control import flow
 from plaingrad.stage.derivatives import TOUCH, Stager
-from plaingrad.stage.heap import DEAD, Heap
+from plaingrad.stage.interpreter import running
+from plaingrad.stage.interpreter.calls import call
 from plaingrad.stage.moving import require_one_place
-from plaingrad.stage.outside import Outside
+from plaingrad.stage.outside.arrays import History, Sharing
+from plaingrad.stage.outside.mirrors import Outside
+from plaingrad.stage.outside.sharing import (
+    betrayed_stand_ins,
+    keep_changed_objects_apart,
+    settle_overlaps,
+)
+from plaingrad.stage.outside.tables import keep_tables_current
 from plaingrad.stage.retries import with_retries
-from plaingrad.stage.sharing import betrayed_stand_ins, settle_overlaps
-from plaingrad.stage.tables import keep_tables_current
+from plaingrad.stage.state.context import STAGING, Abort, Staging
+from plaingrad.stage.state.heap import Heap
+from plaingrad.stage.state.lessons import Lessons, Restage
+from plaingrad.stage.state.slots import DEAD
 
 
 @dataclass
@@ -92,7 +99,7 @@ def _stage_until_settled(
             sharing = found
         else:
             require_one_place(staged.outside)
-            _keep_changed_objects_apart(staged.outside)
+            keep_changed_objects_apart(staged.outside)
             keep_tables_current(staged.outside, buffers)
             _drop_notes(staged.function)
             _keep_black_boxes_current(staged)
@@ -114,7 +121,7 @@ def _stage_once(
         state = Staging(heap, outside, running.run, flow.collapse, lessons, budget)
         token = STAGING.set(state)
         tier = DIFFERENTIATOR.set(Stager(is_differentiated=bool(request.variables)))
-        lists = TIER.set(outside.long_lists)
+        lists = TIER.set(outside.float_lists)
         try:
             args = [
                 outside.mirror(Source("argument", k), arg, k in request.variables)
@@ -122,7 +129,7 @@ def _stage_once(
             ]
             kwargs = {k: outside.mirror(Source("keyword", k), x) for k, x in request.kwargs.items()}
             staged = Staged(function, interface, outside, DEAD)
-            with suppress(flow.Abort):
+            with suppress(Abort):
                 callee = outside.mirror(Source("callee", None), request.function)
                 ir.current().position = None
                 staged.result = request.through(callee, args, kwargs)
@@ -148,22 +155,6 @@ def _definition(function: Any) -> Position | None:
     """Where to point at a fault in the arguments."""
     code = getattr(function, "__code__", None)
     return code and Position(code.co_filename, code.co_name, code.co_firstlineno)
-
-
-def _keep_changed_objects_apart(outside: Outside) -> None:
-    """A change to one mirror would not show in another of the same object."""
-    changed = {id(slot.owner) for slot in outside.heap.outside_changes}
-    for origin in [outside.origins[owner] for owner in changed if owner in outside.origins]:
-        for other in list(outside.origins.values()):
-            if other is origin or type(other.mirror) is not type(origin.mirror):
-                continue
-            if other.original is origin.original:
-                raise NotDifferentiableError(
-                    f"the function changes {origin.source}, which is also {other.source}, so the "
-                    "gradient has no one meaning",
-                    "Pass a copy of one of them.",
-                )
-            outside.guard("other", origin.source, other.source)
 
 
 def _require_unread(stored: set[Any], staged: Staged) -> None:

@@ -10,9 +10,8 @@ from typing import TYPE_CHECKING
 
 from plaingrad.errors import CannotCompileError
 from plaingrad.limits import OverLimit
-from plaingrad.stage.context import Lessons, Restage, staging
-from plaingrad.stage.heap import Remediable
-from plaingrad.stage.parking import resolve_addresses
+from plaingrad.stage.forms.addresses import resolve_addresses
+from plaingrad.stage.state.lessons import Lessons, learn
 
 if TYPE_CHECKING:
     from plaingrad.stage.program import Staged
@@ -42,7 +41,7 @@ def _learning(attempt: Callable[[Lessons], Staged], lessons: Lessons) -> Staged:
         try:
             staged = attempt(lessons)
         except CannotCompileError as error:
-            if not _learn(error, lessons) and not lessons.is_stale:
+            if not learn(error, lessons) and not lessons.is_stale:
                 raise
         else:
             if not lessons.is_stale:
@@ -52,32 +51,3 @@ def _learning(attempt: Callable[[Lessons], Staged], lessons: Lessons) -> Staged:
                 resolve_addresses(staged.function, inputs)
                 return staged
     raise CannotCompileError("cannot compile this: the types of what it stores never settle")
-
-
-def restage_if_stale() -> None:
-    """A try goes on for a while after it has learned something, since it may learn more."""
-    if staging().lessons.is_stale:
-        staging().lessons.is_stale = False
-        raise Restage
-
-
-def is_news(error: CannotCompileError, lessons: Lessons) -> bool:
-    """Whether another try would not meet this error."""
-    return _learn(error, Lessons(general=set(lessons.general), pools=dict(lessons.pools)))
-
-
-def _learn(error: CannotCompileError, lessons: Lessons) -> bool:
-    if not isinstance(error, Remediable):
-        return False
-    before = len(lessons.general), dict(lessons.pools)
-    lessons.has_compromised = True
-    for sites in error.groups:
-        lessons.general |= sites
-        if error.is_pooled:
-            pools = {site: site for site in sites} | lessons.pools
-            # Lists that meet in one variable must be in one pool.
-            keys = [pools[x] for x in sites if isinstance(x, tuple) and x[0] is list]
-            lessons.pools = {x: keys[0] if key in keys else key for x, key in pools.items()}
-    if lessons.pools != before[1]:
-        lessons.item_forms.clear()
-    return before != (len(lessons.general), lessons.pools)

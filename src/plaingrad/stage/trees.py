@@ -13,13 +13,13 @@ from plaingrad.library.registry import one, unsupported
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import python_type
 from plaingrad.records import dataclass
-from plaingrad.stage.choices import force
-from plaingrad.stage.constants import is_constant
-from plaingrad.stage.context import STAGING
-from plaingrad.stage.heap import DICTS, Attribute, attribute_names
-from plaingrad.stage.instances import blank, is_plain_instance
-from plaingrad.stage.natives import is_plain
-from plaingrad.stage.references import growing
+from plaingrad.stage.state.context import STAGING
+from plaingrad.stage.state.slots import DICTS, Attribute, attribute_names
+from plaingrad.stage.values.choices import force
+from plaingrad.stage.values.constants import is_constant
+from plaingrad.stage.values.instances import blank, is_plain_instance
+from plaingrad.stage.values.natives import is_plain
+from plaingrad.stage.values.references import growing
 
 Make = Callable[..., Any]
 Path = tuple[tuple[Any, Any], ...]  # each container on the way, with the key into it

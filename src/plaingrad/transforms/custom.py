@@ -13,9 +13,9 @@ from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.values import known_index, python_type
-from plaingrad.stage.calls import INTRINSICS
-from plaingrad.stage.context import STAGING, heap
-from plaingrad.stage.frames import Closure
+from plaingrad.stage.interpreter.calls import INTRINSICS
+from plaingrad.stage.state.context import STAGING, heap
+from plaingrad.stage.state.frames import Closure
 from plaingrad.transforms.dispatch.programs import Callee
 from plaingrad.transforms.rules import RuleCall, is_on_own_tangents, with_copies
 from plaingrad.transforms.transformed import Decorated

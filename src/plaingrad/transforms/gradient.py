@@ -25,12 +25,12 @@ from plaingrad.library.values import (
 )
 from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
-from plaingrad.stage.choices import force
-from plaingrad.stage.heap import DEAD
-from plaingrad.stage.outside import part_source
+from plaingrad.stage.intrinsics.reflection import type_of
+from plaingrad.stage.outside.mirrors import part_source
 from plaingrad.stage.packing import is_numeric
-from plaingrad.stage.reflection import type_of
+from plaingrad.stage.state.slots import DEAD
 from plaingrad.stage.trees import described, item_of, laid_open, rebuilder
+from plaingrad.stage.values.choices import force
 from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
 from plaingrad.transforms.dispatch.programs import Callee, Program
 from plaingrad.transforms.dispatch.results import Results, places_after, shaped_like

@@ -20,9 +20,9 @@ from plaingrad.ops.nested import WITH_RULE
 from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.black_boxes import is_learning
-from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import StagedLinear
-from plaingrad.stage.heap import DEAD
+from plaingrad.stage.state.context import STAGING
+from plaingrad.stage.state.slots import DEAD
 from plaingrad.transforms.custom import custom_vjp
 from plaingrad.transforms.dispatch.programs import Callee, Program, plan_results
 from plaingrad.transforms.dispatch.tracebacks import hide_our_frames, without_our_frames

@@ -16,11 +16,11 @@ from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.records import dataclass
-from plaingrad.stage.carrying import stage_loop
-from plaingrad.stage.constants import Opaque
-from plaingrad.stage.context import STAGING
+from plaingrad.stage.control.carrying import stage_loop
 from plaingrad.stage.moving import call_on_host
+from plaingrad.stage.state.context import STAGING
 from plaingrad.stage.trees import Branch, Outline, Path, item_of, laid_open, rebuilder, take_apart
+from plaingrad.stage.values.constants import Opaque
 from plaingrad.transforms.dispatch.programs import Callee
 from plaingrad.transforms.dispatch.transform import Mode, Transform
 from plaingrad.transforms.transformed import runs_inside, transformed

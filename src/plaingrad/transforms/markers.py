@@ -16,11 +16,11 @@ from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.library.values import python_type
 from plaingrad.ops.nested import CHECKPOINT
 from plaingrad.records import dataclass
-from plaingrad.stage.calls import INTRINSICS
-from plaingrad.stage.instances import NO_DERIVATIVE
+from plaingrad.stage.interpreter.calls import INTRINSICS
 from plaingrad.stage.packing import contents, is_numeric, pack, require_transparent
-from plaingrad.stage.ranges import Range
 from plaingrad.stage.trees import take_apart
+from plaingrad.stage.values.instances import NO_DERIVATIVE
+from plaingrad.stage.values.ranges import Range
 from plaingrad.transforms.dispatch.programs import Callee
 from plaingrad.transforms.dispatch.transform import Transform
 from plaingrad.transforms.transformed import runs_inside, transformed

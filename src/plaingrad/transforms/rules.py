@@ -17,7 +17,6 @@ from plaingrad.library.registry import one
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import python_type, result
 from plaingrad.stage import black_boxes
-from plaingrad.stage.context import STAGING
 from plaingrad.stage.derivatives import StagedLinear
 from plaingrad.stage.packing import (
     Packing,
@@ -28,6 +27,7 @@ from plaingrad.stage.packing import (
     pack,
     types_of,
 )
+from plaingrad.stage.state.context import STAGING
 from plaingrad.stage.trees import Path, item_of, laid_open, made_anew, rebuilder, watch
 from plaingrad.transforms.dispatch.transform import in_tier
 from plaingrad.transforms.transformed import runs_inside

@@ -13,9 +13,9 @@ from plaingrad.library.registry import name_of, one
 from plaingrad.library.tracers import Tracer
 from plaingrad.library.values import python_type
 from plaingrad.settings import memory_budget
-from plaingrad.stage.calls import INTRINSICS
-from plaingrad.stage.context import STAGING
-from plaingrad.stage.derivatives import Native
+from plaingrad.stage.interpreter.calls import INTRINSICS
+from plaingrad.stage.state.context import STAGING
+from plaingrad.stage.state.frames import NativeClosure
 from plaingrad.transforms.dispatch.programs import Callee
 from plaingrad.transforms.dispatch.tracebacks import hide_our_frames, without_our_frames
 from plaingrad.transforms.dispatch.transform import Mode, Transform
@@ -33,7 +33,7 @@ def runs_inside(function: F) -> F:
 
 def held(name: str, run: Callee) -> Callee:
     """A function of ours in the form in which the user's code may hold it."""
-    return Native(name, run) if STAGING.get(None) else run
+    return NativeClosure(name, run) if STAGING.get(None) else run
 
 
 def _require_fit(function: Any, mode: Mode) -> None:

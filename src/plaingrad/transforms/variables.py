@@ -12,9 +12,6 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import python_type
 from plaingrad.records import dataclass
-from plaingrad.stage.constants import is_constant
-from plaingrad.stage.context import STAGING, heap
-from plaingrad.stage.natives import is_plain
 from plaingrad.stage.packing import (
     Packing,
     contents,
@@ -24,7 +21,10 @@ from plaingrad.stage.packing import (
     require_transparent,
     types_of,
 )
+from plaingrad.stage.state.context import STAGING, heap
 from plaingrad.stage.trees import Path
+from plaingrad.stage.values.constants import is_constant
+from plaingrad.stage.values.natives import is_plain
 
 
 @dataclass

@@ -12,7 +12,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad.library.classes.labelled import is_pandas
-from plaingrad.stage.heap import UNBOUND, Attribute, attribute_names
+from plaingrad.stage.state.slots import UNBOUND, Attribute, attribute_names
 
 CONTAINERS = (list, dict, set, deque, bytearray, np.ndarray)
 

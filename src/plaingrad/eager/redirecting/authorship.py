@@ -9,7 +9,7 @@ import numpy as np
 
 from plaingrad.library.registry import PROXIES, replacement_for
 from plaingrad.library.tracers import Tracer
-from plaingrad.stage.instances import is_python_class
+from plaingrad.stage.values.instances import is_python_class
 from plaingrad.user_code import is_compiler
 
 

@@ -18,7 +18,7 @@ from plaingrad.library.classes.labelled import is_pandas
 from plaingrad.library.random import GENERATORS
 from plaingrad.library.registry import PROXIES, Proxy, Replacement
 from plaingrad.library.tracers import Tracer
-from plaingrad.stage.instances import is_plain_class, is_python_class
+from plaingrad.stage.values.instances import is_plain_class, is_python_class
 from plaingrad.user_code import is_trusted
 
 if TYPE_CHECKING:

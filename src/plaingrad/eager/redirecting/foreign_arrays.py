@@ -21,7 +21,7 @@ from plaingrad.library.classes.labelled import (
 from plaingrad.library.python.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import FUNCTIONS, PROXIES, Replacement, by_class, name_of
 from plaingrad.library.tracers import Array
-from plaingrad.stage.instances import is_python_class
+from plaingrad.stage.values.instances import is_python_class
 from plaingrad.user_code import is_trusted
 
 if TYPE_CHECKING:

@@ -42,9 +42,9 @@ from plaingrad.library.registry import (
 from plaingrad.library.tracers import Array, Scalar, Tracer, member
 from plaingrad.library.values import NUMBERS, python_type
 from plaingrad.placement import is_array_class, place_of
-from plaingrad.stage.heap import Attribute, attribute_names
-from plaingrad.stage.instances import is_plain_class, is_python_class
-from plaingrad.stage.objects import REFLECTIONS
+from plaingrad.stage.operations.operators import REFLECTIONS
+from plaingrad.stage.state.slots import Attribute, attribute_names
+from plaingrad.stage.values.instances import is_plain_class, is_python_class
 
 TRACERS = frozenset([Scalar, Array])
 NUMERIC = TRACERS | {int, float, complex, bool, np.float64, np.int64}

@@ -32,8 +32,8 @@ from plaingrad.eager.redirecting.redirects import Operand
 from plaingrad.errors import Error
 from plaingrad.library.registry import FUNCTIONS, name_of
 from plaingrad.library.tracers import Array, Tracer
-from plaingrad.stage.expressions import OPERATORS
-from plaingrad.stage.instances import is_python_class
+from plaingrad.stage.interpreter.expressions import OPERATORS
+from plaingrad.stage.values.instances import is_python_class
 from plaingrad.user_code import is_trusted
 
 if TYPE_CHECKING:

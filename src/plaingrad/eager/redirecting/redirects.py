@@ -17,7 +17,7 @@ from plaingrad.library.classes.labelled import is_pandas
 from plaingrad.library.python.operators import IN_PLACE
 from plaingrad.library.registry import FUNCTIONS, PROXIES, unsupported
 from plaingrad.library.tracers import Array, Tracer
-from plaingrad.stage.instances import is_python_class
+from plaingrad.stage.values.instances import is_python_class
 
 if TYPE_CHECKING:
     from plaingrad.eager.redirecting.hooks import Hooks

@@ -18,8 +18,8 @@ from typing import Any
 
 from plaingrad.errors import CannotCompileError
 from plaingrad.limits import STACK
-from plaingrad.stage.expressions import OPERATORS
-from plaingrad.stage.source import definition_of
+from plaingrad.stage.interpreter.expressions import OPERATORS
+from plaingrad.stage.syntax.source import definition_of
 
 HOOKS = "__plaingrad__"
 MOST_KNOWN = 4096

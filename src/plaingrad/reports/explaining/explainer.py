@@ -17,7 +17,7 @@ from plaingrad.reports.listings import name_of
 from plaingrad.reports.snapshots import rehearsal
 from plaingrad.reports.sources import function_around, loop_lines, source_line
 from plaingrad.settings import memory_budget
-from plaingrad.stage.exceptions import UNREACHABLE
+from plaingrad.stage.state.context import UNREACHABLE
 from plaingrad.transforms.dispatch import binaries
 from plaingrad.transforms.dispatch.programs import Callee, Program
 from plaingrad.transforms.dispatch.transform import Transform

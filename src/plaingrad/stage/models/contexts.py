@@ -8,8 +8,8 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad.stage.instances import Model
-from plaingrad.stage.modelling import models, refuse
+from plaingrad.stage.values.instances import Model
+from plaingrad.stage.values.modelling import models, refuse
 
 
 class Managed(Model):

@@ -6,8 +6,8 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
-from plaingrad.stage.modelling import models, refuse
 from plaingrad.stage.models.mappings import Mapping
+from plaingrad.stage.values.modelling import models, refuse
 
 
 @models(collections.Counter)

@@ -10,10 +10,10 @@ import numpy as np
 
 from plaingrad.library import stand_ins
 from plaingrad.library.tracers import Array
-from plaingrad.stage.choices import force
-from plaingrad.stage.context import heap
-from plaingrad.stage.heap import END
-from plaingrad.stage.modelling import Native, models
+from plaingrad.stage.state.context import heap
+from plaingrad.stage.state.slots import END
+from plaingrad.stage.values.choices import force
+from plaingrad.stage.values.modelling import Native, models
 
 SEQUENCES = (list, tuple, range, str, np.ndarray)
 

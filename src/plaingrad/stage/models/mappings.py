@@ -6,12 +6,11 @@ import collections
 from collections.abc import Iterator
 from typing import Any
 
-from plaingrad.stage.caching import Cached
-from plaingrad.stage.choices import Choice
-from plaingrad.stage.hashing import hash_of, list_of, skip_a_row
-from plaingrad.stage.heap import END
-from plaingrad.stage.instances import Model
-from plaingrad.stage.modelling import is_made_by, models
+from plaingrad.stage.models.hashing import hash_of, list_of, skip_a_row
+from plaingrad.stage.state.slots import END
+from plaingrad.stage.values.choices import Choice
+from plaingrad.stage.values.instances import Model
+from plaingrad.stage.values.modelling import is_made_by, models
 
 
 class Viewed(Model):
@@ -230,15 +229,3 @@ def filled(kind: Any, default_factory: Any, source: Any) -> Any:
     table = Mapped(kind, default_factory)
     table.update(source)
     return table
-
-
-models((Cached, "table"))(Mapped)
-models((Cached, "clear"))(Mapping.clear)
-
-
-@models((Cached, "call"))
-def memoized(table: Any, function: Any, args: Any, kwargs: Any) -> Any:
-    key = (*args, *kwargs.items())
-    if key not in table:
-        table[key] = function(*args, **kwargs)
-    return table[key]

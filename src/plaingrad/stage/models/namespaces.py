@@ -6,12 +6,13 @@ from types import ModuleType
 from typing import Any
 
 from plaingrad.library.registry import unsupported
-from plaingrad.stage import attributes, flow
-from plaingrad.stage.context import heap, staging
-from plaingrad.stage.frames import Scope, Variable
-from plaingrad.stage.heap import UNBOUND
-from plaingrad.stage.modelling import Native, models
+from plaingrad.stage.control import flow
 from plaingrad.stage.models.mappings import Mapping
+from plaingrad.stage.objects import attributes
+from plaingrad.stage.state.context import heap, staging
+from plaingrad.stage.state.frames import Scope, Variable
+from plaingrad.stage.state.slots import UNBOUND
+from plaingrad.stage.values.modelling import Native, models
 
 
 def _stored(owner: Any, name: str) -> Any:

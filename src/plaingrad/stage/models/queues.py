@@ -7,9 +7,9 @@ import collections
 import heapq
 from typing import Any
 
-from plaingrad.stage.instances import Model
-from plaingrad.stage.lists import make_long
-from plaingrad.stage.modelling import models
+from plaingrad.stage.forms.lists import make_long
+from plaingrad.stage.values.instances import Model
+from plaingrad.stage.values.modelling import models
 
 
 @models(collections.deque)

@@ -9,10 +9,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 from typing import Any
 
-from plaingrad.stage.hashing import ADDED, POPPED, REMOVED, SHUFFLED, list_of, order_in_set
-from plaingrad.stage.instances import Model
-from plaingrad.stage.modelling import is_made_by
+from plaingrad.stage.models.hashing import ADDED, POPPED, REMOVED, SHUFFLED, list_of, order_in_set
 from plaingrad.stage.models.mappings import Mapped
+from plaingrad.stage.values.instances import Model
+from plaingrad.stage.values.modelling import is_made_by
 
 
 class Members(Model):

@@ -18,8 +18,8 @@ from plaingrad.ops.nested import has_nested
 from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.black_boxes import is_learning
-from plaingrad.stage.heap import DEAD
 from plaingrad.stage.moving import require_no_host_writes
+from plaingrad.stage.state.slots import DEAD
 from plaingrad.transforms.dispatch.compiling import COMPILING
 from plaingrad.transforms.dispatch.results import Results
 from plaingrad.transforms.passes.allowance import Allowance

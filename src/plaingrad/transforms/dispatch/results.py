@@ -25,20 +25,14 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array, Record, Scalar
 from plaingrad.library.values import python_type, scalar
 from plaingrad.ops import Region
-from plaingrad.stage.choices import Choice, Optional
-from plaingrad.stage.constants import is_constant
-from plaingrad.stage.exports import exported
-from plaingrad.stage.heap import (
-    UNBOUND,
-    Attribute,
-    Contents,
-    Slot,
-    Snapshot,
-)
-from plaingrad.stage.instances import is_python_class
-from plaingrad.stage.natives import is_plain
-from plaingrad.stage.outside import Outside
+from plaingrad.stage.objects.exports import exported
+from plaingrad.stage.outside.mirrors import Outside
+from plaingrad.stage.state.slots import UNBOUND, Attribute, Contents, Slot, Snapshot
 from plaingrad.stage.trees import item_of, rebuilder
+from plaingrad.stage.values.choices import Choice, Optional
+from plaingrad.stage.values.constants import is_constant
+from plaingrad.stage.values.instances import is_python_class
+from plaingrad.stage.values.natives import is_plain
 
 
 class Results:

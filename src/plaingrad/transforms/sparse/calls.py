@@ -17,8 +17,8 @@ from plaingrad.library.derivatives import DIFFERENTIATOR, differentiator
 from plaingrad.library.extensions import load_extensions
 from plaingrad.library.registry import FUNCTIONS
 from plaingrad.records import dataclass
-from plaingrad.stage.context import STAGING
 from plaingrad.stage.moving import to_host
+from plaingrad.stage.state.context import STAGING
 from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms.dispatch.programs import Callee
 from plaingrad.transforms.dispatch.tracebacks import without_our_frames

@@ -1,0 +1,112 @@
+"""One of several values that are known now, by an index that is not."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any
+
+from plaingrad import ir, ops
+from plaingrad.library import values
+from plaingrad.library.arrays.positions import wrap_index
+from plaingrad.library.tracers import Array
+from plaingrad.stage.control import flow
+from plaingrad.stage.forms.basic import SMALL, Merge
+from plaingrad.stage.forms.shelves import Shelf
+from plaingrad.stage.forms.visibility import is_visible, keeps_identity
+from plaingrad.stage.state.context import heap, staging, unreachable
+from plaingrad.stage.state.frames import birth_site
+from plaingrad.stage.state.lessons import Remediable
+from plaingrad.stage.values.choices import Choice
+from plaingrad.stage.values.references import growing, row_of
+
+MOST_ALTERNATIVES = 32
+
+
+def are_like_numbers(items: Any) -> bool:
+    kinds = {values.python_type(item) for item in items}
+    return len(kinds) == 1 and isinstance(items[0], values.NUMBERS)
+
+
+def pick(items: Any, index: ir.Dim) -> Any:
+    """An item of a list, by an index known only at run time."""
+    kind = "string" if isinstance(items, str) else "tuple" if isinstance(items, tuple) else "list"
+    items = tuple(items)
+    ops.check(
+        (-len(items) <= index) & (index < len(items)), IndexError, f"{kind} index out of range"
+    )
+    at = ir.as_value(wrap_index(index, len(items), 0))
+    if not items:
+        unreachable()
+    if are_like_numbers(items) and (table := values.as_array(items)).dtype == values.dtype_of(
+        items[0]
+    ):
+        return values.scalar(ops.read(table.region.element([at])), values.is_weak(items[0]))
+    if len(items) <= MOST_ALTERNATIVES or (
+        any(map(growing, items)) and not all(map(row_of, items))
+    ):
+        if len(items) > MOST_ALTERNATIVES:
+            raise Remediable("cannot compile a run-time index into a long list of lists").about(
+                heap().sites(*items), is_pooled=True
+            )
+        if (
+            len(items) > 1
+            and not isinstance(at, ir.Const)
+            and all(keeps_identity(x) and type(x) is not Choice for x in items)
+        ):
+            return Choice(at, items)
+        return flow.among(Choice(at, items), lambda item: item)
+    shelf = Shelf((pick, birth_site()), items, is_scratch=True)
+    shelf.extend(len(items))
+    shelf.put_all(0, items)
+    return shelf.get(at)
+
+
+def shelved(items: list[Any]) -> Callable[[ir.Dim], Any] | None:
+    """What gives one of them from memory, if they are small and would come out as they are."""
+    kinds = list(map(_kind, items))
+    if not kinds[0] or any(kind != kinds[0] for kind in kinds):
+        return None
+    site = shelved, ir.current().position, len(items)
+    if site in staging().lessons.by_reference:
+        return None
+    state, home, first = staging(), ir.current().block, items[0]
+    originals, items = items, list(map(_numbered, items))
+    while home in state.blocks and home.parent and is_visible(tuple(items), Merge(home.parent, 0)):
+        home = home.parent
+    key = shelved, home, *map(id, originals)
+    if key not in state.remembered:
+        with ir.current().inside(home):
+            shelf = Shelf(site, items, is_scratch=True)
+            shelf.extend(len(items))
+            shelf.put_all(0, items)
+        state.remembered[key] = originals, shelf
+    stored: Shelf = state.remembered[key][1]
+    return lambda index: _like(first, stored.get(index))
+
+
+def _numbered(item: Any) -> Any:
+    """Choices among the same objects differ only by their indices."""
+    if isinstance(item, tuple):
+        return tuple.__new__(type(item), map(_numbered, item))
+    return values.scalar(item.index) if type(item) is Choice else item
+
+
+def _like(sample: Any, item: Any) -> Any:
+    if isinstance(sample, tuple):
+        return tuple.__new__(type(sample), map(_like, sample, item))
+    return Choice(values.value_of(item), sample.options) if type(sample) is Choice else item
+
+
+def _kind(item: Any) -> Any:
+    if isinstance(item, tuple):
+        kinds = list(map(_kind, item))
+        return all(kinds) and (type(item), kinds)
+    if type(item) is Choice:
+        return list(map(id, item.options))
+    if row := row_of(item):
+        return row.form
+    if isinstance(item, Array):
+        size = ir.static_size(item.region.shape)
+        is_small = size is not None and size <= SMALL and not item.dtype.names
+        return is_small and (item.dtype, item.region.shape, item.writeable)
+    return isinstance(item, values.NUMBERS) and values.python_type(item)
