@@ -28,7 +28,7 @@ def is_inexact(x):
 
 
 def in_execution(function):
-    return eager.run(function, (), {}, lambda found, _: found)
+    return eager.run(function, (), lambda found, _: found)
 
 
 class EagerCall:

@@ -17,14 +17,15 @@ from plaingrad.eager.recording.integrators import Watch
 from plaingrad.eager.recording.journal import Journal
 from plaingrad.eager.recording.recorder import Recorder, as_variable, below, youngest_level
 from plaingrad.eager.recording.scopes import Scope, Variable
-from plaingrad.eager.recording.tape import Ends, RuleCall, Tape
+from plaingrad.eager.recording.tape import Ends, RuleStep, Tape
 from plaingrad.eager.redirecting.hooks import Hooks
-from plaingrad.eager.redirecting.rewriting import HOOKS
+from plaingrad.eager.redirecting.rewriting import is_rewritten
 from plaingrad.eager.shortcuts.recipes import UnfitError
 from plaingrad.library.derivatives import DIFFERENTIATOR, Body, Differentiator, Linear, Rule, Values
 from plaingrad.library.tracers import TIER, Array, Tier, Tracer
 from plaingrad.ops.consulting import Solver
 from plaingrad.ops.nested import closure_error, written_argument_error
+from plaingrad.stage import trees
 
 Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
 
@@ -32,8 +33,7 @@ Rebuilt = Callable[[Any, Callable[[Any], Any]], Any]
 def run(
     function: Callable[..., Any],
     args: Sequence[Any],
-    kwargs: dict[str, Any],
-    rebuilt: Rebuilt,
+    rebuilt: Rebuilt = trees.rebuilt,
     recorder: Recorder | None = None,
 ) -> Any:
     """Call a function of our own in a new execution, and give its result as plain values.
@@ -41,11 +41,9 @@ def run(
     `rebuilt(nest, change)` gives a nest like that one, with `change` of each leaf.
     """
     execution = Execution(recorder or Recorder())
-    load = execution.hooks.load
     with ir.using(execution.recorder), _Offering(execution.hooks, execution):
         try:
-            found = function(*map(load, args), **{name: load(x) for name, x in kwargs.items()})
-            return rebuilt(found, plain_copy)
+            return rebuilt(function(*map(execution.hooks.load, args)), plain_copy)
         except Exception as error:
             execution.hooks.make_presentable(error)
             raise
@@ -55,6 +53,8 @@ def run(
 
 
 class _Offering:
+    """Inside it, tracers and transforms find this tier."""
+
     def __init__(self, tier: Tier, differentiator: Differentiator | None) -> None:
         self.tier, self.differentiator = tier, differentiator
 
@@ -105,7 +105,7 @@ class Execution:
         journal, self.hooks.journal = self.hooks.journal, Journal()
         try:
             # One that rewritten code made may close over tracers, and is itself rewritten.
-            if isinstance(function, FunctionType) and HOOKS in function.__code__.co_freevars:
+            if isinstance(function, FunctionType) and is_rewritten(function.__code__):
                 return self.invoke(function, args, {})
             function, args = nested(self.hooks.real, (function, args))
             with _Offering(_Suspended(self.hooks), None):
@@ -200,7 +200,7 @@ class Execution:
         if level is None:
             return results
         results = [as_variable(level, x) for x in results]
-        level.steps.append(RuleCall(rule, residuals, Ends(inputs, level), Ends(results, level)))
+        level.steps.append(RuleStep(rule, residuals, Ends(inputs, level), Ends(results, level)))
         level.is_reverse_only |= rule.push is None
         return results
 

@@ -1,4 +1,9 @@
-"""Reports on a function. The work is imported only when one is asked for."""
+"""Reports on a function. The work is imported only when one is asked for.
+
+checking/, explaining/  the work of `check_grad` and of `explain`
+snapshots               lets either run the function, and leave no trace
+listings, sources       how either shows the user's lines
+"""
 
 from __future__ import annotations
 

@@ -6,6 +6,7 @@ import ast
 import linecache
 import warnings
 from functools import lru_cache
+from typing import Any
 
 from plaingrad.ir import Position
 
@@ -23,6 +24,12 @@ def function_around(position: Position) -> ast.FunctionDef | None:
     functions = _functions(position.file, "".join(linecache.getlines(position.file)))
     around = [x for x in functions if first_line(x) <= position.line <= (x.end_lineno or 0)]
     return max(around, key=first_line, default=None)
+
+
+def definition_of(function: Any) -> Position | None:
+    """Its first line, which is that of a decorator if it has one."""
+    code = getattr(function, "__code__", None)
+    return code and Position(code.co_filename, code.co_name, code.co_firstlineno)
 
 
 def loop_lines(node: ast.AST) -> list[int]:

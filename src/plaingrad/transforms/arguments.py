@@ -50,6 +50,14 @@ def positions_of(
     return [k % len(args) for k in listed]
 
 
+def at_positions(args: Sequence[Any], positions: Sequence[int]) -> dict[int, Any]:
+    return {k: args[k] for k in positions}
+
+
+def replaced(args: Sequence[Any], chosen: dict[int, Any]) -> list[Any]:
+    return [chosen.get(k, arg) for k, arg in enumerate(args)]
+
+
 def _beyond_the_arguments(
     k: int, count: int, function: Any, keywords: Collection[str]
 ) -> TypeError:

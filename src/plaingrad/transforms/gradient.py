@@ -15,14 +15,7 @@ from plaingrad.ir import Function, Value
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.registry import PROXIES, one, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import (
-    NUMBERS,
-    dtype_of,
-    is_weak,
-    scalar,
-    shape_of,
-    value_of,
-)
+from plaingrad.library.values import NUMBERS, dtype_of, is_weak, scalar, shape_of, value_of
 from plaingrad.records import dataclass
 from plaingrad.stage import Call, History, Staged, stage
 from plaingrad.stage.intrinsics.reflection import type_of
@@ -31,17 +24,20 @@ from plaingrad.stage.packing import is_numeric
 from plaingrad.stage.state.slots import DEAD
 from plaingrad.stage.trees import described, item_of, laid_open, rebuilder
 from plaingrad.stage.values.choices import force
-from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
+from plaingrad.transforms.arguments import (
+    Argnums,
+    at_positions,
+    normalised,
+    positions_of,
+    replaced,
+    require_result,
+)
 from plaingrad.transforms.dispatch.programs import Callee, Program
 from plaingrad.transforms.dispatch.results import Results, places_after, shaped_like
 from plaingrad.transforms.dispatch.transform import Mode, Transform
 from plaingrad.transforms.passes.allowance import Allowance
 from plaingrad.transforms.transformed import runs_inside, transformed
-from plaingrad.transforms.variables import (
-    Variables,
-    at_positions,
-    replaced,
-)
+from plaingrad.transforms.variables import Variables
 
 
 @runs_inside

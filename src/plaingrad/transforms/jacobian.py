@@ -15,17 +15,19 @@ from plaingrad.library.classes.labelled import Labelled
 from plaingrad.library.derivatives import differentiator
 from plaingrad.records import dataclass
 from plaingrad.stage.packing import Packing, contents, pack
-from plaingrad.transforms.arguments import Argnums, normalised, positions_of, require_result
+from plaingrad.transforms.arguments import (
+    Argnums,
+    at_positions,
+    normalised,
+    positions_of,
+    replaced,
+    require_result,
+)
 from plaingrad.transforms.dispatch.compiling import COMPILING
 from plaingrad.transforms.dispatch.programs import Callee
 from plaingrad.transforms.dispatch.transform import Mode, Transform
 from plaingrad.transforms.transformed import runs_inside, transformed
-from plaingrad.transforms.variables import (
-    Linearised,
-    Variables,
-    at_positions,
-    replaced,
-)
+from plaingrad.transforms.variables import Linearised, Variables
 
 Direction = Literal["auto", "forward", "reverse"]
 

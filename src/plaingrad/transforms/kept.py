@@ -29,7 +29,7 @@ from plaingrad.transforms.dispatch.tracebacks import hide_our_frames, without_ou
 from plaingrad.transforms.dispatch.transform import Transform, in_tier
 from plaingrad.transforms.dispatch.versions import Versions
 from plaingrad.transforms.passes.allowance import Allowance
-from plaingrad.transforms.passes.wholes import BYTE, size_of
+from plaingrad.transforms.passes.wholes import BYTE, SLOT, size_of, slot
 from plaingrad.transforms.transformed import held
 from plaingrad.transforms.variables import Linearised, Side
 
@@ -39,9 +39,6 @@ if TYPE_CHECKING:
 
 
 _identities = itertools.count()
-
-
-SLOT = 16  # bytes for each scalar that is kept
 
 
 # What is done with a derivative, inside a tier: it gets the map, its two sides and the arguments.
@@ -86,12 +83,8 @@ class Linearising(Transform):
             tape = _Tape(point, staged.result, allowance.budget)
             steps = staged.interface.steps
             objects: list[Result] = [x.source for x in steps if isinstance(x, AddressInput)]
-            result = Built(
-                [
-                    result,
-                    Built([Built(objects), *tape.hand_out(function)], partial(_KeptCompiled, tape)),
-                ]
-            )
+            kept = Built([Built(objects), *tape.hand_out(function)], partial(_KeptCompiled, tape))
+            result = Built([result, kept])
         derive = partial(pipeline.finish, function)
         return Program(staged, derive, result, not staged.has_effects, keeps_products=True)
 
@@ -137,7 +130,7 @@ class _Tape:
             self.scalars = list(dict.fromkeys([*self.scalars, *sizes]))
             buffers = [ops.alloc(SLOT * len(self.scalars))]
             for k, value in enumerate(self.scalars):
-                ops.write(Region(buffers[0], SLOT * k, (), (), value.dtype), value)
+                ops.write(slot(buffers[0], k, value.dtype), value)
             for value in self.others:
                 buffers.append(value if value.is_buffer else ops.store(value).buffer)
                 if value.is_buffer and value.type != ir.BUFFER:
@@ -150,7 +143,7 @@ class _Tape:
         scalars, *buffers = (array.region.buffer for array in arrays)
         loader = ir.Rewriter()
         for k, value in enumerate(self.scalars):
-            loader.new[value] = ops.read(Region(scalars, SLOT * k, (), (), value.dtype))
+            loader.new[value] = ops.read(slot(scalars, k, value.dtype))
         for value, buffer in zip(self.others, buffers, strict=True):
             if not value.is_buffer:
                 shape = loader.shape(value.shape)
@@ -172,6 +165,8 @@ class _Tape:
 
 @dataclass
 class _Loaded:
+    """A `Linear` whose residuals have been read back from a tape."""
+
     derivative: Derivative
     residuals: Values
     inputs: Side
@@ -209,6 +204,8 @@ class _KeptCompiled(Kept):
 
 
 class _Sweeper:
+    """One sweep of a compiled derivative, as a function. A pullback is one."""
+
     def __init__(self, kept: _KeptCompiled, sweep: Sweep) -> None:
         self._kept, self._sweep, self._arrays = kept, sweep, kept.arrays
         self._versions = kept.tape.versions[sweep]

@@ -36,7 +36,7 @@ def held(name: str, run: Callee) -> Callee:
     return NativeClosure(name, run) if STAGING.get(None) else run
 
 
-def _require_fit(function: Any, mode: Mode) -> None:
+def _require_transformable(function: Any, mode: Mode) -> None:
     if mode not in get_args(Mode):
         raise ValueError(f"mode must be 'auto', 'native' or 'eager', not {mode!r}")
     if isinstance(function, Tracer) or (not callable(function) and STAGING.get(None) is None):
@@ -52,7 +52,7 @@ def _inside(transform: Transform, function: Any) -> Callee:
 
 
 def transformed(transform: Transform, function: Any, mode: Mode) -> Callee:
-    _require_fit(function, mode)
+    _require_transformable(function, mode)
     return (
         _inside(transform, function)
         if STAGING.get(None)
@@ -61,7 +61,7 @@ def transformed(transform: Transform, function: Any, mode: Mode) -> Callee:
 
 
 def call_transformed(transform: Transform, function: Any, mode: Mode, *args: Any) -> Any:
-    _require_fit(function, mode)
+    _require_transformable(function, mode)
     if DIFFERENTIATOR.get():
         return transform.apply(function, args, {})
     return _versions(transform, function, mode).entry(function, *args)
@@ -78,9 +78,8 @@ def _code_of(function: Any) -> Any:
     if isinstance(function, FunctionType):
         inner = getattr(function, "__wrapped__", None)
         return id(function.__code__), inner and _code_of(inner)
-    if isinstance(function, MethodType | functools.partial) or hasattr(
-        function, "_plaingrad_inside"
-    ):
+    is_ours = hasattr(function, "_plaingrad_inside")
+    if is_ours or isinstance(function, MethodType | functools.partial):
         parts = (getattr(function, name, None) for name in ("__func__", "func", "__wrapped__"))
         return type(function), _code_of(next((part for part in parts if part is not None), None))
     return type(function), getattr(function, "__name__", None)

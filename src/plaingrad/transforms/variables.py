@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from functools import partial
 from typing import Any
 
@@ -88,11 +88,3 @@ def _require_lasting(start: int, thing: Any) -> None:
         raise unsupported(
             f"a derivative of a function that returns a {python_type(thing).__name__}"
         )
-
-
-def at_positions(args: Sequence[Any], positions: Sequence[int]) -> dict[int, Any]:
-    return {k: args[k] for k in positions}
-
-
-def replaced(args: Sequence[Any], chosen: dict[int, Any]) -> list[Any]:
-    return [chosen.get(k, arg) for k, arg in enumerate(args)]

@@ -23,7 +23,7 @@ def route(request):
 
 
 def in_execution(function, *args):
-    return eager.run(function, args, {}, lambda found, plain: [plain(x) for x in found])
+    return eager.run(function, args, lambda found, plain: [plain(x) for x in found])
 
 
 def linearised(f, x):

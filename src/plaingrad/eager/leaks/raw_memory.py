@@ -5,7 +5,7 @@ from __future__ import annotations
 import array
 import ctypes
 import mmap
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any
 
 import numpy as np
@@ -17,7 +17,8 @@ from plaingrad.library.registry import PROXIES, by_class
 C_DATA = ctypes.Array.__mro__[1]
 POINTERS = (ctypes._Pointer, ctypes.c_void_p)
 BUFFERS = (memoryview, bytearray, array.array, mmap.mmap, C_DATA)
-NUMPY_HANDLES = (np.nditer, np.flatiter, type(np.empty(0).ctypes))
+NUMPY_POINTER = type(np.empty(0).ctypes)
+NUMPY_HANDLES = (np.nditer, np.flatiter, NUMPY_POINTER)
 
 
 @by_class
@@ -29,7 +30,7 @@ def may_alias(kind: type) -> bool:
 
 def spans(thing: Any) -> Iterator[tuple[int, int]]:
     """The addresses that it shows, each from the first to one past the last."""
-    if isinstance(thing, POINTERS) or type(thing) is NUMPY_HANDLES[2]:
+    if isinstance(thing, POINTERS) or type(thing) is NUMPY_POINTER:
         address = ctypes.cast(thing, ctypes.c_void_p).value or 0  # type: ignore[arg-type]
         yield address, address + 1
     elif isinstance(thing, C_DATA):
@@ -39,8 +40,12 @@ def spans(thing: Any) -> Iterator[tuple[int, int]]:
         yield from map(byte_bounds, memory_of(thing))
     else:
         try:
-            parts = thing.operands if isinstance(thing, np.nditer) else [getattr(thing, "base", 0)]
-            is_own = not isinstance(thing, np.nditer | np.flatiter)
-            yield from (byte_bounds(np.asarray(x)) for x in ([thing] if is_own else parts))
+            yield from (byte_bounds(np.asarray(x)) for x in _shown_by(thing))
         except ValueError:
             return  # It has been closed.
+
+
+def _shown_by(thing: Any) -> Sequence[Any]:
+    if isinstance(thing, np.nditer):
+        return thing.operands
+    return [thing.base if isinstance(thing, np.flatiter) else thing]

@@ -12,6 +12,7 @@ from plaingrad.eager.nests import leaves
 from plaingrad.eager.recording.arrays import buffer_of
 from plaingrad.eager.recording.duals import Dual
 from plaingrad.eager.recording.scopes import Scope
+from plaingrad.eager.recording.tape import trace_back
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.ir import Position
 from plaingrad.library.classes.labelled import Labelled
@@ -90,11 +91,8 @@ def _marks(thing: Any) -> list[Any]:
 
 def _sources(scope: Scope, things: Sequence[Any]) -> Iterator[str]:
     """The differentiated inputs that the things depend on, by the function's names for them."""
-    needed = {mark for leaf in leaves(tuple(things)) for mark in _marks(leaf)}
-    for step in reversed(scope.level.steps):
-        sources, targets = step.ends()
-        if not needed.isdisjoint(targets):
-            needed.update(x for x in sources if x is not None)
+    marks = [mark for leaf in leaves(tuple(things)) for mark in _marks(leaf)]
+    needed = trace_back(scope.level.steps, marks)[1]
     function, args = scope.call or (None, ())
     names = parameter_names(function)
     for k, arg in enumerate(args):

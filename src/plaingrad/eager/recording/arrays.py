@@ -72,6 +72,8 @@ def _bytes_of(root: NDArray) -> NDArray:
 
 
 class Arrays:
+    """The ndarrays that one execution has met. Those with one root share a buffer."""
+
     def __init__(self, scopes: list[Scope]) -> None:
         self._scopes = scopes
         self._buffers: dict[int, tuple[NDArray, Buffer]] = {}  # by the id of the root array

@@ -40,7 +40,7 @@ class Buffer(Value):
     watchers: tuple[Any, ...] = ()  # each is told of every access
     writes = 0
     _copies: tuple[tuple[Layout, NDArray], ...] = ()  # the latest large reads
-    is_punned = False
+    is_punned = False  # whether its floats are also seen as other bits
     sealed_at: Position | None = None  # where a copy of it stood in for a view
     tangents: Shadow | None = None  # if a rule passes tangents through it, and nothing else
 

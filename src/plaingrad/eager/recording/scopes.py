@@ -19,6 +19,8 @@ from plaingrad.library.derivatives import Values
 
 
 class Scope:
+    """One derivative, while its body runs."""
+
     def __init__(self) -> None:
         self.level, self.journal = Level(), Journal()
         self.variables: list[Variable] = []
@@ -108,6 +110,7 @@ class Variable:
             self.notice(self.layout, True)
 
     def is_told_apart(self, variables: list[Variable]) -> bool:
+        """Whether a write has made the copy differ from memory that the function also used."""
         is_written = self.own.writes > self._writes_before
         others = [layout for layout, writes in self._touched.items() if writes or is_written]
         if is_written:

@@ -65,18 +65,12 @@ class Tape:
 
     @property
     def has_rules(self) -> bool:
-        return any(type(step) is RuleCall for step in self.steps)
+        return any(type(step) is RuleStep for step in self.steps)
 
     @cached_property
     def _needed_steps(self) -> list[Step]:
         """One that cannot be pushed is no error, unless a result depends on it."""
-        needed, steps = set(self.results.tangents), []
-        for step in reversed(self.steps):
-            sources, targets = step.ends()
-            if any(x is not None and x in needed for x in targets):
-                needed.update(sources)
-                steps.append(step)
-        return steps[::-1]
+        return trace_back(self.steps, self.results.tangents)[0]
 
     @np.errstate(all="ignore")
     def push(self, tangents: Values) -> Values:
@@ -93,6 +87,17 @@ class Tape:
         for step in reversed(self.steps):
             step.pull(sweep)
         return self.inputs.get(sweep)
+
+
+def trace_back(steps: Sequence[Step], wanted: Names) -> tuple[list[Step], set[Any]]:
+    """The steps that lead to these tangents and shadows, in order, and all that they depend on."""
+    needed, found = {x for x in wanted if x is not None}, []
+    for step in reversed(steps):
+        sources, targets = step.ends()
+        if not needed.isdisjoint(targets):
+            needed.update(x for x in sources if x is not None)
+            found.append(step)
+    return found[::-1], needed
 
 
 class Application:
@@ -133,7 +138,7 @@ def _known(sweep: Sweep, tangent: Tangent) -> Value:
     return to_value(zeros(tangent.type) if datum is None else datum)
 
 
-class RuleCall:
+class RuleStep:
     """A derivative of the user's own. Its parts run only when a sweep comes by."""
 
     def __init__(self, rule: Rule, residuals: Values, inputs: Ends, results: Ends) -> None:

@@ -12,8 +12,8 @@ from plaingrad.eager.nests import leaves
 from plaingrad.eager.redirecting.authorship import is_library, is_ours
 from plaingrad.eager.redirecting.foreign_arrays import call_pandas
 from plaingrad.eager.redirecting.natives import SPECIAL, call_native, run_text
-from plaingrad.eager.redirecting.redirects import Names, Redirect
-from plaingrad.eager.redirecting.rewriting import HOOKS, rewritten
+from plaingrad.eager.redirecting.redirects import Globals, Redirect
+from plaingrad.eager.redirecting.rewriting import HOOKS, is_rewritten, rewritten
 from plaingrad.library.classes.labelled import is_pandas
 from plaingrad.library.random import GENERATORS
 from plaingrad.library.registry import PROXIES, Proxy, Replacement
@@ -79,10 +79,10 @@ class Callees:
                 self.find(self.hooks.load(function.func)), *function.args, **function.keywords
             )
         if type(getattr(function, "__self__", function)) in (*PROXIES, *GENERATORS):
-            return functools.partial(self.hooks.call_foreign, function)
+            return functools.partial(self.hooks.proxies.call_method, function)
         if isinstance(function, MethodType):
             if isinstance(function.__self__, Proxy):
-                return functools.partial(self.hooks.call_with_proxies, function)
+                return functools.partial(self.hooks.proxies.call_ours, function)
             return MethodType(self.find(function.__func__), function.__self__)
         if isinstance(function, type) and is_library(function):
             return Redirect(self.hooks, function)
@@ -118,7 +118,7 @@ class Callees:
     def _rewritten(self, function: Any) -> Function:
         self.hooks.journal.variables(function)
         names = function.__code__.co_freevars
-        if type(function.__globals__) is Names or (
+        if type(function.__globals__) is Globals or (
             HOOKS in names and function.__closure__[names.index(HOOKS)].cell_contents is self.hooks
         ):
             return function  # type: ignore[no-any-return]
@@ -126,14 +126,12 @@ class Callees:
 
     def _rewrite(self, function: FunctionType) -> Function:
         # One that an earlier execution made needs only this execution's hooks.
-        names, is_ready = function.__globals__, HOOKS in function.__code__.co_freevars
+        names, is_ready = function.__globals__, is_rewritten(function.__code__)
         code = function.__code__ if is_ready else rewritten(function.__code__, names)
         if code is None:
             # With no source, what can be redirected is what the function finds among its globals.
-            code, names = (
-                function.__code__,
-                self.once(names, lambda: Names(self.hooks, function.__globals__)),
-            )
+            code = function.__code__
+            names = self.once(names, lambda: Globals(self.hooks, function.__globals__))
         cells = dict(zip(function.__code__.co_freevars, function.__closure__ or (), strict=True))
         closure = tuple(CellType(self.hooks) if x == HOOKS else cells[x] for x in code.co_freevars)
         twin = FunctionType(code, names, function.__name__, function.__defaults__, closure)

@@ -17,11 +17,9 @@ from plaingrad.eager.nests import nested
 from plaingrad.eager.recording.arrays import Arrays, is_active, value_alone
 from plaingrad.eager.recording.scopes import Scope
 from plaingrad.eager.redirecting.natives import call_native
-from plaingrad.eager.redirecting.rewriting import HOOKS
+from plaingrad.eager.redirecting.rewriting import is_rewritten
 from plaingrad.errors import CannotCompileError, Error, chain_of
-from plaingrad.library.registry import (
-    name_of,
-)
+from plaingrad.library.registry import name_of
 from plaingrad.library.tracers import Array, Shown, Tier, Tracer
 from plaingrad.user_code import user_frame
 
@@ -38,6 +36,8 @@ Function = Callable[..., Any]
 
 
 class Exits(Tier):
+    """The half of `Hooks` that refuses, and that remembers a refusal."""
+
     def __init__(self, scopes: list[Scope]) -> None:
         self.arrays, self.texts, self._scopes = Arrays(scopes), Texts(), scopes
         self._refusal: Exception | None = None  # kept, since the user may catch it
@@ -51,7 +51,7 @@ class Exits(Tier):
         if is_text and is_active(tracer):
             self.texts.note(found)
             frame = user_frame()
-            if frame and HOOKS not in frame.f_code.co_freevars:
+            if frame and not is_rewritten(frame.f_code):
                 text, found = found, Spelled(found)
                 found.refuse = functools.partial(self.require_unread, 0.0, text)
         return found
@@ -92,6 +92,7 @@ class Exits(Tier):
         )
 
     def require_hidden(self, what: str, spans: Iterable[tuple[int, int]]) -> None:
+        """No active memory may lie at these addresses."""
         for memory in [x for span in spans if (x := self.arrays.active_within(*span)) is not None]:
             raise self.refuse(
                 f"cannot differentiate through {what} that shows differentiated memory",
@@ -100,6 +101,7 @@ class Exits(Tier):
             )
 
     def require_unread(self, found: Any, given: Any) -> None:
+        """A call must not have made `found` of an active value's text among `given`."""
         if self.texts.spellings and (error := self.texts.parsed(given, found)):
             self._refusal = error
             raise error

@@ -47,7 +47,7 @@ CONTAINERS = (list, tuple, dict, set, deque, str)
 def call_native(hooks: Hooks, function: Any, /, *args: Any, **kwargs: Any) -> Any:
     for thing in getattr(function, "__self__", None), *args[:1]:
         hooks.journal.contents(thing)
-    args = tuple(map(hooks.guarded, args))
+    args = tuple(map(hooks.proxies.if_active, args))
     if hooks.arrays.is_any_outside_active():
         args, kwargs = nested(hooks.load, (args, kwargs))
     if type(function) is BuiltinFunctionType and isinstance(function.__self__, list):

@@ -105,7 +105,7 @@ class Place:
         kind = type(self.__owner)
         has_stand_in = kind in PROXIES or (kind in FUNCTIONS and hasattr(kind, "tocoo"))
         if has_stand_in and self.__hooks.holds_active(value):
-            self.__hooks.replace(self.__owner)[key] = value
+            self.__hooks.proxies.replace(self.__owner)[key] = value
         elif method := users_method(self.__owner, "__setitem__"):
             self.__hooks.callee(method)(self.__owner, key, value)
         elif is_pandas(self.__owner) or is_foreign(self.__owner):
@@ -140,7 +140,7 @@ class _Module:
         return _redirected(self.__hooks, getattr(self.__module, name))
 
 
-class Names(dict[str, Any]):
+class Globals(dict[str, Any]):
     """The globals of a function that has no source. What it stores in them stays here."""
 
     def __init__(self, hooks: Hooks, names: dict[str, Any]) -> None:

@@ -26,6 +26,10 @@ MOST_KNOWN = 4096
 _known: dict[int, tuple[CodeType, CodeType]] = {}
 
 
+def is_rewritten(code: CodeType) -> bool:
+    return HOOKS in code.co_freevars
+
+
 def rewritten(code: CodeType, module_globals: dict[str, Any]) -> CodeType | None:
     """Code with `HOOKS` among its free variables, or None if there is no source for it."""
     if id(code) not in _known:

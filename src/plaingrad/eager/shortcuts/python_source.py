@@ -77,8 +77,8 @@ class _Writer:
         self.constants: dict[str, Any] = {"__name__": __name__}
         self._depth, self._numbers = 0, itertools.count()
         self._names: dict[Value, str] = {}
-        # An array that repeats is left to NumPy's broadcasting for as long as can be. This has the
-        # shape that it really has.
+        # An array that repeats is left to NumPy's broadcasting for as long as can be. Until then,
+        # this is the smaller shape that it has in the code.
         self._thin: dict[Value, tuple[Any, ...]] = {}
 
     def line(self, text: str) -> None:

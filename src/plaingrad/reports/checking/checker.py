@@ -30,39 +30,50 @@ WORST_FIRST: tuple[Status, ...] = ("wrong", "jump", "unresolved", "kink")
 
 
 @dataclass
-class _Checker:
+class _Call:
+    """How the function and its gradient are called, apart from the positional arguments."""
+
     function: Any
     kwargs: dict[str, Any]
     argnums: tuple[int, ...]
     has_aux: bool
     mode: Mode
+
+    def positions(self, args: Sequence[Any]) -> list[int]:
+        return [k % len(args) for k in self.argnums]
+
+
+@dataclass
+class _Checker:
+    call: _Call
     rtol: float | None
     atol: float
     seed: int
     snapshot: Snapshot
 
     def plain(self, args: Sequence[Any]) -> Any:
-        function = self.function
+        function = self.call.function
         while is_jit(function):
             function = function.__wrapped__
         try:
-            found = function(*args, **self.kwargs)
-            return np.array(found[0] if self.has_aux else found)[()]
+            found = function(*args, **self.call.kwargs)
+            return np.array(found[0] if self.call.has_aux else found)[()]
         finally:
             self.snapshot.rewind()
 
     def gradients(self, args: Sequence[Any]) -> tuple[Any, ...]:
+        call = self.call
         self.snapshot.restore()
         try:
-            gradient = grad(self.function, self.argnums, self.has_aux, mode=self.mode)
-            found = gradient(*args, **self.kwargs)
+            gradient = grad(call.function, call.argnums, call.has_aux, mode=call.mode)
+            found = gradient(*args, **call.kwargs)
         finally:
             self.snapshot.restore()
-        return found[0] if self.has_aux else found  # type: ignore[no-any-return]
+        return found[0] if call.has_aux else found  # type: ignore[no-any-return]
 
     def problem(self, args: Sequence[Any], gradients: Sequence[Any]) -> Problem:
-        positions = [k % len(args) for k in self.argnums]
-        point = Point.of(self.function, args, dict(zip(positions, gradients, strict=True)))
+        positions = self.call.positions(args)
+        point = Point.of(self.call.function, args, dict(zip(positions, gradients, strict=True)))
         value = self.plain(point.args(point.copies()))
         own = float(np.finfo(value.dtype).eps) if value.dtype.kind == "f" else DOUBLE
         return Problem(point, self.plain, float(value), max(point.epsilon, own))
@@ -76,16 +87,14 @@ class _Checker:
         checked in double precision first, and then the gradient that the caller would get."""
         if not problem.point.parts:
             return Comparison(is_informative=True)
-        options, double = (self.tolerance(problem), self.atol, self.seed), self._doubled(problem)
-        sharp = double and Comparer(double, *options).run()
-        if (
-            sharp
-            and double
-            and (sharp.faults or _are_alike(problem.point, double.point, options[0]))
-        ):
+        rtol, double = self.tolerance(problem), self._doubled(problem)
+        if double is None:
+            return Comparer(problem, rtol, self.atol, self.seed).run()
+        sharp = Comparer(double, rtol, self.atol, self.seed).run()
+        if sharp.faults or _are_alike(problem.point, double.point, rtol):
             return sharp
-        found = Comparer(problem, *options).run()
-        return sharp if sharp and not any(x.kind == "wrong" for x in found.faults) else found
+        blunt = Comparer(problem, rtol, self.atol, self.seed).run()
+        return blunt if any(x.kind == "wrong" for x in blunt.faults) else sharp
 
     def _doubled(self, problem: Problem) -> Problem | None:
         """None also if the function is another one, or none, for doubles."""
@@ -97,7 +106,11 @@ class _Checker:
             double = self.problem(args, self.gradients(args))
         except Exception:
             return None
-        return None if any(_spoiled(double.point)) or not math.isfinite(double.value) else double
+        return (
+            None
+            if any(_non_finite_slopes(double.point)) or not math.isfinite(double.value)
+            else double
+        )
 
     def is_repeatable(self, problem: Problem) -> bool:
         """Threads may sum in another order each time."""
@@ -110,18 +123,8 @@ class _Checker:
         for use in suspects.uses:
             # A rule that cannot be checked alone is not thereby at fault.
             with suppress(Exception):
-                function = use.as_scalar(self.seed)
-                alone = _Checker(
-                    function,
-                    {},
-                    use.argnums,
-                    False,
-                    "eager",
-                    self.rtol,
-                    0.0,
-                    self.seed,
-                    self.snapshot,
-                )
+                call = _Call(use.as_scalar(self.seed), {}, use.argnums, has_aux=False, mode="eager")
+                alone = replace(self, call=call, atol=0.0)
                 own = alone.compare(alone.problem(use.args, alone.gradients(use.args)))
                 found += [use.blamed(x) for x in own.findings if x.kind == "wrong"]
             if any(x.finding.gradient for x in found):
@@ -148,7 +151,9 @@ def check(
     chosen = normalised(argnums)
     listed = chosen if isinstance(chosen, tuple) else (chosen,)
     with rehearsal("check_grad", function, args, kwargs) as snapshot:
-        checker = _Checker(function, kwargs, listed, has_aux, mode, rtol, atol, seed, snapshot)
+        checker = _Checker(
+            _Call(function, kwargs, listed, has_aux, mode), rtol, atol, seed, snapshot
+        )
         with warnings.catch_warnings(record=True) as caught:
             warnings.simplefilter("always", FallbackWarning)
             gradients = checker.gradients(args)
@@ -160,7 +165,7 @@ def check(
             gradients if chosen is listed else gradients[0],
             checker.tolerance(problem),
             opaque=problem.point.opaque,
-            non_finite=dict(_spoiled(problem.point)),
+            non_finite=dict(_non_finite_slopes(problem.point)),
             is_compiled=mode != "eager" and not caught,
         )
         if report.non_finite or not math.isfinite(problem.value):
@@ -177,18 +182,18 @@ def _are_alike(single: Point, double: Point, rtol: float) -> bool:
     return all(np.allclose(a, b, rtol, trace * np.abs(b).max(initial=0.0)) for a, b in pairs)
 
 
-def _spoiled(point: Point) -> Iterator[tuple[str, float]]:
+def _non_finite_slopes(point: Point) -> Iterator[tuple[str, float]]:
     for part in point.parts:
         for place in np.flatnonzero(~np.isfinite(part.slopes))[:1]:
             yield part.name_of(int(place)), float(part.slopes.flat[place])
 
 
 def _traced(report: GradientCheck, checker: _Checker, args: Sequence[Any]) -> GradientCheck:
-    report.status, function = "not finite", checker.function
+    report.status, function = "not finite", checker.call.function
     with suppress(Error):
-        positions = [k % len(args) for k in checker.argnums]
-        report.origin = find_origin(function, args, checker.kwargs, positions)
-    named = dict(zip(argument_names(function, len(args)), args, strict=True)) | checker.kwargs
+        positions = checker.call.positions(args)
+        report.origin = find_origin(function, args, checker.call.kwargs, positions)
+    named = dict(zip(argument_names(function, len(args)), args, strict=True)) | checker.call.kwargs
     with suppress(RecursionError):  # an object that holds itself
         for name, arg in named.items():
             report.non_finite_inputs |= {k: x.item() for k, x in first_non_finite(arg, name)}

@@ -13,7 +13,7 @@ import numpy as np
 
 from plaingrad.ir import Position
 from plaingrad.reports.checking.comparing import Finding
-from plaingrad.reports.sources import function_around
+from plaingrad.reports.sources import definition_of, function_around
 from plaingrad.stage.packing import is_numeric
 from plaingrad.stage.trees import rebuilt, take_apart
 from plaingrad.transforms.custom import custom_vjp
@@ -56,13 +56,9 @@ class RuleUse(NamedTuple):
         return total
 
     def blamed(self, finding: Finding) -> Culprit:
-        code = getattr(self.custom._rules[-1], "__code__", None)
-        definition = code and Position(code.co_filename, code.co_name, code.co_firstlineno)
-        if (
-            definition
-            and (node := function_around(definition))
-            and node.name == definition.function
-        ):
+        definition = definition_of(self.custom._rules[-1])
+        node = definition and function_around(definition)
+        if definition and node and node.name == definition.function:
             definition = definition._replace(line=node.lineno)  # past its decorators
         return Culprit(self.custom._name, self.position, definition, finding)
 

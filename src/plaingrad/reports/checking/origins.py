@@ -16,12 +16,12 @@ from plaingrad import eager, ops
 from plaingrad.eager.recording.buffers import CALLERS, Buffer, Shadow
 from plaingrad.eager.recording.duals import Dual, Step, Sweep, Tangent
 from plaingrad.eager.recording.recorder import Recorder
-from plaingrad.eager.recording.tape import RuleCall, Tape
+from plaingrad.eager.recording.tape import RuleStep, Tape
 from plaingrad.ir import Const, Op, Position, Value, const
 from plaingrad.library.derivatives import differentiator
 from plaingrad.library.tracers import Array
-from plaingrad.stage.trees import rebuilt
-from plaingrad.transforms.variables import Variables, at_positions, replaced
+from plaingrad.transforms.arguments import at_positions, replaced
+from plaingrad.transforms.variables import Variables
 from plaingrad.user_code import user_position
 
 SYMBOLS = {"add": "+", "subtract": "-", "multiply": "*", "divide": "/", "power": "**"}
@@ -154,7 +154,7 @@ def find_origin(
         watcher.is_busy = True
         found.append(origin or _sweep(point.linear, point.values, watcher.makers))
 
-    eager.run(run, [args, kwargs], {}, rebuilt, watcher)
+    eager.run(run, [args, kwargs], recorder=watcher)
     return found[0]
 
 
@@ -183,7 +183,7 @@ def _sweep(tape: Tape, values: Sequence[Value], makers: dict[Step, _Application]
 
 def _made_by(step: Step, maker: _Application | None, cotangent: Any) -> Origin:
     what = kind_of(cotangent) or "NaN"
-    if isinstance(step, RuleCall):
+    if isinstance(step, RuleStep):
         return Origin("derivative", what, step.position, f"the rule of {step.rule.name}")
     if maker is None or isinstance(maker.op, ops.Access):
         return Origin("derivative", what, maker and maker.position, "a sum of slopes")

@@ -153,9 +153,7 @@ def _with_data(matrix: Any, data: NDArray) -> Any:
 @dataclass
 class Problem:
     point: Point
-    plain: Callable[
-        [list[Any]], Any
-    ]  # the value for these arguments, from the same state each time
+    plain: Callable[[list[Any]], Any]  # the value for these arguments, always from the same state
     value: float
     epsilon: float
 

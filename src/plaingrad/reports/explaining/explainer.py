@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 from collections.abc import Iterator, Sequence
 from typing import Any
 
@@ -15,7 +16,7 @@ from plaingrad.reports.explaining.loops import is_way_back, loops_in
 from plaingrad.reports.explaining.meters import Meter
 from plaingrad.reports.listings import name_of
 from plaingrad.reports.snapshots import rehearsal
-from plaingrad.reports.sources import function_around, loop_lines, source_line
+from plaingrad.reports.sources import definition_of, function_around, loop_lines, source_line
 from plaingrad.settings import memory_budget
 from plaingrad.stage.state.context import UNREACHABLE
 from plaingrad.transforms.dispatch import binaries
@@ -43,23 +44,23 @@ class _Observed(Versions):
 
     @property
     def is_checkpointed(self) -> bool:
-        return self._allowance.depth > 0
+        return self.allowance.depth > 0
 
     def fall_back(self, error: CannotCompileError) -> Callee:
         self.obstacle = error
         return lambda *args, **kwargs: None
 
-    def _program(self, *args: Any) -> tuple[Program, Compiled]:
+    def build(self, *args: Any) -> tuple[Program, Compiled]:
         self.last = None
-        return super()._program(*args)
+        return super().build(*args)
 
-    def _binary(self, program: Program, may_try_plain: bool) -> binaries.Binary | None:
+    def binary_for(self, program: Program, may_try_plain: bool) -> binaries.Binary | None:
         if place := program.staged.interface.place:
             raise TypeError(f"explain describes code for the CPU, and an array is on {place}")
         if (loops := binaries.loops_of(program, may_try_plain)) is None:
             return None
         meter = Meter(loops)
-        binary = binaries.compiled(program, meter.run(loops), None)
+        binary = binaries.compile_loops(program, meter.run(loops), None)
         self.last = program, loops, meter
         return binary
 
@@ -81,20 +82,13 @@ def explain_call(function: Any, args: Sequence[Any], kwargs: dict[str, Any]) -> 
             versions.entry(function, *args, **kwargs)
         except CannotCompileError as error:  # where it is too late for Python to take over
             versions.obstacle = error
-    return _explained(subject, versions, _definition(function))
+    return _explained(subject, versions, definition_of(inspect.unwrap(function)))
 
 
 def _subject(transform: Transform) -> str:
     order = getattr(getattr(transform, "dense", transform), "order", None)
     other = f"the {'Hessian' if order == 2 else 'Jacobian' if order else 'transform'} of {{}}"
     return SUBJECTS.get(type(transform).__name__, other)
-
-
-def _definition(function: Any) -> Position | None:
-    while hasattr(function, "__wrapped__"):
-        function = function.__wrapped__
-    code = getattr(function, "__code__", None)
-    return code and Position(code.co_filename, code.co_name, code.co_firstlineno)
 
 
 class _Lines(dict[tuple[str, int], Line]):
@@ -182,8 +176,5 @@ def _callback(message: ops.Message) -> str:
         return name if name.isidentifier() and name[0] != "_" else "an effect"
     if plan is not None:
         return name_of(plan.call.function)
-    return str(
-        getattr(
-            run, "name", message.name.removeprefix("called_").removeprefix("try_").replace("_", " ")
-        )
-    )
+    primitive = message.name.removeprefix("called_").removeprefix("try_").replace("_", " ")
+    return str(getattr(run, "name", primitive))

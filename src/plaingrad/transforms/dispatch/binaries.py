@@ -71,7 +71,7 @@ def binary_of(program: Program, may_try_plain: bool) -> Binary | None:
         with suppress(KeyError):  # a primitive whose module only a pass would import
             return _revived([*json.loads(head), code], numbering)  # type: ignore[no-any-return]
     loops = loops_of(program, may_try_plain)
-    return compiled(program, loops, (key, numbering) if key else None) if loops else None
+    return compile_loops(program, loops, (key, numbering) if key else None) if loops else None
 
 
 def loops_of(program: Program, may_try_plain: bool) -> ir.Function | None:
@@ -86,7 +86,9 @@ def loops_of(program: Program, may_try_plain: bool) -> ir.Function | None:
     return pipeline.to_loops(program.function, zero_wins=not is_plain)
 
 
-def compiled(program: Program, loops: ir.Function, entry: tuple[str, Numbering] | None) -> Binary:
+def compile_loops(
+    program: Program, loops: ir.Function, entry: tuple[str, Numbering] | None
+) -> Binary:
     """`entry` says how the disk cache is to know it."""
     from plaingrad.transforms.passes import pipeline
 

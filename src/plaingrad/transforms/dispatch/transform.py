@@ -11,7 +11,6 @@ from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.records import dataclass
 from plaingrad.stage import Call, History
 from plaingrad.stage.moving import from_host, to_host
-from plaingrad.stage.trees import rebuilt
 from plaingrad.transforms.dispatch.compiling import COMPILING
 from plaingrad.transforms.dispatch.programs import Callee, Program, program_of
 from plaingrad.transforms.passes.allowance import Allowance
@@ -24,7 +23,7 @@ def in_tier(function: Callee, *args: Any) -> Any:
     if DIFFERENTIATOR.get():
         return function(*args)
     args, place = to_host(args)
-    found = _eager_tier()(function, args, {}, rebuilt)
+    found = _eager_tier()(function, args)
     return from_host(found, place) if place else found
 
 

@@ -52,11 +52,12 @@ class Versions:
         self.has_warned = False
         self._refusals: dict[Hashable, CannotCompileError] = {}
         self._histories: dict[Hashable, History] = defaultdict(History)
-        self._allowance, self._has_met_nan = Allowance(budget), False
+        self.allowance, self._has_met_nan = Allowance(budget), False
         self._count = 0
         self._tries = threading.local()
 
     def fall_back(self, error: CannotCompileError) -> Callee:
+        """Like `start_again` and `_hand_over`, it gives what is to make the call instead."""
         if self.mode == "native":
             raise error
         if not self.has_warned:
@@ -105,30 +106,32 @@ class Versions:
         with COMPILING, compiling(), reporting_faults():
             if self.entry is not newest:
                 return None
-            return self._add_version(*self._general_program(request, history))
+            return self._add_version(*self._build_generally(request, history))
 
-    def _general_program(self, request: Call, history: History) -> tuple[Program, Compiled]:
+    def _build_generally(self, request: Call, history: History) -> tuple[Program, Compiled]:
+        """For all values of what has varied between calls, if that can be compiled."""
         try:
-            return self._program(request, history)
+            return self.build(request, history)
         except CannotCompileError:
             if not history.varying:
                 raise
         # Something that was seen to vary has to be known after all.
-        return self._program(request, History(answers=history.answers))
+        return self.build(request, History(answers=history.answers))
 
-    def _program(self, request: Call, history: History) -> tuple[Program, Compiled]:
+    def build(self, request: Call, history: History) -> tuple[Program, Compiled]:
+        """With as many checkpoints as the budget is already known to need."""
         while True:
-            program = self.transform.program(request, history, self._allowance)
+            program = self.transform.program(request, history, self.allowance)
             program.fails_in_turn = self._fails_in_turn
-            if (allowance := allowance_for(program, self._allowance)) != self._allowance:
-                self._allowance = allowance
+            if (allowance := allowance_for(program, self.allowance)) != self.allowance:
+                self.allowance = allowance
                 continue
             needs_guards = self.transform.writes or self._has_met_nan or program.keeps_products
-            if binary := self._binary(program, program.is_repeatable and not needs_guards):
+            if binary := self.binary_for(program, program.is_repeatable and not needs_guards):
                 return program, binary
             self._checkpoint_deeper()
 
-    def _binary(self, program: Program, may_try_plain: bool) -> Compiled | None:
+    def binary_for(self, program: Program, may_try_plain: bool) -> Compiled | None:
         if program.staged.interface.place:
             return DeviceBinary.of(program)
         return binary_of(program, may_try_plain)
@@ -136,12 +139,12 @@ class Versions:
     @functools.cached_property
     def _in_turn(self) -> Versions:
         """Slower versions, only to find which of several failures Python would meet first."""
-        return Versions(self.transform, self.mode, self._allowance.budget, fails_in_turn=True)
+        return Versions(self.transform, self.mode, self.allowance.budget, fails_in_turn=True)
 
     def _checkpoint_deeper(self) -> None:
-        self._allowance = replace(self._allowance, depth=self._allowance.depth + 1)
+        self.allowance = replace(self.allowance, depth=self.allowance.depth + 1)
 
-    def _start_again(self, failure: ops.Failure) -> Callee:
+    def start_again(self, failure: ops.Failure) -> Callee:
         self._has_met_nan |= failure is FOUND_NAN
         if failure is OVER_BUDGET:
             self._checkpoint_deeper()
@@ -157,7 +160,7 @@ class Versions:
         def on_failure(failed: ops.Failed) -> Callee:
             error = failed.failure.make(*failed.details)
             if isinstance(failed.failure, ops.Restart) or isinstance(error, Surprise):
-                return self._start_again(failed.failure)
+                return self.start_again(failed.failure)
             if failed.failure is INTERRUPTED or not isinstance(error, Exception):
                 raise with_user_frames(error, failed.position)
             if isinstance(error, CannotCompileError) and is_repeatable:

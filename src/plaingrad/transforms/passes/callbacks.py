@@ -13,7 +13,6 @@ from plaingrad import ir, ops
 from plaingrad.derive import OVER_BUDGET
 from plaingrad.ir import Function, Value
 from plaingrad.library.values import result, value_of
-from plaingrad.ops import Region
 from plaingrad.records import dataclass
 from plaingrad.stage.black_boxes import Surprise
 from plaingrad.transforms.dispatch.programs import Callee
@@ -21,9 +20,7 @@ from plaingrad.transforms.dispatch.transform import Transform
 from plaingrad.transforms.dispatch.versions import Versions
 from plaingrad.transforms.passes.closures import as_arguments
 from plaingrad.transforms.passes.nans import FOUND_NAN
-from plaingrad.transforms.passes.wholes import BYTE, GROWING, Whole
-
-SLOT = 16  # bytes for each scalar that is captured
+from plaingrad.transforms.passes.wholes import BYTE, GROWING, SLOT, Whole, slot
 
 
 @dataclass(frozen=True, eq=False)
@@ -38,7 +35,7 @@ class _Calling(Transform):
         buffers, given = zip(arrays, self.dtypes, strict=True), []
         for k, param in enumerate(self.body.body.params[len(args) :]):
             if not param.is_buffer:
-                given.append(ops.read(Region(scalars.region.buffer, SLOT * k, (), (), param.dtype)))
+                given.append(ops.read(slot(scalars.region.buffer, k, param.dtype)))
                 continue
             array, dtype = next(buffers)
             own = Whole(array.region.buffer, array.region.shape[0], dtype)
@@ -47,11 +44,11 @@ class _Calling(Transform):
         return result(ir.inline(self.body, [*inputs, *given])[0])
 
 
-class _Versions(Versions):
-    def _start_again(self, failure: ops.Failure) -> Callee:
+class _CallbackVersions(Versions):
+    def start_again(self, failure: ops.Failure) -> Callee:
         if failure is not FOUND_NAN and failure is not OVER_BUDGET:
             raise Surprise  # What was learnt concerns the staging of the whole function.
-        return super()._start_again(failure)
+        return super().start_again(failure)
 
 
 class Callback:
@@ -65,7 +62,7 @@ class Callback:
         # For each: how many operands it has, and whether it is passed in memory of its own.
         self._layout = [(len(each), bool(each[0].shape)) for each in parts]
         dtypes = [each[0].dtype for each in parts if each[0].shape]
-        self._versions = _Versions(_Calling(function, dtypes), "native", None)
+        self._versions = _CallbackVersions(_Calling(function, dtypes), "native", None)
 
     def bound(self, contents: Iterator[Any]) -> Callee:
         """It works on copies, in which each call sees the writes of those before it."""

@@ -8,7 +8,7 @@ from functools import partial
 
 from plaingrad import derive, ir, ops, optimize
 from plaingrad.analysis import Buffers
-from plaingrad.derive.activity import active_values, touches
+from plaingrad.derive.activity import touches
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.ops import Region
@@ -32,6 +32,7 @@ NEGLIGIBLE = 1 / 64  # of the budget
 
 
 def linearise(function: Function, question: Question, allowance: Allowance) -> derive.Split:
+    """The primal and the linear part, with the checkpoints that are marked or needed."""
     if allowance.depth:
         # A snapshot can hold contents and offsets, but no choice of a buffer.
         pool = partial(derive.pool_buffers, wrt=None)
@@ -41,18 +42,18 @@ def linearise(function: Function, question: Question, allowance: Allowance) -> d
     if allowance.depth or any(node.op is CHECKPOINT for node in function.body.walk()):
         facts = _Facts(function, question, allowance)
         function = optimize.run(function, _Checkpointer(facts, allowance.depth).run)
-    return derivation.separated(function, question, _checked(allowance))
+    return derivation.separated(function, question, _enforced_budget(allowance))
 
 
-def _checked(allowance: Allowance) -> int | None:
-    """In the end, a call takes what it needs."""
+def _enforced_budget(allowance: Allowance) -> int | None:
+    """Where checkpoints can go no deeper, a call takes what it needs."""
     return allowance.budget if allowance.depth < DEEPEST else None
 
 
 class _Facts:
     def __init__(self, function: Function, question: Question, allowance: Allowance) -> None:
         self.buffers, self.level, self.allowance = Buffers(function), question.level, allowance
-        self.active = active_values(function, [function.body.params[k] for k in question.wrt])
+        self.active = question.active_in(function)
         self.used = {x for node in function.body.walk() for x in node.operands}
         self.used |= {x for n in function.body.walk() for block in n.blocks for x in block.yields}
 
@@ -194,7 +195,7 @@ class _Checkpointer(Closer):
         given = [self._given(x, olds.get(x)) for x in inner.captures.outer]
         active = [k for k, x in enumerate(inner.captures.outer) if olds.get(x) in self.facts.active]
         part = Recomputed(
-            function, active, self.facts.level, budget, _checked(self.facts.allowance)
+            function, active, self.facts.level, budget, _enforced_budget(self.facts.allowance)
         )
         return part.run(ops.maximum(limit, 0), given)
 

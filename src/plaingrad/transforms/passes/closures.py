@@ -7,9 +7,7 @@ from collections.abc import Callable, Sequence
 from plaingrad import ir, ops
 from plaingrad.ir import ArrayType, Block, Const, Node, Rewriter, Value
 from plaingrad.ops import Region
-from plaingrad.transforms.passes.wholes import (
-    fixed_size,
-)
+from plaingrad.transforms.passes.wholes import fixed_size
 
 
 class Captures:
@@ -96,7 +94,8 @@ def as_arguments(values: Sequence[Value]) -> list[Value]:
 
 
 def late_nodes(nodes: Sequence[Node], is_early: Callable[[Node], bool]) -> list[Node]:
-    """Those that are left if index arithmetic and the early ones go before them where they can."""
+    """The nodes that remain once index arithmetic and the early ones are moved before the rest.
+    A node that needs a result of the rest cannot be moved."""
     late, made = [], set[Value]()
     for node in nodes:
         is_index = node.op.pure and node.results[0].type == ir.INDEX
@@ -115,6 +114,11 @@ def holds_its_recursions(nodes: Sequence[Node]) -> bool:
     return all(ir.recursion_of(node) in inside for node in inside if node.op is ir.RECUR)
 
 
+def free_values(block: Block) -> list[Value]:
+    """What it uses or yields, and does not define."""
+    used = [*[x for node in block.nodes for x in node.free_values()], *block.yields]
+    return [x for x in dict.fromkeys(used) if x.block is not block]
+
+
 def free_buffers(block: Block) -> list[Value]:
-    used = [x for node in block.nodes for x in node.free_values()]
-    return [x for x in dict.fromkeys(used) if x.is_buffer and x.block is not block]
+    return [x for x in free_values(block) if x.is_buffer]

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from functools import cached_property, partial
 
 from plaingrad import derive, ir, ops, optimize
+from plaingrad.derive.activity import active_values
 from plaingrad.ir import ArrayType, Function, Node, Rewriter, Value
 from plaingrad.ops import nested
 from plaingrad.records import dataclass
@@ -21,8 +22,12 @@ class Question:
     outputs: Sequence[int]
     level: int
 
+    def active_in(self, function: Function) -> set[Value]:
+        return active_values(function, [function.body.params[k] for k in self.wrt])
+
 
 def pooled(function: Function, question: Question) -> Function:
+    """Simplified, and with no choice among active buffers, as `with_tangents` needs it."""
     return optimize.run(pipeline.simplify(function), partial(derive.pool_buffers, wrt=question.wrt))
 
 

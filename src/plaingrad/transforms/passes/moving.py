@@ -14,6 +14,7 @@ from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, is_handle
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import IF, LOOP, Block, Function, Node, Rewriter, Value
+from plaingrad.transforms.passes.closures import free_buffers
 from plaingrad.transforms.passes.wholes import Whole, flat_dtype, holding
 
 
@@ -48,7 +49,7 @@ def _used_after_moving(block: Block, later: frozenset[Value] = frozenset()) -> I
     live = set(later)
     yield from _taken(block.yields, live)
     for node in reversed(block.nodes):
-        inside = {x for inner in node.blocks for x in _free(inner)}
+        inside = {x for inner in node.blocks for x in free_buffers(inner)}
         for inner in node.blocks:
             yield from _used_after_moving(
                 inner, frozenset(live if node.op is IF else live | inside)
@@ -64,11 +65,6 @@ def _taken(values: Sequence[Value], live: set[Value]) -> Iterator[Value]:
         if value.is_buffer:
             yield from [value] * (value in live)
             live.add(value)
-
-
-def _free(block: Block) -> list[Value]:
-    used = [*block.yields, *[x for node in block.nodes for x in node.free_values()]]
-    return [x for x in used if x.is_buffer and x.block is not block]
 
 
 class _Mover(Rewriter):

@@ -10,7 +10,7 @@ import functools
 from collections.abc import Sequence
 
 from plaingrad import ir, ops
-from plaingrad.derive.activity import active_values, touches
+from plaingrad.derive.activity import touches
 from plaingrad.ir import LOOP, Block, Function, Node, Value
 from plaingrad.ops import nested
 from plaingrad.transforms.passes import derivation
@@ -30,7 +30,7 @@ def preaccumulate(function: Function, question: Question) -> Function:
     body = function.body
     if not any(node.op is LOOP for node in body.walk()):
         return function
-    active = active_values(function, [body.params[k] for k in question.wrt])
+    active = question.active_in(function)
     loops = [node for node in body.walk() if node.op is LOOP and touches(node, active)]
     if not loops:
         return function
@@ -39,7 +39,7 @@ def preaccumulate(function: Function, question: Question) -> Function:
     )
     if _has_few_inputs(rest, active, body.yields):
         outputs = [body.yields[k] for k in question.outputs]
-        return _Whole(active, question.level, rest, outputs).run(function)
+        return _WholeFunction(active, question.level, rest, outputs).run(function)
     chosen = {
         loop for loop in loops if _has_few_inputs([loop], active) and _gives_scalars(loop, active)
     }
@@ -131,7 +131,7 @@ def _pull(
     return found
 
 
-class _Whole(_Preaccumulator):
+class _WholeFunction(_Preaccumulator):
     def __init__(
         self, active: set[Value], level: int, rest: list[Node], outputs: list[Value]
     ) -> None:

@@ -1,4 +1,4 @@
-"""Stands a rule for a function whose way back runs it again, instead of keeping its values.
+"""Gives a function a rule whose way back runs it again, instead of keeping its values.
 
 The function takes a start and a count of trips, and then scalars and buffers. All its results are
 in the buffers that it writes, so those are its state, and their shadows carry its cotangents.

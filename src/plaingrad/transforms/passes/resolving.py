@@ -10,7 +10,6 @@ from typing import Any, NoReturn
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers
-from plaingrad.derive.activity import active_values
 from plaingrad.errors import Error
 from plaingrad.ir import ArrayType, Block, Function, Node, Value
 from plaingrad.library.registry import unsupported
@@ -21,8 +20,15 @@ from plaingrad.records import dataclass
 from plaingrad.stage.packing import types_of
 from plaingrad.transforms.passes import derivation, pipeline
 from plaingrad.transforms.passes.allowance import Allowance
+from plaingrad.transforms.passes.callbacks import Callback
 from plaingrad.transforms.passes.checkpointing import linearise
-from plaingrad.transforms.passes.closures import Closer, all_within, as_arguments, free_buffers
+from plaingrad.transforms.passes.closures import (
+    Closer,
+    all_within,
+    as_arguments,
+    free_buffers,
+    free_values,
+)
 from plaingrad.transforms.passes.derivation import Derivative, Question
 from plaingrad.transforms.passes.integrators import possibly_active, shake, with_tally
 from plaingrad.transforms.passes.wholes import Frozen, Whole, whole
@@ -193,8 +199,7 @@ class _Resolver(Closer):
         return lambda x: whole(x, olds.get(x, x), self.facts.buffers)
 
     def _active_places(self, block: Block, captured: list[Value]) -> list[int]:
-        used = {*block.yields, *[x for node in block.nodes for x in node.free_values()]}
-        moving = {self[x] for x in used & self.facts.active if x.block is not block}
+        moving = {self[x] for x in free_values(block) if x in self.facts.active}
         return [k for k, x in enumerate(captured) if x in moving]
 
     def _shaken(self, block: Block, captured: list[Value]) -> dict[int, Value]:
@@ -204,8 +209,6 @@ class _Resolver(Closer):
         return {k: x for k, x in tangents.items() if x is not None}
 
     def _consult(self, node: Node) -> None:
-        from plaingrad.transforms.passes.callbacks import Callback
-
         run, closed = node.attrs["run"], []
         operands, likes = self.each(node.operands[: run.arguments]), node.operands[run.arguments :]
         for block in node.blocks:
@@ -249,10 +252,7 @@ def _refuse(error: Error, *given: Any) -> NoReturn:
 def _decides_on_inputs(function: Function, question: Question) -> bool:
     """Whether a comparison of what depends on them does more than end in a check."""
     function = pipeline.simplify(ir.Rewriter().run(function))
-    active, tests = (
-        active_values(function, [function.body.params[k] for k in question.wrt]),
-        set[Value](),
-    )
+    active, tests = question.active_in(function), set[Value]()
     for node in function.body.walk():
         is_discrete = not node.blocks and node.op.pure and not ir.is_inexact(node.results[0].dtype)
         if is_discrete and any(x in active or x in tests for x in node.operands):

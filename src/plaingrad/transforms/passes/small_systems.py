@@ -25,12 +25,7 @@ LARGEST_ONCE, LARGEST_OFTEN = 4, 6
 BY_INVERSE = determinants.cofactors, determinants.cofactor_slope
 WEAKEST_PIVOT = 1e-4  # beside the strongest, for the two terms of a slope that cancel
 SOLVES = solves.solve, solves.try_solve
-OTHERS = (
-    solves.cholesky,
-    determinants.determinant,
-    determinants.log_determinant,
-    *BY_INVERSE,
-)
+OTHERS = (solves.cholesky, determinants.determinant, determinants.log_determinant, *BY_INVERSE)
 
 
 def inline_small_systems(function: Function) -> Function:

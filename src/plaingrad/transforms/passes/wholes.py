@@ -15,6 +15,12 @@ from plaingrad.library.registry import unsupported
 from plaingrad.ops import Region
 
 BYTE, GROWING = np.dtype(np.uint8), ir.BufferType(grows=True)
+SLOT = 16  # bytes, which hold any scalar
+
+
+def slot(buffer: Value, number: int, dtype: ir.DType) -> Region:
+    """Where a buffer of assorted scalars has one of them."""
+    return Region(buffer, SLOT * number, (), (), dtype)
 
 
 def fixed_size(buffer: Value) -> Value | None:
