@@ -5,13 +5,18 @@ APPLICATIONS := ode_fit eight_schools earth_posterior digit_sums learned_throw p
 
 MINUTES ?= 10
 
-.PHONY: demo examples test gpu fuzz fuzz-proof lint bench
+.PHONY: demo examples docs test gpu fuzz fuzz-proof lint bench
 
 demo: .venv/installed
 	@set -e; for example in $(EXAMPLES); do $(BIN)/python examples/$$example.py; echo; done
 
 examples: .venv/installed-dev
 	@set -e; for example in $(APPLICATIONS); do $(BIN)/python examples/$$example.py; echo; done
+
+docs: .venv/installed-docs
+	rm -rf build/site
+	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site . build/site
+	@echo "Open build/site/index.html"
 
 # In an environment that has CuPy, JAX and PyTorch for the GPU at hand, and pytest.
 gpu:

@@ -15,6 +15,7 @@ import warnings
 from pathlib import Path
 from typing import NamedTuple
 
+import numpy as np
 from markdown_it import MarkdownIt
 
 ROOT = Path(__file__).parents[2]
@@ -80,6 +81,7 @@ def _run_script(script):
     with (
         contextlib.chdir(script.parent),
         contextlib.redirect_stdout(output),
+        np.printoptions(),
         warnings.catch_warnings(action="default"),
     ):
         warnings.showwarning = show

@@ -88,6 +88,13 @@ def test_no_block_escapes_under_another_language():
     assert not {x for x in languages if x[1] not in ("python", "text", "sh")}
 
 
+@pytest.mark.parametrize("page", PAGES)
+def test_no_table_loses_text_to_a_stray_bar(page):
+    for table in re.findall(r"(?:^\|.*\n)+", read(page), re.MULTILINE):
+        bars = [len(re.findall(r"(?<!\\)\|", row)) for row in table.splitlines()]
+        assert len(set(bars)) == 1, table
+
+
 def missing_from(command):
     """The make targets, files and extras that a command names, and the repository lacks."""
     words = [word for word in shlex.split(command, comments=True) if "=" not in word]
