@@ -4,11 +4,11 @@ import _thread
 import math
 import subprocess
 import sys
-import threading
 import traceback
 import warnings
 from dataclasses import dataclass
 from typing import NamedTuple
+from unittest import mock
 
 import arviz as az
 import numpy as np
@@ -17,10 +17,21 @@ from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
 
 import plaingrad as pg
-from plaingrad.bayes import DivergenceWarning, sample
+from plaingrad.bayes import DivergenceWarning, models, sample
+from plaingrad.bayes.density import Density
 
 pytestmark = pytest.mark.filterwarnings("error::plaingrad.FallbackWarning")
 BRIEF = {"draws": 20, "tune": 20, "chains": 2, "seed": 0}
+
+
+@pytest.fixture(params=["c", "python"])
+def route(request, monkeypatch):
+    """The second is what a version of nutpie gets whose private parts we do not know."""
+    if request.param == "python":
+        monkeypatch.setattr(models, "KNOWN_VERSIONS", ())
+    elif not models.takes_c_functions():
+        pytest.skip("this nutpie is newer than those whose C interface we know")
+    return request.param
 
 
 def assert_mean(draws, expected):
@@ -137,21 +148,41 @@ def spiky(x):
 
 
 @pytest.mark.filterwarnings("ignore::plaingrad.bayes.DivergenceWarning")
-def test_a_seed_gives_the_same_draws_on_any_cores_from_one_compilation(passes):
+def test_a_seed_gives_the_same_draws_on_any_cores_with_no_new_compilation(passes, route):
     def draws(**options):
         return sample(spiky, np.zeros(3), draws=100, tune=100, **options).posterior["x"].values
 
-    threads = set()
-    pg.transforms.driver.OBSERVERS.insert(0, lambda *_: threads.add(threading.get_ident()))
-    try:
-        first = draws(seed=1, cores=1)
-    finally:
-        pg.transforms.driver.OBSERVERS.pop(0)
-    assert threads == {threading.get_ident()}
+    first = draws(seed=1, cores=1)
     passes.clear()
     assert_array_equal(draws(seed=1, cores=4), first)
     assert len({*first[:, -1, 0], *draws(seed=2)[:, -1, 0], *draws()[:, -1, 0]}) == 12
     assert not passes
+
+
+def test_only_the_public_route_runs_python_for_each_gradient(route):
+    with mock.patch.object(
+        Density, "__call__", autospec=True, side_effect=Density.__call__
+    ) as seen:
+        result = sample(normal, np.ones(5), draws=200, tune=200, chains=2, seed=0)
+    gradients = result.sample_stats["n_steps"].values.sum()
+    assert (seen.call_count < 20) if route == "c" else (seen.call_count > gradients)
+
+
+def test_a_second_run_sees_new_data_and_new_globals():
+    def log_density(x, data):
+        return normal((x - shift - data.mean()) / 0.01)
+
+    for shift, data in (1.0, np.ones(3)), (2.0, np.full(3, 2.0)), (2.0, np.arange(9.0)[::2]):
+        found = sample(log_density, 0.0, (data,), draws=20, tune=100, chains=2, seed=0)
+        assert_allclose(found.posterior["x"], shift + data.mean(), atol=0.06)
+
+
+def test_a_nan_that_only_plain_products_make_is_no_rejection():
+    def log_density(x):
+        return -np.where(x > 0, np.sqrt(x) ** 4, x * x) / 2
+
+    for start in -1.0, 1.0:
+        assert_follows(sample(log_density, start, seed=0).posterior["x"], stats.norm())
 
 
 def test_chains_start_apart_and_near_the_start():
@@ -219,7 +250,7 @@ def test_zero_density_is_a_rejection_and_is_reported(log_density, reject, cause)
 
 
 @pytest.mark.parametrize("size", [1, 2])
-def test_a_parameter_with_no_slope_at_all(size):
+def test_a_parameter_with_no_slope_at_all(size, route):
     def log_density(x):
         return normal(x[1:]) if 0 < x[0] < 3 else -np.inf
 
@@ -233,7 +264,7 @@ def test_a_parameter_with_no_slope_at_all(size):
 
 
 @pytest.mark.parametrize("mode", ["auto", "eager"])
-def test_an_exception_in_a_chain_stops_them_all_and_shows_its_line(mode, capfd):
+def test_an_exception_in_a_chain_stops_them_all_and_shows_its_line(mode, route, capfd):
     def log_density(p, table):
         return normal(p["level"]) + table[int(abs(p["level"]))]
 

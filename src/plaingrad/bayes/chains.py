@@ -8,15 +8,16 @@ import threading
 import warnings
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plaingrad.bayes.density import LEAST_SLOPE, Density, Kinds, is_numerical
+from plaingrad.bayes.models import Hooks, Route, c_model, python_model, takes_c_functions
 from plaingrad.bayes.space import Array, OnBoundError
 from plaingrad.extras import require
 
-POSITION = "position"  # the one variable that nutpie knows of
 HALVINGS = 60
 LARGEST_FALL = 10.0  # of the log density from the start to a chain's own, for each parameter
 SECONDS_TO_NOTICE = 0.05
@@ -28,6 +29,7 @@ class _Thread(threading.local):
     many times a small gradient. So a chain holds on to its thread's until its last draw."""
 
     draws_left = 0
+    is_at_level_start = False
 
     def hold_for(self, draws: int) -> None:
         if not self.draws_left:
@@ -47,9 +49,12 @@ class Chains:
 
     def __init__(self, density: Density, start: Array, jitter: float, reject: Kinds) -> None:
         self._density, self._start, self._jitter, self._reject = density, start, jitter, reject
+        if takes_c_functions():
+            density.pin(start)
         self._at_start = density.compile_at_start(start)
         self._ones = np.ones(len(start))
         self._thread, self._is_stopped = _Thread(), False
+        self._route, self._route_lock = Route(), threading.Lock()
         self.failure: tuple[BaseException, Array] | None = None
         self.rejection: BaseException | None = None  # the latest error that meant zero density
 
@@ -57,19 +62,11 @@ class Chains:
         """nutpie's result. The draws that Ctrl-C prevented are NaN, or missing."""
         nutpie = require("nutpie", "bayes")
 
-        def begin(seed: int) -> Array:
-            self._thread.hold_for(tune + draws)
-            return self._near_start(np.random.default_rng(seed))
-
-        model = require("nutpie.compiled_pyfunc", "bayes").from_pyfunc(
-            len(self._start),
-            self._for_one_chain,
-            lambda *_: self._record,
-            [np.dtype(float)],
-            [self._start.shape],
-            [POSITION],
-            make_initial_point_fn=begin,
+        hooks = Hooks(
+            len(self._start), partial(self._begin, tune + draws), self._for_chain, self._record
         )
+        pinned = self._density.pinned
+        model = c_model(hooks, pinned, self._route) if pinned else python_model(hooks)
         options |= _spelled_for(nutpie.sample, adaptation)
         if adaptation == "low_rank":
             # Fewer draws than parameters show few of the correlations, and leave the paths long.
@@ -91,25 +88,37 @@ class Chains:
                     with suppress(TimeoutError):
                         return sampler.wait(timeout=SECONDS_TO_NOTICE)
         except BaseException:
-            self._is_stopped = True
+            self._stop()
             with suppress(Exception):
                 sampler.cancel()
             raise
-        self._is_stopped = True
+        self._stop()
         return sampler.abort()
 
-    def _for_one_chain(self) -> Callable[[Array], Any]:
-        is_first = True
+    def _stop(self) -> None:
+        self._is_stopped = True
+        self._add_detours(1)
 
-        def evaluate(z: Array) -> Any:
-            nonlocal is_first
-            if not is_first:
-                return self._evaluate(z)
-            # nutpie guesses the scales from the first slopes, and a level one would seem endless.
-            is_first, (value, slopes) = False, self._evaluate(z)
-            return value, np.where(abs(slopes) <= LEAST_SLOPE, 1.0, slopes)
+    def _add_detours(self, count: int) -> None:
+        with self._route_lock:
+            self._route.detours += count
 
-        return evaluate
+    def _begin(self, draws: int, seed: int) -> Array:
+        self._thread.hold_for(draws)
+        z = self._near_start(np.random.default_rng(seed))
+        if np.any(abs(self._evaluate(z)[1]) <= LEAST_SLOPE):
+            self._thread.is_at_level_start = True
+            self._add_detours(1)
+        return z
+
+    def _for_chain(self, z: Array) -> Any:
+        if not self._thread.is_at_level_start:
+            return self._evaluate(z)
+        self._thread.is_at_level_start = False
+        self._add_detours(-1)
+        # nutpie guesses the scales from the first slopes, and a level one would seem endless.
+        value, slopes = self._evaluate(z)
+        return value, np.where(abs(slopes) <= LEAST_SLOPE, 1.0, slopes)
 
     def _evaluate(self, z: Array) -> Any:
         if self._is_stopped:
@@ -122,13 +131,14 @@ class Chains:
             if isinstance(error, self._reject) or is_numerical(error):
                 self.rejection = error
                 return -np.inf, self._ones
-            self.failure, self._is_stopped = self.failure or (error, z), True
+            self.failure = self.failure or (error, z)
+            self._stop()
             return 0.0, self._ones
 
-    def _record(self, z: Array) -> dict[str, Array]:
+    def _record(self, z: Array) -> Array:
         is_stopped = self._is_stopped
         self._thread.count_draw(is_stopped)
-        return {POSITION: np.full_like(z, np.nan) if is_stopped else z}
+        return np.full_like(z, np.nan) if is_stopped else z
 
     def _near_start(self, rng: np.random.Generator) -> Array:
         """The parameters' scales are not known, so the jitter shrinks until it does little harm."""

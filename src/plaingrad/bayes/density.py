@@ -12,7 +12,9 @@ import numpy as np
 
 import plaingrad as pg
 from plaingrad.bayes.space import Array, Space
+from plaingrad.codegen.cpu.pinned import Pinned
 from plaingrad.nests import unravel
+from plaingrad.transforms.dispatch.pinning import pin_gradient
 
 Mode = Literal["auto", "native", "eager"]
 Kinds = type[Exception] | tuple[type[Exception], ...]
@@ -50,11 +52,14 @@ _never_level.defvjp(
 def _at_position(
     z: Array, space: Space, like: Any, log_density: Callable[..., Any], args: tuple[Any, ...]
 ) -> Any:
-    z = _never_level(z)
     x, log_jacobian = space.constrain(z)
     space.require_inside(x)
-    keeps_the_rule = LEAST_SLOPE * z[0]  # for a function that ignores its parameters
-    return log_density(unravel(x, like), *args) + (log_jacobian + keeps_the_rule)
+    return log_density(unravel(x, like), *args) + np.float64(log_jacobian)
+
+
+def _tilted(z: Array, *constants: Any) -> Any:
+    z = _never_level(z)
+    return _at_position(z, *constants) + LEAST_SLOPE * z[0]  # which keeps the rule in any function
 
 
 class Density:
@@ -73,11 +78,19 @@ class Density:
         # In Python the function's writes to outside arrays are real until it returns, so there
         # the chains take turns. They would for the GIL anyway.
         self._turn = threading.Lock()
-        self._in_any_tier = pg.value_and_grad(_at_position, mode=mode)
-        self._compiled = pg.value_and_grad(_at_position, mode="native")
+        self._in_any_tier = pg.value_and_grad(_tilted, mode=mode)
+        self._compiled = pg.value_and_grad(_tilted, mode="native")
         self._is_compiled = mode != "eager"
+        self.pinned: Pinned | None = None
+
+    def pin(self, z: Array) -> None:
+        """From now on, a point is first tried by the same code that C can call."""
+        if self._is_compiled:
+            self.pinned = pin_gradient(_at_position, z, *self._constants)
 
     def __call__(self, z: Array) -> Any:
+        if self.pinned and isinstance(found := self.pinned(z), tuple):
+            return found
         if self._is_compiled:
             try:
                 return self._compiled(z, *self._constants)

@@ -10,8 +10,9 @@ from typing import Any, Literal, get_args
 
 import numpy as np
 
-from plaingrad.bayes.chains import POSITION, Chains
+from plaingrad.bayes.chains import Chains
 from plaingrad.bayes.density import Density, Kinds, Mode
+from plaingrad.bayes.models import POSITION
 from plaingrad.bayes.space import Space
 from plaingrad.bayes.variables import Dims, Variables, stray_integers
 from plaingrad.bounds import flat_bounds

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import itertools
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import Any, Literal
 
 import numpy as np
@@ -13,12 +14,14 @@ from plaingrad.codegen.cpu import cpython, machine
 from plaingrad.codegen.cpu.cpython import PythonCode
 from plaingrad.codegen.cpu.exits import SLOT
 from plaingrad.codegen.cpu.manifest import Linked
+from plaingrad.codegen.cpu.pinned import Pinned, Places
 from plaingrad.codegen.cpu.unpacking import Unpacker
 from plaingrad.codegen.text import scalar_type
 from plaingrad.interface import (
     ArrayResult,
     Built,
     Filled,
+    Guard,
     Interface,
     NumberResult,
     Result,
@@ -69,20 +72,14 @@ def make_entry(
     outcomes = [(code.shared(packer.pack(result)), code.label)]
     code.jump("done")
 
-    def pass_on(function: str) -> None:
-        found = code.api(
-            "ptr", "PyObject_Vectorcall", function, "%arguments", "i64 %count", "%names"
-        )
-        outcomes.append((found, code.label))
-        code.jump("done")
-
     code.begin("failed")
     number = code.new("PyLong_FromLongLong", f"i64 {code.let(f'zext i32 {status} to i64')}")
     state = code.new("PyBytes_FromStringAndSize", slots, f"i64 {manifest.size}")
-    pass_on(code.invoke(lambda *failure: on_failure(manifest.failure(*failure)), number, state))
+    again = code.invoke(lambda *failure: on_failure(manifest.failure(*failure)), number, state)
+    _pass_on(code, again, outcomes)
     code.begin("missed")
     code.api("void", "PyErr_Clear")
-    pass_on(code.constant(on_miss))
+    _pass_on(code, code.constant(on_miss), outcomes)
     return _finish(code, outcomes)
 
 
@@ -113,6 +110,38 @@ def make_matcher(
     outcomes.append((code.shared(code.constant(None)), code.label))
     code.jump("done")
     return _finish(code, outcomes)
+
+
+def make_pinner(
+    kernel: Linked,
+    interface: Interface,
+    params: Sequence[Value],
+    yields: Sequence[Kind],
+    places: Places,
+    on_miss: Function,
+) -> Function:
+    """Like an entry point, but it gives the kernel pinned to its arguments, and does not run it.
+    `places` counts parameters and results here, and not bytes."""
+    code, offsets = PythonCode(), _offsets([*map(kind_of, params), *yields])
+    size = offsets[len(params)]
+    slots = code.alloca(f"[{size} x i8]", 16)
+    unpacker = _unpack(code, interface, params, slots)
+    packer = _Packer(code, unpacker, slots, offsets, 0)
+    pin = partial(Pinned, kernel, Places(*[offsets[at] for at in places]))
+    filled = code.new("PyBytes_FromStringAndSize", slots, f"i64 {size}")
+    inputs = packer.pack(Built([x.source for x in interface.steps if not isinstance(x, Guard)]))
+    outcomes = [(code.shared(code.invoke(pin, filled, inputs)), code.label)]
+    code.jump("done")
+    code.begin("missed")
+    code.api("void", "PyErr_Clear")
+    _pass_on(code, code.constant(on_miss), outcomes)
+    return _finish(code, outcomes)
+
+
+def _pass_on(code: PythonCode, function: str, outcomes: list[tuple[str, str]]) -> None:
+    found = code.api("ptr", "PyObject_Vectorcall", function, "%arguments", "i64 %count", "%names")
+    outcomes.append((found, code.label))
+    code.jump("done")
 
 
 def _offsets(kinds: Sequence[Kind]) -> list[int]:

@@ -10,7 +10,7 @@ from functools import cache
 from pathlib import Path
 from typing import Any
 
-from plaingrad.codegen.cpu.compiler import LOCK, llvm, new_target, object_code
+from plaingrad.codegen.cpu.compiler import LOCK, Effort, llvm, new_target, object_code
 
 
 def provide(name: str, address: int) -> None:
@@ -62,15 +62,15 @@ def load_runtime() -> MachineCode:
         ctypes.CDLL(None).madvise if sys.platform == "linux" else ctypes.pythonapi.Py_IsInitialized
     )
     provide("plaingrad_advise", ctypes.cast(advise, ctypes.c_void_p).value or 0)
-    return load_part("runtime.ll")
+    return load_part(Path(__file__).with_name("runtime.ll"))
 
 
-def load_part(file: str) -> MachineCode:
+def load_part(file: Path, effort: Effort = "none") -> MachineCode:
     """Links a part of the runtime for good, and lets kernels call its functions."""
-    text = Path(__file__).with_name(file).read_text(encoding="utf-8")
+    text = file.read_text(encoding="utf-8")
     for name in re.findall(r"declare [^@]*@(_?Py\w+)", text):
         provide(name, python_function(name))
-    runtime = MachineCode(object_code(text, "none"))
+    runtime = MachineCode(object_code(text, effort))
     # Arrays that it frees may outlive every Python object of ours, even at exit.
     ctypes.pythonapi.Py_IncRef(ctypes.py_object(runtime))
     for name in re.findall(r"define [^@]*@(plaingrad_\w+)", text):

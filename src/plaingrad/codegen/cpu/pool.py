@@ -7,6 +7,7 @@ import os
 import sys
 import threading
 from functools import cache
+from pathlib import Path
 
 from plaingrad import settings
 from plaingrad.codegen.cpu import machine, stacks
@@ -22,7 +23,7 @@ def _code() -> machine.MachineCode:
     give_way = ctypes.windll.kernel32.SwitchToThread if system else ctypes.CDLL(None).sched_yield  # type: ignore[attr-defined,unused-ignore]
     machine.provide("plaingrad_yield", ctypes.cast(give_way, ctypes.c_void_p).value or 0)
     machine.load_runtime()
-    code = machine.load_part("threads.ll")
+    code = machine.load_part(Path(__file__).with_name("threads.ll"))
     if hasattr(os, "register_at_fork"):
         os.register_at_fork(after_in_child=_start_afresh)
     return code

@@ -153,6 +153,13 @@ class Versions:
         return self.compile_and_call
 
     def _add_version(self, program: Program, binary: Compiled) -> Callee:
+        if self._count >= MOST_VERSIONS:
+            self.entry, self._count = self.compile_and_call, 0
+        self.entry = self._link(program, binary)
+        self._count += 1
+        return self.entry
+
+    def _link(self, program: Program, binary: Compiled) -> Callee:
         # The version must not keep the example alive.
         is_repeatable, catches_at = program.is_repeatable, program.staged.catches_at
         writes, leaves_no_trace = self.transform.writes, program.leaves_no_trace
@@ -175,12 +182,8 @@ class Versions:
                 return self.fall_back(CannotCompileError(cause, position=catches_at))
             raise with_user_frames(error, failed.position)
 
-        if self._count >= MOST_VERSIONS:
-            self.entry, self._count = self.compile_and_call, 0
         entry = binary.entry(program, self.entry, on_failure)
-        self.entry = _with_log(entry) if program.needs_log(writes, binary.may_restart) else entry
-        self._count += 1
-        return self.entry
+        return _with_log(entry) if program.needs_log(writes, binary.may_restart) else entry
 
 
 def _codes(things: Iterable[Any], depth: int = 3) -> Iterator[Hashable]:
