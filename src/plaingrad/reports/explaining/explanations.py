@@ -42,6 +42,8 @@ class Line:
 
 @dataclass(repr=False)
 class Explanation(Report):
+    """What a call compiles to, as a whole and line by line."""
+
     subject: str
     compiled: bool  # whether this call runs as machine code
     cause: str | None = None  # why not
