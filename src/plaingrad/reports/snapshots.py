@@ -4,11 +4,9 @@ from __future__ import annotations
 
 import functools
 import io
-import operator
 import random
 import sys
 import warnings
-from collections import OrderedDict, deque
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, redirect_stdout
 from functools import partial
@@ -17,15 +15,14 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
+from plaingrad.eager.recording import restoring
 from plaingrad.errors import Error
 from plaingrad.library.derivatives import DIFFERENTIATOR
-from plaingrad.stage.state.slots import UNBOUND, Attribute, attribute_names
 from plaingrad.stage.values.instances import is_plain_instance, is_python_class
 from plaingrad.transforms.transformed import Decorated
 from plaingrad.user_code import is_trusted, user_position
 
 ATOMS = frozenset([int, float, complex, bool, str, bytes, type(None), np.float64])
-CONTAINERS = (OrderedDict, dict, list, set, deque, bytearray)
 LARGE = 10_000  # items
 
 
@@ -72,11 +69,11 @@ class Snapshot:
             if array.flags.writeable:
                 self._keepers.append(_Keeper(partial(_refill, array, array.copy()), array.size))
             return array.flat if array.dtype == object else ()
-        if base := next((x for x in CONTAINERS if issubclass(kind, x)), None):
-            old = _items(base, thing)
+        if issubclass(kind, restoring.CONTAINERS):
             if not (issubclass(kind, dict) and "__builtins__" in thing):
-                self._keepers.append(_Keeper(partial(_restock, base, thing, old), len(old)))
-                return old
+                items: list[Any] = restoring.items_of(thing)
+                self._keepers.append(_Keeper(restoring.keep_items(thing), len(items)))
+                return items
         elif issubclass(kind, tuple | frozenset):
             return thing  # type: ignore[no-any-return]
         elif issubclass(kind, np.random.Generator):
@@ -90,8 +87,8 @@ class Snapshot:
         elif kind in (io.StringIO, io.BytesIO) and not thing.closed:
             self._keepers.append(_state(thing.__getstate__, thing.__setstate__))
         elif kind is CellType:
-            self._keepers.append(_state(partial(_contents, thing), partial(_fill, thing)))
-            return [_contents(thing)]
+            self._keepers.append(_Keeper(restoring.keep_cell(thing)))
+            return [restoring.contents_of(thing)]
         elif kind is FunctionType and not self._is_library(thing.__globals__.get("__name__")):
             named = self._keep_names(thing.__globals__, _names(thing.__code__))
             own = thing.__defaults__, thing.__kwdefaults__, thing.__closure__, vars(thing)
@@ -100,10 +97,9 @@ class Snapshot:
             return self._keep_names(vars(thing), {x for x in vars(thing) if x[:2] != "__"})
         return _wrapped(thing)
 
-    def _keep_names(self, space: dict[str, Any], names: Iterable[str]) -> Iterable[Any]:
-        old = {name: space.get(name, UNBOUND) for name in names}
-        self._keepers.append(_Keeper(partial(_rebind, space, old)))
-        return old.values()
+    def _keep_names(self, space: dict[str, Any], names: set[str]) -> Iterable[Any]:
+        self._keepers.append(_Keeper(restoring.keep_globals(space, *names)))
+        return [space.get(name) for name in names]
 
     def _keep_attributes(self, thing: Any) -> Iterable[Any]:
         if issubclass(type(thing), type):
@@ -117,9 +113,8 @@ class Snapshot:
             parents = (type(thing),)
         else:
             return ()
-        old = _attributes(thing)
-        self._keepers.append(_Keeper(partial(_reset, thing, old)))
-        return [*parents, *old.values()]
+        self._keepers.append(_Keeper(restoring.keep_attributes(thing)))
+        return [*parents, *restoring.attributes_of(thing).values()]
 
 
 @contextmanager
@@ -176,62 +171,8 @@ def _state(get: Callable[[], Any], put: Callable[[Any], Any]) -> _Keeper:
     return _Keeper(partial(put, get()))
 
 
-def _contents(cell: CellType) -> Any:
-    try:
-        return cell.cell_contents
-    except ValueError:
-        return UNBOUND
-
-
-def _fill(cell: CellType, old: Any) -> None:
-    cell.cell_contents = old
-    if old is UNBOUND:
-        del cell.cell_contents
-
-
 def _refill(array: np.ndarray[Any, Any], old: np.ndarray[Any, Any]) -> bool:
     has_changed = array.tobytes() != old.tobytes()
     if has_changed:
         array[...] = old
     return has_changed
-
-
-def _items(base: Any, container: Any) -> list[Any]:
-    """By the methods of `base`, since those of a subclass may refuse or may do more."""
-    if issubclass(base, dict):
-        return [x for pair in base.items(container) for x in pair]
-    return list(base.__iter__(container))
-
-
-def _restock(base: Any, container: Any, old: list[Any]) -> bool:
-    now = _items(base, container)
-    if len(now) == len(old) and all(map(operator.is_, now, old)):
-        return False
-    base.clear(container)
-    if issubclass(base, dict):
-        for key, item in zip(old[::2], old[1::2], strict=True):
-            base.__setitem__(container, key, item)
-    else:
-        (base.update if base is set else base.extend)(container, old)
-    return True
-
-
-def _rebind(space: dict[str, Any], old: dict[str, Any]) -> None:
-    for name, value in old.items():
-        if value is UNBOUND:
-            space.pop(name, None)
-        else:
-            space[name] = value
-
-
-def _attributes(thing: Any) -> dict[str, Any]:
-    if issubclass(type(thing), type):
-        return dict(vars(thing))
-    return {name: Attribute(thing, name).get() for name in attribute_names(thing)}
-
-
-def _reset(thing: Any, old: dict[str, Any]) -> None:
-    now = _attributes(thing)
-    for name in {**old, **now}:
-        if now.get(name, UNBOUND) is not old.get(name, UNBOUND):
-            Attribute(thing, name).put(old.get(name, UNBOUND))

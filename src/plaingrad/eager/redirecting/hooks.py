@@ -201,7 +201,7 @@ class Hooks(Exits):
         if isinstance(shared, property) and type(thing) in PROXIES:
             return self.load(getattr(self.proxies.if_active(thing), name))
         if isinstance(shared, functools.cached_property):
-            self.journal.attribute(thing, name)
+            self.journal.attributes(thing)
         elif isinstance(shared, property) and shared.fget:
             return self.load(self.callee(shared.fget)(thing))
         return self.load(getattr(thing, name))

@@ -82,7 +82,7 @@ class Place:
             if name not in ("shape", "dtype", "strides"):
                 setattr(value_alone(self.__owner), name, None)  # raises Python's own error
             raise unsupported(f"setting the attribute `{name}` of an array")
-        self.__hooks.journal.attribute(self.__owner, name)
+        self.__hooks.journal.attributes(self.__owner)
         shared = getattr(type(self.__owner), name, None)
         if (
             type(shared) is property
@@ -97,7 +97,7 @@ class Place:
             setattr(self.__owner, name, self.__hooks.real(value) if is_for_a_library else value)
 
     def __delattr__(self, name: str) -> None:
-        self.__hooks.journal.attribute(self.__owner, name)
+        self.__hooks.journal.attributes(self.__owner)
         delattr(self.__owner, name)
 
     def __setitem__(self, key: Any, value: Any) -> None:
