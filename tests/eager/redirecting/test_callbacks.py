@@ -125,3 +125,33 @@ def test_compiled_code_gets_the_real_memory_of_a_constant():
         return weights @ x
 
     assert pg.grad(f, mode="eager")(np.ones(3)).tolist() == [0, 1, 2]
+
+
+class Base:
+    def __add__(self, other):
+        return 2.0
+
+    def __radd__(self, other):
+        return 3.0
+
+    def __lt__(self, other):
+        return 5.0
+
+    def __gt__(self, other):
+        return 7.0
+
+
+class Heir(Base):
+    pass
+
+
+class Usurper(Base):
+    def __radd__(self, other):
+        return 11.0
+
+
+@pytest.mark.parametrize("right", [Base, Heir, Usurper])
+@pytest.mark.parametrize("operate", [operator.add, operator.iadd, operator.lt])
+def test_the_reflected_method_of_a_subclass_has_its_turn_as_in_python(operate, right):
+    slope = pg.grad(lambda x: x * operate(Base(), right()), mode="eager")(1.0)
+    assert slope == operate(Base(), right())

@@ -75,7 +75,9 @@ def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Any, 
     plain = name[1:] if name[0] == "i" and name != "invert" else name
     tries = [(each, operands) for each in dict.fromkeys([name, plain])]
     if len(operands) == 2:
-        tries.append((REFLECTIONS.get(plain, f"r{plain}"), operands[::-1]))
+        reflected = REFLECTIONS.get(plain, f"r{plain}")
+        place = -1 if _right_goes_first(reflected, *map(type, operands)) else len(tries)
+        tries.insert(place, (reflected, operands[::-1]))
     for each, arguments in tries:
         first, method = arguments[0], f"__{each}__"
         if users := users_method(first, method):
@@ -84,3 +86,12 @@ def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Any, 
             getattr(type(first), method, None) is not getattr(object, method, None)
         ):
             return
+
+
+def _right_goes_first(reflected: str, left: type, right: type) -> bool:
+    """A subclass does, in a comparison or with a reflected method of its own."""
+    if right is left or left not in right.__mro__:
+        return False
+    method = f"__{reflected}__"
+    is_own = getattr(right, method, None) is not getattr(left, method, None)
+    return is_own or reflected in REFLECTIONS
