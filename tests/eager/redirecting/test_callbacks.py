@@ -155,3 +155,18 @@ class Usurper(Base):
 def test_the_reflected_method_of_a_subclass_has_its_turn_as_in_python(operate, right):
     slope = pg.grad(lambda x: x * operate(Base(), right()), mode="eager")(1.0)
     assert slope == operate(Base(), right())
+
+
+def test_getattr_with_a_default_runs_a_property_once():
+    class Counter:
+        count = 0
+
+        @property
+        def following(self):
+            self.count += 1
+            return self.count
+
+    def f(x):
+        return x * getattr(Counter(), "following", 0) * getattr(x, "missing", 3.0)
+
+    assert pg.grad(f, mode="eager")(2.0) == 3.0

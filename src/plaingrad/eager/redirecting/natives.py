@@ -141,7 +141,12 @@ def _type(hooks: Hooks, function: Any, *args: Any) -> Any:
 
 @_special(getattr)
 def _getattr(hooks: Hooks, function: Any, thing: Any, name: str, *default: Any) -> Any:
-    return hooks.attribute(thing, name) if not default or hasattr(thing, name) else default[0]
+    try:
+        return hooks.attribute(thing, name)
+    except AttributeError:
+        if not default:
+            raise
+        return default[0]
 
 
 @_special(setattr)
