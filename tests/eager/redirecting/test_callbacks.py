@@ -170,3 +170,11 @@ def test_getattr_with_a_default_runs_a_property_once():
         return x * getattr(Counter(), "following", 0) * getattr(x, "missing", 3.0)
 
     assert pg.grad(f, mode="eager")(2.0) == 3.0
+
+
+def test_a_typed_cache_tells_equal_arguments_apart():
+    @functools.lru_cache(typed=True)
+    def weight(flag):
+        return 2.0 if flag is True else 3.0
+
+    assert pg.grad(lambda x: x * weight(1.0) * weight(True), mode="eager")(1.0) == 6.0

@@ -67,7 +67,7 @@ class Callees:
         if is_of_pandas and is_trusted(function.__module__):
             return functools.partial(call_pandas, self.hooks, function)
         if hasattr(type(function), "cache_info"):
-            return self.once(function, lambda: _memoised(self.find(function.__wrapped__)))  # type: ignore[no-any-return]
+            return self.once(function, lambda: self._memoised(function))  # type: ignore[no-any-return]
         if isinstance(function, FunctionType) and id(function) not in SPECIAL:
             module = str(function.__globals__.get("__name__"))
             if module in self._staged_modules or not is_trusted(module):
@@ -97,6 +97,18 @@ class Callees:
             if isinstance(method, MethodType):
                 return self.find(method)
         return functools.partial(call_native, self.hooks, function)
+
+    def _memoised(self, original: Any) -> Function:
+        """In place of the user's cache, which must not come to hold tracers."""
+        function = self.find(original.__wrapped__)
+        is_typed = hasattr(original, "cache_parameters") and original.cache_parameters()["typed"]
+        cached = functools.lru_cache(maxsize=None, typed=is_typed)(function)
+
+        def call(*args: Any, **kwargs: Any) -> Any:
+            has_tracer = any(isinstance(leaf, Tracer) for leaf in leaves((args, kwargs)))
+            return (function if has_tracer else cached)(*args, **kwargs)
+
+        return call
 
     def _instantiate(self, kind: Any, /, *args: Any, **kwargs: Any) -> Any:
         instance = (
@@ -142,14 +154,3 @@ class Callees:
         if id(thing) not in self.made:
             self.made[id(thing)] = thing, make()
         return self.made[id(thing)][1]
-
-
-def _memoised(function: Function) -> Function:
-    """In place of the user's cache, which must not come to hold tracers."""
-    cached = functools.cache(function)
-
-    def call(*args: Any, **kwargs: Any) -> Any:
-        has_tracer = any(isinstance(leaf, Tracer) for leaf in leaves((args, kwargs)))
-        return (function if has_tracer else cached)(*args, **kwargs)
-
-    return call
