@@ -2,6 +2,7 @@
 
 import bisect
 import ctypes
+import dataclasses
 import functools
 import heapq
 import itertools
@@ -178,3 +179,14 @@ def test_a_typed_cache_tells_equal_arguments_apart():
         return 2.0 if flag is True else 3.0
 
     assert pg.grad(lambda x: x * weight(1.0) * weight(True), mode="eager")(1.0) == 6.0
+
+
+def test_post_init_sees_only_the_fields():
+    @dataclasses.dataclass
+    class Wave:
+        phase: float
+
+        def __post_init__(self):
+            self.height = math.sin(self.phase) * len(vars(self))
+
+    assert pg.grad(lambda x: Wave(x).height, mode="eager")(0.0) == 1.0

@@ -122,10 +122,15 @@ class Callees:
             # A dataclass's own __init__ has no source, so we cannot redirect its call of this.
             own = getattr(instance, "__dict__", {})
             if hasattr(instance, "__post_init__"):
-                own["__post_init__"] = self.find(instance.__post_init__)
+                own["__post_init__"] = functools.partial(self._post_init, instance)
             self.find(type(instance).__init__)(instance, *args, **kwargs)
             own.pop("__post_init__", None)
         return instance
+
+    def _post_init(self, instance: Any, /, *args: Any, **kwargs: Any) -> Any:
+        """The method must not find our redirection among the attributes."""
+        vars(instance).pop("__post_init__", None)
+        return self.find(instance.__post_init__)(*args, **kwargs)
 
     def _rewritten(self, function: Any) -> Function:
         self.hooks.journal.variables(function)
