@@ -359,3 +359,11 @@ def test_vmap_matches_results_by_their_keys(mode):
     assert_array_equal([found["a"], found["b"]], [x, [0, 0]])
     with pytest.raises(ValueError, match="one structure"):
         pg.vmap(lambda v: (v, None) if v < 0 else (None, v), mode=mode)(x)
+
+
+def test_an_unmapped_result_of_vmap_may_be_nan_only_throughout(mode):
+    first = pg.vmap(lambda v: v, out_axes=None, mode=mode)
+    assert np.isnan(first(np.full(2, np.nan)))
+    for differing in [1.0, np.nan], [np.nan, 1.0]:
+        with pytest.raises(ValueError, match="differs along the mapped axis"):
+            first(np.array(differing))

@@ -139,7 +139,8 @@ def _placed(stacked: Any, axis: int | None) -> Any:
         _require_axis("out_axes", axis, stacked.ndim, "a stacked result")
         return np.moveaxis(stacked, 0, axis)
     message = "out_axes has None for a result that differs along the mapped axis"
-    is_same = np.all((stacked == stacked[:1]) | (stacked != stacked))
+    first = stacked[:1]
+    is_same = np.all((stacked == first) | ((stacked != stacked) & (first != first)))
     ops.check(
         values.value_of(is_same) if isinstance(is_same, Tracer) else bool(is_same),
         ValueError,
