@@ -379,3 +379,10 @@ def test_a_change_to_an_argument_happens_or_is_refused(mode):
     assert pg.value_and_grad(f, mode=mode)(1.0, ()) == (2.0, 2.0)
     with pytest.raises(pg.NotDifferentiableError, match=r"noted.*changes an argument"):
         pg.grad(f, mode=mode)(1.0, (0.5,))
+
+
+def test_nondiff_argnums_beyond_the_arguments_is_refused(mode):
+    product = pg.custom_vjp(lambda x, y: x * y, nondiff_argnums=(2,))
+    product.defvjp(lambda x, y: (x * y, None), lambda y, _, cotangent: (y * cotangent,))
+    with pytest.raises(TypeError, match="names argument 2, but <lambda> is called with 2"):
+        pg.grad(lambda x: product(x, 3.0), mode=mode)(1.0)

@@ -42,6 +42,12 @@ class RuleCall:
     """The arguments at `constants` get no slope, and the rules get them before their others."""
 
     def __init__(self, name: str, args: Sequence[Any], constants: Collection[int]) -> None:
+        for k in constants:
+            if not -len(args) <= k < len(args):
+                raise TypeError(
+                    f"nondiff_argnums names argument {k}, but {name} is called with {len(args)}. "
+                    "Arguments count from 0."
+                )
         self.name, self.places = name, sorted({k % len(args) for k in constants})
         self.constants = [args[k] for k in self.places]
         others = tuple(arg for k, arg in enumerate(args) if k not in self.places)
