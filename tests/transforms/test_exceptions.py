@@ -247,3 +247,11 @@ def test_a_fault_in_the_compiler_says_that_it_is_one(monkeypatch):
     assert isinstance(caught.value.__cause__, IndexError)
     with pytest.warns(pg.FallbackWarning, match="Please report it"):
         assert pg.grad(lambda x: x * x)(3.0) == 6
+
+
+def test_a_package_whose_name_begins_like_ours_keeps_its_frames():
+    file, names = f"{Path(pg.__file__).parent}_models/model.py", {}
+    exec(compile("def f(x): raise KeyError", file, "exec"), names)
+    with pytest.raises(KeyError) as caught:
+        pg.grad(names["f"], mode="eager")(1.0)
+    assert traceback.extract_tb(caught.tb)[-1].filename == file

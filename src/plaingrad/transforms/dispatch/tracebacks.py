@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import functools
+import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from pathlib import Path
@@ -16,7 +17,7 @@ from plaingrad.library.derivatives import DIFFERENTIATOR
 from plaingrad.user_code import user_position
 
 F = TypeVar("F", bound=Callable[..., Any])
-PACKAGE = str(Path(__file__).parents[2])
+PACKAGE = f"{Path(__file__).parents[2]}{os.sep}"
 
 
 def with_user_frames(error: BaseException, position: Position | None) -> BaseException:
