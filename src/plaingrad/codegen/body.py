@@ -89,7 +89,7 @@ class Body(WithAccesses):
             f"{wide(scalar_type(x.dtype), lanes)} {self.get(x, lanes)}" for x in node.operands
         ]
         is_copied = self.inlines and self._copies[node.block.is_in_loop] < MOST_COPIES
-        how = "cold noinline" if _is_rare(node.block) else "" if is_copied else "noinline"
+        how = "cold noinline" if ir.is_rare(node.block) else "" if is_copied else "noinline"
         self._copies[node.block.is_in_loop] += not how
         found = self.code.let(f"call fastcc {type} @{name}({', '.join(arguments)}) {how}")
         self.name(
@@ -99,7 +99,7 @@ class Body(WithAccesses):
 
     def branch(self, node: Node) -> None:
         code, labels = self.code, [self.code.new_label() for _ in range(3)]
-        likely = True if _is_rare(node.blocks[1]) else None
+        likely = True if ir.is_rare(node.blocks[1]) else None
         code.branch(self.get(node.operands[0]), labels[0], labels[1], likely)
         incoming = []
         for arm, label in zip(node.blocks, labels, strict=False):
@@ -124,7 +124,7 @@ class Body(WithAccesses):
             bits = code.let(f"bitcast {flags.type} {self.mask} to i{count}")
             skipped = code.label, ["zeroinitializer"] * len(node.results)
             with code.when(
-                code.let(f"icmp ne i{count} {bits}, 0"), False if _is_rare(arm) else None
+                code.let(f"icmp ne i{count} {bits}, 0"), False if ir.is_rare(arm) else None
             ):
                 values = self.block(arm, node.results)
                 taken = code.label, values
@@ -214,10 +214,6 @@ class Body(WithAccesses):
         ]
         code.begin(after)
         return self.phis(body.params, entry, again)
-
-
-def _is_rare(arm: Block) -> bool:
-    return bool(arm.owner and arm.owner.attrs.get("likely") and arm is arm.owner.blocks[1])
 
 
 def define_routine(module: Module, function: Function, lanes: int) -> tuple[str, str]:

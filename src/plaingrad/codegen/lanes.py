@@ -10,11 +10,12 @@ from dataclasses import dataclass, field
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips
-from plaingrad.analysis.work import CALL_STEPS
+from plaingrad.analysis.work import CALL_STEPS, likely_steps
 from plaingrad.ir import CALL, IF, LOOP, Block, Node, Value
 
 # A small body waits on its own results, so it takes several registers' worth of lanes at once.
 SMALL_BODY, TINY_BODY, MOST_CARRIED = 60, 8, 7
+LARGEST_DOUBLED = 400  # nodes
 LARGEST_INTERLEAVED = 2**20  # bytes of shadows for which two registers of directions pay
 LARGEST_LOCAL = 512  # bytes of an array that each lane makes for itself
 # Costs, in instructions: of a sum across lanes, and of starting and ending a loop.
@@ -122,7 +123,16 @@ def _registers(trips: Trips, lanes: Lanes) -> int:
     size = sum(CALL_STEPS if node.op is CALL else 1 for node in computed)
     if len(lanes.combiners) > MOST_CARRIED:
         return 1
-    return 4 if size <= TINY_BODY and lanes.combiners else 2 if size <= SMALL_BODY else 1
+    if size <= TINY_BODY and lanes.combiners:
+        return 4
+    return 2 if size <= SMALL_BODY or _mostly_waits(trips.nodes) else 1
+
+
+def _mostly_waits(nodes: list[Node]) -> bool:
+    """For divisions, roots and routines. A second register's work then fills the pauses, which is
+    worth more than what it spills."""
+    slow = [x for x in nodes if x.op in (CALL, ops.divide, ops.sqrt) and not ir.is_rare(x.block)]
+    return len(nodes) <= min(4 * sum(map(likely_steps, slow)), LARGEST_DOUBLED)
 
 
 def _is_scattered(node: Node, lanes: Lanes) -> bool:

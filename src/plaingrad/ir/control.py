@@ -78,6 +78,10 @@ def is_counted(loop: Node) -> bool:
     return loop.operands[1] is TRUE and loop.blocks[0].yields[0] is TRUE
 
 
+def is_rare(arm: Block) -> bool:
+    return bool(arm.owner and arm.owner.attrs.get("likely") and arm is arm.owner.blocks[1])
+
+
 def likely_trips(node: Node) -> int:
     """For weighing costs. Any node but a loop runs once."""
     if node.op is not LOOP:
