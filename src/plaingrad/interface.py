@@ -1,4 +1,4 @@
-"""What compiled code takes from the outside, and what it assumes of it.
+"""What compiled code takes from the outside, what it assumes of it, and what it hands back.
 
 A `Source` is a way to reach an object from a call. The entry point follows each source, holds the
 object to its guards, and hands the inputs to the kernel.

@@ -17,7 +17,6 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
-from plaingrad.interface import AddressInput
 from plaingrad.ir import ArrayType, Dim, Type, Value
 from plaingrad.library.effects import logged, object_at
 from plaingrad.library.registry import unsupported
@@ -195,9 +194,7 @@ def _operand(leaf: Any) -> Value:
     if isinstance(leaf, Array | Scalar):
         return value_of(leaf)
     outside = staging().outside
-    address = outside.top.add_param(ir.INDEX)
-    outside.interface.steps.append(AddressInput(outside.origins[id(leaf)].source, address))
-    return address
+    return outside.address_of(outside.origins[id(leaf)].source)
 
 
 def _require_constant(name: str, thing: Any) -> Any:

@@ -42,5 +42,6 @@ def _open_blocks(outermost: Block) -> Iterator[Block]:
 
 def _stores(blocks: Sequence[Block], buffer: Value) -> Iterator[Node]:
     for node in (node for block in blocks for node in block.walk()):
-        if isinstance(node.op, ops.Access) and not node.op.gives:
-            yield from [node] * (node.operands[0] is buffer or is_handle(node.operands[0]))
+        is_store = isinstance(node.op, ops.Access) and not node.op.gives
+        if is_store and (node.operands[0] is buffer or is_handle(node.operands[0])):
+            yield node

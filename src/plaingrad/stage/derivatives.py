@@ -21,7 +21,7 @@ from plaingrad.stage import black_boxes
 from plaingrad.stage.control.exceptions import raising_later
 from plaingrad.stage.dependence import may_depend
 from plaingrad.stage.interpreter.calls import call
-from plaingrad.stage.state.context import Abort, heap, staging
+from plaingrad.stage.state.context import Abort, heap, staging, temporarily
 from plaingrad.stage.state.lessons import Restage
 from plaingrad.stage.trees import Path, take_apart
 
@@ -178,15 +178,20 @@ class Stager:
         self, body: Callable[[Values], Values], like: Values, levels: list[_Level]
     ) -> tuple[Block, bool]:
         """Also gives whether the block always raises."""
-        block, builder, outer = ir.new_arm(), ir.current(), self.levels
-        position, self.levels = builder.position, levels
+        block, builder = ir.new_arm(), ir.current()
+        position = builder.position
         try:
-            with builder.inside(block), heap().trial(), raising_later():
+            with (
+                temporarily(self, levels=levels),
+                builder.inside(block),
+                heap().trial(),
+                raising_later(),
+            ):
                 block.yields = tuple(body([block.add_param(x.type) for x in like]))
         except Abort:
             return block, True
         finally:
-            builder.position, self.levels = position, outer
+            builder.position = position
         return block, False
 
     def note_variable(self, own: Array, source: Array) -> None:
@@ -212,16 +217,12 @@ class Stager:
         return not answers
 
     def apply_rule(self, rule: Rule, inputs: Values) -> Values:
-        everything, levels = self.levels, self.levels[: self.level_of(inputs)]
+        levels = self.levels[: self.level_of(inputs)]
         below = levels[:-1]
         levels[-1].is_reverse_only |= rule.push is None
-        self.levels, copies_since = below, self._copies_since
-        try:
-            detached = [nested.DETACH(x, level=len(levels)) for x in inputs]
-            self._copies_since = detached[-1].serial
+        detached = [nested.DETACH(x, level=len(levels)) for x in inputs]
+        with temporarily(self, levels=below, _copies_since=detached[-1].serial):
             results, residuals = rule.forward(detached)
-        finally:
-            self.levels, self._copies_since = everything, copies_since
         blocks = []
         for sweep, given, like in (rule.pull, results, inputs), (rule.push, inputs, results):
             if sweep is not None:

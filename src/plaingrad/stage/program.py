@@ -24,6 +24,7 @@ from plaingrad.stage.derivatives import TOUCH, Stager
 from plaingrad.stage.interpreter import running
 from plaingrad.stage.interpreter.calls import call
 from plaingrad.stage.moving import require_one_place
+from plaingrad.stage.operations.containers import generalised
 from plaingrad.stage.outside.arrays import History, Sharing
 from plaingrad.stage.outside.mirrors import Outside
 from plaingrad.stage.outside.sharing import (
@@ -117,7 +118,7 @@ def _stage_once(
     interface, heap = Interface(len(request.args), tuple(request.kwargs)), Heap()
     with ir.building(getattr(request.function, "__name__", "function")) as function:
         ir.current().position = _definition(request.function)
-        outside = Outside(interface, heap, history, sharing)
+        outside = Outside(interface, heap, history, sharing, generalised)
         state = Staging(heap, outside, running.run, flow.collapse, lessons, budget)
         token = STAGING.set(state)
         tier = DIFFERENTIATOR.set(Stager(is_differentiated=bool(request.variables)))

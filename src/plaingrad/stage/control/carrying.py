@@ -13,9 +13,11 @@ from plaingrad.ir import Block, Dim, Value
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import scalar, value_of
 from plaingrad.stage.control import paths
-from plaingrad.stage.forms.basic import NOBODY, Clash, Fixed, Form, Merge, Number, View
+from plaingrad.stage.forms.arrays import View
+from plaingrad.stage.forms.basic import NOBODY, Clash, Fixed, Form, Merge, Number
 from plaingrad.stage.forms.merging import form_of, join, opened
 from plaingrad.stage.state.context import heap, staging
+from plaingrad.stage.state.frames import ERROR
 from plaingrad.stage.state.slots import Slot, Snapshot
 from plaingrad.stage.values.choices import Optional, Unusable
 from plaingrad.stage.values.references import LongList, growing
@@ -67,7 +69,7 @@ def stage_loop(
         if wider is None:
             continue
         forms = wider
-        if any(home.encloses(builder.block) for home in staging().revised[revised:]):
+        if staging().is_revised_since(revised):
             continue
         if all(_is_settled(carried.get(slot), form, slot) for slot, form in forms.items()):
             break
@@ -116,7 +118,7 @@ def _is_settled(assumed: Form | None, found: Form, slot: Slot) -> bool:
 def _seeded(seeds: dict[Slot, bool], merge: Merge) -> dict[Slot, Form]:
     forms: dict[Slot, Form] = {}
     for slot, is_rebound in seeds.items():
-        merge.site = ir.current().position, slot.key
+        merge.turn_to(slot)
         form = opened(slot.get(), merge) if _is_numeric(slot.get()) else None
         if isinstance(form, Number):
             forms[slot] = form
@@ -140,9 +142,9 @@ def _widened(
     """None if a list had to change its nature, so that this pass counts for nothing."""
     wider: dict[Slot, Form] = {}
     for slot in {**forms, **path.changes.old}:
-        merge.site = ir.current().position, slot.key
+        merge.turn_to(slot)
         value, before = path.value(slot), None if slot.is_outcome else forms.get(slot)
-        merge.is_lenient = slot.key == ".error" or (is_last_try and not staging().rather_unrolls)
+        merge.is_lenient = slot.key == ERROR or (is_last_try and not staging().rather_unrolls)
         if isinstance(before, Fixed) and isinstance(before.value, Unusable):
             wider[slot] = before
         elif type(value) is Unusable and slot.is_variable and not paths.is_dead(slot, needs):

@@ -17,7 +17,7 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import value_of
 from plaingrad.stage.state.context import Abort, heap, staging
-from plaingrad.stage.state.frames import Frame, Outcome, Scope
+from plaingrad.stage.state.frames import ERROR, Frame, Outcome, Scope
 from plaingrad.stage.state.lessons import is_news
 from plaingrad.stage.values.texts import PendingError
 
@@ -48,7 +48,7 @@ class Catch(Scope):
         self.kinds, self.only_cleans_up = kinds, only_cleans_up
         self.block, self.position = ir.current().block, ir.current().position
         self.frame, self.frames = frame, list(staging().frames)
-        self.error, self.values = Outcome(self, ".error"), {".error": None}
+        self.error, self.values = Outcome(self, ERROR), {ERROR: None}
         self.is_hidden = False  # while the loop that consumes its generator runs
         heap().adopt(self)
 

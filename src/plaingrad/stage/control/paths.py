@@ -22,7 +22,7 @@ from plaingrad.stage.forms.basic import Clash, Fixed, Form, Merge
 from plaingrad.stage.forms.lists import start_growing
 from plaingrad.stage.forms.merging import form_of, join
 from plaingrad.stage.state.context import Abort, heap, staging
-from plaingrad.stage.state.frames import Frame, Variable
+from plaingrad.stage.state.frames import ERROR, JUMP, RESULT, Frame, Variable
 from plaingrad.stage.state.heap import Changes
 from plaingrad.stage.state.lessons import Remediable
 from plaingrad.stage.state.slots import DEAD, Contents, Slot
@@ -59,7 +59,7 @@ Needs = dict[int, frozenset[str]]
 
 def needs() -> Needs:
     """For each call in progress, the variables that may be read from here on."""
-    return {id(frame): frame.needed() | {".jump", ".result"} for frame in staging().frames}
+    return {id(frame): frame.needed() | {JUMP, RESULT} for frame in staging().frames}
 
 
 def is_dead(slot: Slot, needed: Needs) -> bool:
@@ -161,10 +161,9 @@ def join_paths(condition: Value, paths: tuple[Path, Path], options: Any, may_len
     merge = Merge(builder.block, first.changes.start, **options)
     forms: dict[Slot, Form] = {}
     for slot in {**first.changes.old, **second.changes.old, _ANSWER: None}:
-        merge.site = builder.position, slot.key
-        merge.is_lenient = not staging().rather_unrolls or (
-            slot.is_outcome and slot.key == ".error"
-        )
+        merge.turn_to(slot)
+        is_error = slot.is_outcome and slot.key == ERROR
+        merge.is_lenient = is_error or not staging().rather_unrolls
         outcomes = [path.value(slot) for path in paths]
         if lost := [x for x in outcomes if type(x) is Unusable]:
             forms[slot] = Fixed(lost[0])
@@ -195,7 +194,7 @@ def lengthen(slot: Slot, outcomes: list[Any]) -> bool:
 def take_apart(forms: dict[Slot, Form], value: Callable[[Slot], Any], merge: Merge) -> list[Value]:
     parts = []
     for slot, form in forms.items():
-        merge.site = ir.current().position, slot.key
+        merge.turn_to(slot)
         parts += form.take_apart(value(slot), merge)
     return parts
 
@@ -207,7 +206,7 @@ def assemble(forms: dict[Slot, Form], parts: Iterable[Value], merge: Merge) -> A
             heap().freeze(thing)
     remaining, answer = iter(parts), None
     for slot, form in forms.items():
-        merge.site = ir.current().position, slot.key
+        merge.turn_to(slot)
         value = form.assemble(remaining, merge)
         if slot is _ANSWER:
             answer = value

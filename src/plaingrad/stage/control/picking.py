@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Hashable, Sequence
 from typing import Any
 
 from plaingrad import ir, ops
@@ -10,7 +10,8 @@ from plaingrad.library import values
 from plaingrad.library.arrays.positions import wrap_index
 from plaingrad.library.tracers import Array
 from plaingrad.stage.control import flow
-from plaingrad.stage.forms.basic import SMALL, Merge
+from plaingrad.stage.forms.arrays import SMALL
+from plaingrad.stage.forms.basic import Merge
 from plaingrad.stage.forms.shelves import Shelf
 from plaingrad.stage.forms.visibility import is_visible, keeps_identity
 from plaingrad.stage.state.context import heap, staging, unreachable
@@ -22,9 +23,13 @@ from plaingrad.stage.values.references import growing, row_of
 MOST_ALTERNATIVES = 32
 
 
-def are_like_numbers(items: Any) -> bool:
+def as_table(items: Sequence[Any]) -> Array | None:
+    """An array of the items, if they are numbers of one type and it holds them as they are."""
     kinds = {values.python_type(item) for item in items}
-    return len(kinds) == 1 and isinstance(items[0], values.NUMBERS)
+    if len(kinds) != 1 or not isinstance(items[0], values.NUMBERS):
+        return None
+    table = values.as_array(items)
+    return table if table.dtype == values.dtype_of(items[0]) else None
 
 
 def pick(items: Any, index: ir.Dim) -> Any:
@@ -37,28 +42,24 @@ def pick(items: Any, index: ir.Dim) -> Any:
     at = ir.as_value(wrap_index(index, len(items), 0))
     if not items:
         unreachable()
-    if are_like_numbers(items) and (table := values.as_array(items)).dtype == values.dtype_of(
-        items[0]
-    ):
+    if (table := as_table(items)) is not None:
         return values.scalar(ops.read(table.region.element([at])), values.is_weak(items[0]))
-    if len(items) <= MOST_ALTERNATIVES or (
-        any(map(growing, items)) and not all(map(row_of, items))
-    ):
-        if len(items) > MOST_ALTERNATIVES:
-            raise Remediable("cannot compile a run-time index into a long list of lists").about(
-                heap().sites(*items), is_pooled=True
-            )
-        if (
-            len(items) > 1
-            and not isinstance(at, ir.Const)
-            and all(keeps_identity(x) and type(x) is not Choice for x in items)
-        ):
+    if len(items) <= MOST_ALTERNATIVES:
+        are_whole = all(keeps_identity(x) and type(x) is not Choice for x in items)
+        if are_whole and len(items) > 1 and not isinstance(at, ir.Const):
             return Choice(at, items)
         return flow.among(Choice(at, items), lambda item: item)
-    shelf = Shelf((pick, birth_site()), items, is_scratch=True)
+    if any(map(growing, items)) and not all(map(row_of, items)):
+        error = Remediable("cannot compile a run-time index into a long list of lists")
+        raise error.about(heap().sites(*items), is_pooled=True)
+    return _shelf_of(items, (pick, birth_site())).get(at)
+
+
+def _shelf_of(items: Sequence[Any], site: Hashable) -> Shelf:
+    shelf = Shelf(site, items, is_scratch=True)
     shelf.extend(len(items))
     shelf.put_all(0, items)
-    return shelf.get(at)
+    return shelf
 
 
 def shelved(items: list[Any]) -> Callable[[ir.Dim], Any] | None:
@@ -76,10 +77,7 @@ def shelved(items: list[Any]) -> Callable[[ir.Dim], Any] | None:
     key = shelved, home, *map(id, originals)
     if key not in state.remembered:
         with ir.current().inside(home):
-            shelf = Shelf(site, items, is_scratch=True)
-            shelf.extend(len(items))
-            shelf.put_all(0, items)
-        state.remembered[key] = originals, shelf
+            state.remembered[key] = originals, _shelf_of(items, site)
     stored: Shelf = state.remembered[key][1]
     return lambda index: _like(first, stored.get(index))
 

@@ -17,7 +17,7 @@ from plaingrad.stage.control.carrying import MOST_PASSES
 from plaingrad.stage.control.exceptions import fail
 from plaingrad.stage.forms.basic import NOBODY, Clash, Fixed, Form, Merge
 from plaingrad.stage.forms.merging import form_of, join
-from plaingrad.stage.state.context import Abort, heap, restage_if_stale, staging
+from plaingrad.stage.state.context import Abort, heap, restage_if_stale, staging, temporarily
 from plaingrad.stage.state.frames import Frame
 from plaingrad.stage.state.heap import Changes
 from plaingrad.stage.state.lessons import Remediable, Restage
@@ -108,26 +108,20 @@ def _enter(frame: Frame, interpret: Interpret) -> Any:
         parks=True,
     )
     recursion = Recursion(frame, merge, Fixed(first), NOBODY)
-    staging().recursions.append(recursion)
-    rather_unrolls, staging().rather_unrolls = staging().rather_unrolls, False
-    try:
+    state = staging()
+    with temporarily(state, recursions=[*state.recursions, recursion], rather_unrolls=False):
         for _ in range(MOST_PASSES):
             recursion.is_settled, body = True, ir.new_arm()
-            revised = len(staging().revised)
+            revised = len(state.revised)
             with builder.inside(body):
                 changes = _stage_body(recursion, body, interpret)
             builder.position = position
             _note_changes(recursion, changes)
-            recursion.is_settled &= not any(
-                x.encloses(builder.block) for x in staging().revised[revised:]
-            )
+            recursion.is_settled &= not state.is_revised_since(revised)
             if recursion.is_settled:
                 break
         else:
             raise recursion.refusal("the types of its arguments never settle")
-    finally:
-        staging().recursions.pop()
-        staging().rather_unrolls = rather_unrolls
     restage_if_stale()
     return recursion.results(
         ir.finish_recursion(body, recursion.state() + recursion.arguments.take_apart(first, merge))

@@ -7,7 +7,7 @@ become IR values: `take_apart` gives them, and `assemble` makes a Python value o
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator
-from dataclasses import field, replace
+from dataclasses import field
 from functools import partial
 from types import MethodType
 from typing import Any
@@ -15,15 +15,12 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.ir import Block, Dim, DType, Value
-from plaingrad.library import stand_ins
-from plaingrad.library.arrays.reshaping import is_contiguous
-from plaingrad.library.tracers import Array, Ranks, Scalar
+from plaingrad.ir import Block, DType, Value
+from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import (
     cast,
     fits,
     is_weak,
-    new_array,
     python_type,
     scalar,
     value_of,
@@ -32,12 +29,9 @@ from plaingrad.records import dataclass
 from plaingrad.stage.state.context import heap
 from plaingrad.stage.state.heap import Composite
 from plaingrad.stage.state.lessons import Sites
-from plaingrad.stage.state.slots import DEAD, Key
+from plaingrad.stage.state.slots import DEAD, Key, Slot
 from plaingrad.stage.values.choices import Choice
 from plaingrad.stage.values.references import row_of
-
-# Arrays up to this size are cheap to hand on by value, whatever is done with them.
-SMALL = 64
 
 
 class Clash(Exception):
@@ -67,6 +61,9 @@ class Merge:
     shelf: Any = None  # where the values go, if they go into memory
     parks: bool = False  # whether an array is handed on as integers
     within: set[int] = field(default_factory=set)  # the objects being looked into
+
+    def turn_to(self, slot: Slot) -> None:
+        self.site = ir.current().position, slot.key
 
     def is_new(self, thing: Any) -> bool:
         return (heap().birth(thing) or 0) > self.start
@@ -179,93 +176,14 @@ class Number(Form):
 
 
 @dataclass(frozen=True)
-class View(Form):
-    """An array. `layout` is its buffer, offset, shape and strides, with None for what varies.
+class Numbered(Form):
+    """An object of one class that is handed on as an integer."""
 
-    Where only the buffer matters, it is better to hand on the contents, in a copy that stands in.
-    """
-
-    kind: type[Array]
-    dtype: DType
-    layout: tuple[Dim | None, ...]
-    ranks: Ranks
-    writeable: bool | None
-    is_fresh: bool  # made on the way, so that copying it costs no more than making it did
-    may_copy: bool
-
-    @property
-    def shape(self) -> tuple[Any, ...]:
-        return self.layout[2 : 2 + (len(self.layout) - 2) // 2]
-
-    @property
-    def description(self) -> str:
-        return f"an array of {self.dtype} with {len(self.shape)} axes"
-
-    @property
-    def family(self) -> Hashable:
-        return self.dtype, len(self.shape)
-
-    @property
-    def is_small(self) -> bool:
-        size = ir.static_size(self.shape)
-        return size is not None and size <= SMALL
-
-    @property
-    def by_value(self) -> bool:
-        varies = self.layout[0] is None and None not in self.shape
-        return varies and self.may_copy and (self.is_fresh or self.is_small)
-
-    def widened(self, other: Form, merge: Merge) -> Form:
-        if not isinstance(other, View) or other.description != self.description:
-            return super().widened(other, merge)
-        pairs = zip(self.layout, other.layout, strict=True)
-        return replace(
-            self,
-            layout=tuple(mine if mine == theirs else None for mine, theirs in pairs),
-            ranks=self.ranks if self.ranks == other.ranks else None,
-            writeable=self.writeable if self.writeable == other.writeable else None,
-            is_fresh=self.is_fresh and other.is_fresh,
-        )
-
-    def types(self) -> list[ir.Type]:
-        if self.by_value:
-            return [ir.ArrayType(self.dtype, self.shape)]
-        return [ir.INDEX if k else ir.BUFFER for k, part in enumerate(self.layout) if part is None]
-
-    def parts(self, value: Any, merge: Merge) -> list[Value]:
-        if self.by_value:
-            contents = ops.read(value.region)
-            movable = merge.may_move and self.is_small and bool(is_contiguous(value))
-            stand_ins.note_source(merge.site, value.region.buffer, movable)
-            return [contents]
-        pairs = zip(self.layout, layout_of(value), strict=True)
-        return [ir.as_value(actual) for part, actual in pairs if part is None]
-
-    def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
-        if self.by_value:
-            copy = new_array(next(parts), self.ranks)
-            stand_ins.note_copy(merge.site, copy.region.buffer)
-            return Array(copy.region, copy.ranks, self.writeable)
-        buffer, offset, *rest = (next(parts) if part is None else part for part in self.layout)
-        assert isinstance(buffer, Value)
-        rank = len(self.shape)
-        region = ops.Region(buffer, offset, tuple(rest[:rank]), tuple(rest[rank:]), self.dtype)
-        return self.kind(region, self.ranks, self.writeable)
-
-
-@dataclass(frozen=True)
-class Reference(Form):
     kind: type
-    key: Hashable
-    pool_of: Callable[[type, Hashable], Any]  # a form outlives the try that made the pool
 
     @property
     def description(self) -> str:
         return f"a {self.kind.__name__}"
-
-    @property
-    def sites(self) -> Sites:
-        return frozenset([self.key])
 
     @property
     def family(self) -> Hashable:
@@ -274,6 +192,18 @@ class Reference(Form):
     def types(self) -> list[ir.Type]:
         return [ir.INDEX]
 
+
+@dataclass(frozen=True)
+class Reference(Numbered):
+    """A member of a pool."""
+
+    key: Hashable
+    pool_of: Callable[[type, Hashable], Any]  # a form outlives the try that made the pool
+
+    @property
+    def sites(self) -> Sites:
+        return frozenset([self.key])
+
     def parts(self, value: Any, merge: Merge) -> list[Value]:
         row = row_of(value)
         assert row is not None
@@ -281,11 +211,6 @@ class Reference(Form):
 
     def assemble(self, parts: Iterator[Value], merge: Merge) -> Any:
         return self.pool_of(self.kind, self.key).member(next(parts))
-
-
-def layout_of(array: Array) -> tuple[Dim, ...]:
-    region = array.region
-    return (region.buffer, region.offset, *region.shape, *region.strides)
 
 
 NOBODY = Fixed(DEAD)

@@ -12,7 +12,8 @@ from plaingrad.ir import Dim
 from plaingrad.library import values
 from plaingrad.library.arrays.positions import slice_span
 from plaingrad.library.tracers import Array
-from plaingrad.stage.forms.basic import NOBODY, Form, Number, View
+from plaingrad.stage.forms.arrays import View
+from plaingrad.stage.forms.basic import NOBODY, Form, Number
 from plaingrad.stage.forms.merging import Group, nested_forms
 from plaingrad.stage.forms.shelves import Shelf
 from plaingrad.stage.state.context import heap

@@ -15,13 +15,13 @@ from plaingrad.library.registry import Proxy
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import PYTHON_NUMBERS, dtype_of, is_weak
 from plaingrad.records import dataclass
-from plaingrad.stage.forms.basic import NOBODY, Clash, Fixed, Form, Merge, Number, Reference, View
+from plaingrad.stage.forms.arrays import View, array_form
+from plaingrad.stage.forms.basic import NOBODY, Clash, Fixed, Form, Merge, Number, Reference
 from plaingrad.stage.forms.composites import is_composite, is_immutable, put_together, taken_apart
 from plaingrad.stage.forms.visibility import (
-    array_form,
+    has_open_keys,
     is_absent,
     is_kept_whole,
-    is_numbered,
     is_undecided,
     is_visible,
     keeps_identity,
@@ -313,7 +313,7 @@ def join(a: Form, b: Form, merge: Merge) -> Form:
         return _join_opened(a, b, merge)
     except Clash as clash:
         is_contents = any(kind_of(x) is Snapshot for x in (a, b))
-        is_table = any(is_numbered(x) for x in (a, b))
+        is_table = any(has_open_keys(x) for x in (a, b))
         if clash.is_final or is_contents or is_table or merge.collapses or not merge.is_lenient:
             raise
     staging().lessons.has_compromised = True

@@ -12,7 +12,8 @@ from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError
 from plaingrad.ir import ArrayType, Block, Dim, Value
 from plaingrad.records import dataclass
-from plaingrad.stage.forms.basic import NOBODY, Clash, Form, Merge, View, is_same
+from plaingrad.stage.forms.arrays import View
+from plaingrad.stage.forms.basic import NOBODY, Clash, Form, Merge, Numbered, is_same
 from plaingrad.stage.forms.composites import is_composite
 from plaingrad.stage.forms.merging import form_of, join, nested_forms
 from plaingrad.stage.state.context import heap, staging, unreachable
@@ -26,21 +27,8 @@ ADVICE = "Fill an array that is made beforehand."
 
 
 @dataclass(frozen=True)
-class Listed(Form):
+class Listed(Numbered):
     """One of the objects that the shelf has been given whole, such as strings and functions."""
-
-    kind: type
-
-    @property
-    def description(self) -> str:
-        return f"a {self.kind.__name__}"
-
-    @property
-    def family(self) -> Hashable:
-        return self
-
-    def types(self) -> list[ir.Type]:
-        return [ir.INDEX]
 
     def parts(self, value: Any, merge: Merge) -> list[Value]:
         return [ir.as_value(merge.shelf.catalogue.number(value))]
@@ -53,6 +41,8 @@ class Listed(Form):
 
 
 class Catalogue:
+    """The objects that a shelf keeps whole, numbered class by class."""
+
     def __init__(self, home: Block) -> None:
         self.home = home
         self.options: dict[type, list[Any]] = {}
@@ -150,6 +140,10 @@ class Shelf:
             self._park_arrays()
         return wider
 
+    def _admit(self, item: Any) -> None:
+        if (wider := self._with(item)) != self.form:
+            self._learn(wider)
+
     def _park_arrays(self) -> None:
         staging().lessons.by_reference.add(self.site)
         raise Restage
@@ -179,8 +173,7 @@ class Shelf:
         return unreachable() if item is DEAD else item
 
     def _parts(self, item: Any) -> list[Value]:
-        if (wider := self._with(item)) != self.form:
-            self._learn(wider)
+        self._admit(item)
         merge = replace(self.merge, opened=[])
         parts = self.form.take_apart(item, merge)
         for thing in merge.opened:
@@ -193,8 +186,7 @@ class Shelf:
 
     def put_all(self, start: Dim, items: Sequence[Any]) -> None:
         for item in items:
-            if (wider := self._with(item)) != self.form:
-                self._learn(wider)
+            self._admit(item)
         for k, column in enumerate(zip(*map(self._parts, items), strict=True)):
             rows = self.rows(k, start, len(items))
             if all(isinstance(part, ir.Const) for part in column):

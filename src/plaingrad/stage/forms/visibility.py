@@ -5,15 +5,13 @@ from __future__ import annotations
 import enum
 from typing import Any
 
-from plaingrad import ir, ops
+from plaingrad import ir
 from plaingrad.ir import Value
-from plaingrad.library.broadcasting import joint_ranks
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import NUMBERS
-from plaingrad.stage.forms.basic import Fixed, Form, Merge, View, is_same, layout_of
+from plaingrad.stage.forms.arrays import layout_of
+from plaingrad.stage.forms.basic import Fixed, Form, Merge, is_same
 from plaingrad.stage.forms.composites import is_immutable, taken_apart
-from plaingrad.stage.forms.parking import Parked
-from plaingrad.stage.state.context import staging
 from plaingrad.stage.state.slots import DEAD, END, UNBOUND, Key, Marker
 from plaingrad.stage.values.choices import Choice, Optional
 from plaingrad.stage.values.references import row_of
@@ -58,26 +56,6 @@ def is_visible(value: Any, merge: Merge) -> bool:
     return not merge.is_new(value)
 
 
-def array_form(array: Array, merge: Merge) -> Form:
-    is_by_reference = merge.site in staging().lessons.by_reference
-    if merge.parks and (is_by_reference or array.dtype.names):
-        return Parked.of(array)
-    buffer = array.region.buffer
-    layout = [part if merge.outer.sees(part) else None for part in layout_of(array)]
-    if merge.shelf:
-        layout[:2], layout[2 + array.ndim :] = (None, None), [None] * array.ndim
-    is_made_there = bool(buffer.made_by(ops.ALLOC)) and not merge.outer.sees(buffer)
-    return View(
-        type(array),
-        array.dtype,
-        tuple(layout),
-        joint_ranks([array], array.ndim),
-        array.writeable,
-        is_fresh=is_made_there or bool(merge.shelf),
-        may_copy=not array.dtype.names and not is_by_reference,
-    )
-
-
 def is_absent(form: Form) -> bool:
     return isinstance(form, Fixed) and any(form.value is absent for absent in ABSENT)
 
@@ -86,7 +64,7 @@ def is_kept_whole(form: Form) -> bool:
     return isinstance(form, Fixed) and keeps_identity(form.value)
 
 
-def is_numbered(form: Form) -> bool:
+def has_open_keys(form: Form) -> bool:
     """Whether it is a dict or set that is likely to have many more keys."""
     if isinstance(form, Fixed):
         keys = list(form.value) if isinstance(form.value, dict | set) else []

@@ -1,6 +1,6 @@
 """Walks the syntax tree.
 
-`running` starts a call. Its interpreter is one class in three layers: `expressions`, `statements`
-(with `patterns`) and `handlers`. `calls` decides what each call becomes, and `catching` is the
-builder that all of it emits into.
+`running` starts a call. Its interpreter is one class in four layers: `expressions`, `bindings`,
+`statements` (with `patterns`) and `handlers`. `calls` decides what each call becomes, and
+`catching` is the builder that all of it emits into.
 """

@@ -31,7 +31,7 @@ from plaingrad.library.registry import (
 )
 from plaingrad.library.tracers import Tracer, type_name
 from plaingrad.stage.control import flow
-from plaingrad.stage.forms.basic import View
+from plaingrad.stage.forms.arrays import View
 from plaingrad.stage.objects import attributes, messages
 from plaingrad.stage.objects.classes import initialise_dataclass, instantiate, own_maker
 from plaingrad.stage.operations.containers import call_method, is_container_method

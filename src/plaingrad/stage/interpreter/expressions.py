@@ -10,7 +10,7 @@ from functools import partial
 from typing import Any
 
 from plaingrad import ir
-from plaingrad.ir import Position, Value
+from plaingrad.ir import Position
 from plaingrad.library.registry import unsupported
 from plaingrad.stage.control import flow
 from plaingrad.stage.forms.pools import new_list
@@ -18,7 +18,7 @@ from plaingrad.stage.interpreter.calls import call
 from plaingrad.stage.models import lists as list_models
 from plaingrad.stage.objects import attributes
 from plaingrad.stage.objects.messages import formatted, text
-from plaingrad.stage.objects.truth import as_bool, identical, negated, truth
+from plaingrad.stage.objects.truth import Flag, as_bool, identical, negated, truth
 from plaingrad.stage.operations import operators, subscripts
 from plaingrad.stage.operations.containers import known_mapping, make_dict, make_set, taken_in
 from plaingrad.stage.operations.for_loops import MOST_UNROLLED
@@ -108,7 +108,7 @@ class Expressions:
         self.builder.position = outer
         return value
 
-    def test(self, node: ast.expr) -> Value | bool:
+    def test(self, node: ast.expr) -> Flag:
         """The truth of an expression, where `a and b` need not merge a with b."""
         if isinstance(node, ast.BoolOp):
             tests = [partial(lambda x: as_bool(self.test(x)), value) for value in node.values]
@@ -135,6 +135,9 @@ class Expressions:
                 items.append(self.evaluate_lazily(node))
         return items
 
+    def bind(self, name: str, value: Any) -> None:
+        heap().set(self.frame.variable(name), value)
+
     def on_Constant(self, node: ast.Constant) -> Any:
         return node.value
 
@@ -152,7 +155,7 @@ class Expressions:
 
     def on_NamedExpr(self, node: ast.NamedExpr) -> Any:
         value = self.evaluate_lazily(node.value)
-        heap().set(self.frame.variable(node.target.id), value)
+        self.bind(node.target.id, value)
         return value
 
     def on_Attribute(self, node: ast.Attribute) -> Any:

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
+from contextlib import AbstractContextManager
 from functools import partial
 from typing import Any
 
@@ -17,10 +17,10 @@ from plaingrad.stage.objects.attributes import special
 from plaingrad.stage.objects.messages import pending_error, raise_at_run_time
 from plaingrad.stage.objects.truth import identical, negated
 from plaingrad.stage.operations.sequences import spend
-from plaingrad.stage.state.context import heap, staging
+from plaingrad.stage.state.context import staging, temporarily
 from plaingrad.stage.state.frames import RUNNING, Frame, Generator
 from plaingrad.stage.state.slots import UNBOUND
-from plaingrad.stage.syntax.names import NOTHING, own_nodes
+from plaingrad.stage.syntax.names import NOTHING, Names, own_nodes
 from plaingrad.stage.values.choices import Choice, present
 from plaingrad.stage.values.modelling import invoke
 
@@ -42,14 +42,11 @@ class Interpreter(Statements):
         if __debug__:
             flow.choose(negated(self.test(node.test)), fail)
 
-    @contextmanager
-    def _guarded(self, node: ast.stmt) -> Iterator[None]:
-        frame, outer = self.frame, self.frame.live_in_handlers
-        frame.live_in_handlers |= frame.body.liveness.in_handlers[node]
-        try:
-            yield
-        finally:
-            frame.live_in_handlers = outer
+    def _guarded(self, node: ast.stmt) -> AbstractContextManager[None]:
+        return self._keeping_live(self.frame.body.liveness.in_handlers[node])
+
+    def _keeping_live(self, names: Names) -> AbstractContextManager[None]:
+        return temporarily(self.frame, live_in_handlers=self.frame.live_in_handlers | names)
 
     def _attempt(self, run: Callable[[], None], kinds: Any, only_cleans_up: bool) -> Any:
         """The exception that `run` ends in: None, or perhaps one on some paths."""
@@ -69,17 +66,11 @@ class Interpreter(Statements):
             return
         with self._guarded(node):
             error = self._attempt(partial(self._try, node), (BaseException,), True)
-        frame, jump = self.frame, self.frame.jump.get()
+        jump = self.frame.jump.get()
         self.jump(RUNNING)
         # A jump that is under way still needs what it did.
-        outer, frame.live_in_handlers = (
-            frame.live_in_handlers,
-            frame.live_in_handlers | frame.live_after_jump,
-        )
-        try:
+        with self._keeping_live(self.frame.live_after_jump):
             self.block(node.finalbody)
-        finally:
-            frame.live_in_handlers = outer
 
         def go_on(error: Any) -> None:
             if error is not None:
@@ -122,14 +113,11 @@ class Interpreter(Statements):
 
     def _handle(self, error: Any, handler: ast.ExceptHandler) -> None:
         if handler.name:
-            heap().set(self.frame.variable(handler.name), error)
-        outer, self.handling = self.handling, error
-        try:
+            self.bind(handler.name, error)
+        with temporarily(self, handling=error):
             self.block(handler.body)
-        finally:
-            self.handling = outer
         if handler.name:
-            heap().set(self.frame.variable(handler.name), UNBOUND)
+            self.bind(handler.name, UNBOUND)
 
     def on_With(self, node: ast.With, first: int = 0) -> None:
         """The manager is a generator, and the body takes the place of its `yield`."""

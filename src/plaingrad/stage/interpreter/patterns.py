@@ -12,7 +12,7 @@ from plaingrad.library.registry import unsupported
 from plaingrad.stage.control import flow
 from plaingrad.stage.interpreter.calls import call
 from plaingrad.stage.objects import attributes
-from plaingrad.stage.objects.truth import Flag, as_bool, identical, negated, truth
+from plaingrad.stage.objects.truth import Flag, all_hold, identical, negated, truth
 from plaingrad.stage.operations import operators
 from plaingrad.stage.operations.gathering import to_list
 from plaingrad.stage.state.context import heap
@@ -21,13 +21,6 @@ from plaingrad.stage.values.constants import Opaque
 from plaingrad.stage.values.ranges import Range
 
 MATCH_THEMSELVES = (bool, bytes, dict, float, frozenset, int, list, set, str, tuple)
-
-
-def _all(tests: Iterable[Callable[[], Flag]]) -> Flag:
-    holds: Flag = True
-    for test in tests:
-        holds = truth(flow.choose(holds, partial(lambda test: as_bool(test()), test), bool))
-    return holds
 
 
 def matches(
@@ -40,7 +33,7 @@ def matches(
         return matches(pattern, subject, evaluate, bind)
 
     def each(patterns: Iterable[ast.pattern], subjects: Iterable[Any]) -> Flag:
-        return _all(partial(test, *pair) for pair in zip(patterns, subjects, strict=True))
+        return all_hold(partial(test, *pair) for pair in zip(patterns, subjects, strict=True))
 
     subject = force(subject)
     if isinstance(subject, Opaque | Range):
@@ -57,7 +50,9 @@ def matches(
                 flow.choose(holds, partial(bind, pattern.name, subject))
             return holds
         case ast.MatchOr(options):
-            return negated(_all(partial(lambda x: negated(test(x, subject)), x) for x in options))
+            return negated(
+                all_hold(partial(lambda x: negated(test(x, subject)), x) for x in options)
+            )
         case ast.MatchSequence(parts) if isinstance(subject, tuple | list | range):
             items = to_list(subject)
             for star in [k for k, part in enumerate(parts) if isinstance(part, ast.MatchStar)]:

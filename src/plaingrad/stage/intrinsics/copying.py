@@ -10,9 +10,9 @@ from typing import Any
 
 from plaingrad.library.registry import Proxy, unsupported
 from plaingrad.stage.control import flow
+from plaingrad.stage.forms.arrays import Parked
 from plaingrad.stage.forms.basic import Reference
 from plaingrad.stage.forms.merging import nested_forms
-from plaingrad.stage.forms.parking import Parked
 from plaingrad.stage.forms.pools import new_instance
 from plaingrad.stage.forms.shelves import Listed
 from plaingrad.stage.intrinsics.reflection import type_of

@@ -91,7 +91,7 @@ def _has(thing: Any, name: Any) -> Any:
         if isinstance(thing, Model) and name.startswith("__"):
             return hasattr(thing.python_type, name)
         if isinstance(thing, Closure) and name.startswith("__") and name != "__wrapped__":
-            return hasattr(one, name)
+            return hasattr(lambda: None, name)
         if isinstance(thing, Constant):
             return derived(hasattr, thing, name)
         if isinstance(thing, Tracer):
@@ -99,7 +99,7 @@ def _has(thing: Any, name: Any) -> Any:
         if isinstance(thing, Proxy | Range | Text | Generator):
             return hasattr(type_of(thing), name)
         if isinstance(thing, OneShot):
-            return hasattr(zip, name)
+            return hasattr(zip, name)  # as any built-in iterator
         own = own_attribute(thing, name) if is_plain_instance(thing) else UNBOUND
         if (
             own is not UNBOUND
@@ -118,7 +118,7 @@ def _signature(function: Any, /) -> Any:
     function = function.__func__ if skipped else force(function)
     while isinstance(function, Closure) and _has(function, "__wrapped__") is True:
         function = get_attribute(function, "__wrapped__")
-    if not isinstance(function, Closure) or not isinstance(function, Nested | OutsideFunction):
+    if not isinstance(function, Nested | OutsideFunction):
         raise unsupported("the signature of anything but a function")
     parameters = list(function.signature.parameters.values())[skipped:]
     return invoke(function_models.Signature, tuple((x.name, x.default, x.kind) for x in parameters))

@@ -10,7 +10,8 @@ from typing import Any
 import numpy as np
 
 from plaingrad.library.registry import Proxy, unsupported
-from plaingrad.stage.forms.basic import Fixed, Form, Number, View
+from plaingrad.stage.forms.arrays import View
+from plaingrad.stage.forms.basic import Fixed, Form, Number
 from plaingrad.stage.forms.composites import put_together
 from plaingrad.stage.forms.merging import Group, Maybe, OneOf
 from plaingrad.stage.forms.shelves import Listed

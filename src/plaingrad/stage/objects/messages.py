@@ -23,7 +23,7 @@ from plaingrad.stage.values.choices import Choice, Optional
 from plaingrad.stage.values.constants import Stream
 from plaingrad.stage.values.instances import blank, is_plain_instance
 from plaingrad.stage.values.modelling import Native
-from plaingrad.stage.values.natives import is_plain
+from plaingrad.stage.values.natives import call_by_name, is_plain
 from plaingrad.stage.values.texts import PendingError, Text
 
 CONVERSIONS = {ord("s"): str, ord("r"): repr, ord("a"): ascii}
@@ -125,10 +125,6 @@ def raise_at_run_time(error: Any) -> NoReturn:
     raise AssertionError("every path has raised")
 
 
-def _called_by_name(name: str, thing: Any, /, *args: Any, **kwargs: Any) -> Any:
-    return getattr(thing, name)(*args, **kwargs)
-
-
 STRING_METHODS = {
     *("center", "expandtabs", "format", "ljust", "lower", "lstrip", "replace", "rjust", "rstrip"),
     *("strip", "upper", "zfill"),
@@ -138,7 +134,7 @@ STRING_METHODS = {
 def _text_member(thing: Text, name: str) -> Any:
     if name not in STRING_METHODS:
         raise unsupported(f"`{name}` of text that holds a run-time value")
-    return Native(partial(text, _called_by_name, name, thing))
+    return Native(partial(text, call_by_name, thing, name))
 
 
 def _error_member(error: PendingError, name: str) -> Any:

@@ -20,8 +20,8 @@ def reshaped_in_place(array: Array, shape: Any) -> Array:
     state = staging()
     needed = paths.needs()
     is_callers = id(array) in state.outside.origins and not state.outside.variables
-    held = [x for thing in heap().things() for x in _contents(thing, needed)]
-    if is_callers or is_handle(array.region.buffer) or _is_among(array, held):
+    held = tuple(x for thing in heap().things() for x in _contents(thing, needed))
+    if is_callers or is_handle(array.region.buffer) or _holds(held, array):
         raise unsupported("setting the shape of an array that has other names", "Use reshape.")
     view: Array = array.reshape(shape)
     if view.region.buffer is not array.region.buffer:
@@ -42,14 +42,8 @@ def _contents(thing: Any, needed: paths.Needs) -> Any:
     return [Attribute(thing, name).get() for name in names]
 
 
-def _is_among(array: Array, things: Any) -> bool:
-    return any(
-        _is_among(array, x)
-        if isinstance(x, tuple)
-        else _is_among(array, x.options)
-        if type(x) is Choice
-        else _is_among(array, [x.value])
-        if type(x) is Optional
-        else x is array
-        for x in things
-    )
+def _holds(thing: Any, array: Array) -> bool:
+    if type(thing) is Optional:
+        return _holds(thing.value, array)
+    items = thing.options if type(thing) is Choice else thing
+    return any(_holds(x, array) for x in items) if isinstance(items, tuple) else thing is array

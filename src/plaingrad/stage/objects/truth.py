@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from plaingrad import ir, ops
@@ -21,7 +22,7 @@ from plaingrad.stage.values.references import growing, row_of
 Flag = Value | bool
 
 
-def truth(thing: Any) -> Value | bool:
+def truth(thing: Any) -> Flag:
     if isinstance(thing, Range):
         return truth(invoke(len, thing) > 0)
     if type(thing) is Choice:
@@ -41,15 +42,27 @@ def truth(thing: Any) -> Value | bool:
     return bool(thing)
 
 
-def as_bool(flag: Value | bool) -> Any:
+def as_bool(flag: Flag) -> Any:
     return flag if isinstance(flag, bool) else values.scalar(flag, weak=True)
 
 
-def negated(flag: Value | bool) -> Value | bool:
+def negated(flag: Flag) -> Flag:
     return not flag if isinstance(flag, bool) else ~flag
 
 
-def identical(a: Any, b: Any) -> Value | bool:
+def both(first: Flag, test: Callable[[], Flag]) -> Flag:
+    """`first and test()`."""
+    return truth(flow.choose(first, lambda: as_bool(test()), bool))
+
+
+def all_hold(tests: Iterable[Callable[[], Flag]]) -> Flag:
+    holds: Flag = True
+    for test in tests:
+        holds = both(holds, test)
+    return holds
+
+
+def identical(a: Any, b: Any) -> Flag:
     if type(a) is Choice or type(b) is Choice:
         choice, other = (a, b) if type(a) is Choice else (b, a)
         return truth(flow.among(choice, lambda option: as_bool(identical(option, other))))

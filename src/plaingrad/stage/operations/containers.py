@@ -26,7 +26,6 @@ from plaingrad.stage.objects.truth import as_bool
 from plaingrad.stage.operations import gathering
 from plaingrad.stage.operations.operators import holds_key
 from plaingrad.stage.operations.subscripts import look_up, own_item, set_item, set_own_item
-from plaingrad.stage.outside.mirrors import Outside
 from plaingrad.stage.state.context import heap, staging
 from plaingrad.stage.state.frames import birth_site
 from plaingrad.stage.state.slots import DICTS, KEPT, Contents, Key, Snapshot
@@ -60,7 +59,7 @@ def _model_of(made: Any) -> Any:
 
 
 def taken_in(made: Any, detail: Hashable = None) -> Any:
-    """For a list, dict or set that has just been made."""
+    """A list, dict or set that has just been made, or its run-time form if a lesson says so."""
     if isinstance(made, list):
         return new_list(made, detail and birth_site(detail))
     site = type(made), birth_site(detail)
@@ -68,8 +67,8 @@ def taken_in(made: Any, detail: Hashable = None) -> Any:
     return _model_of(made) if site in staging().lessons.general else made
 
 
-def _generalise(mirror: Any, source: Source) -> Any:
-    """The same for the caller's containers. The mirror then only leads to what took its place."""
+def generalised(mirror: Any, source: Source) -> Any:
+    """`taken_in` for the caller's containers. The mirror then only leads to what took its place."""
     site, lessons = (type(mirror), source), staging().lessons
     if site not in lessons.general:
         return mirror
@@ -213,5 +212,5 @@ def _keyed_method(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return call_native(method, args, kwargs)
 
 
-Outside.generalise = _generalise
+# `adopt` lies below the models that this may need.
 MODELS[adopt] = Native(taken_in)

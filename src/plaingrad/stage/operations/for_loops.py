@@ -3,8 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import field, replace
 from functools import partial
 from typing import Any
@@ -26,17 +25,17 @@ from plaingrad.stage.operations.sequences import (
     spend,
     tabulated,
 )
-from plaingrad.stage.state.context import staging
+from plaingrad.stage.state.context import staging, temporarily
 from plaingrad.stage.state.frames import Frame, Generator
 from plaingrad.stage.state.lessons import is_news
 from plaingrad.stage.state.slots import Slot
 
-SHORT_LOOP, SHORT_NEST = 4, 16
+SHORT_LOOP, SHORT_NEST = 4, 16  # trips of an innermost loop that is unrolled, and of its nest
 MOST_UNROLLED = 2000
 MOST_PEELED = 2
 MOST_EFFORT = 4000  # statements staged
 MOST_NODES = 1500  # in all the copies of the body of a loop that need not be unrolled
-LARGE_BODY = 300
+LARGE_BODY = 300  # nodes
 
 
 @dataclass
@@ -107,7 +106,7 @@ def _compile_or_unroll(items: Items, count: int, loop: Loop) -> None:
     lessons, effort = state.lessons, state.effort
     is_short = _is_better_unrolled(count)
     try:
-        with _rather_unrolled(is_short):
+        with temporarily(state, rather_unrolls=state.rather_unrolls or is_short):
             tried(partial(_compile_for, items, loop, 0))
     except CannotCompileError as error:
         is_large = (state.effort - effort) * count > MOST_EFFORT and not lessons.prefers_unrolling
@@ -125,16 +124,6 @@ def _compile_or_unroll(items: Items, count: int, loop: Loop) -> None:
         state.must_unroll.add(site)
 
 
-@contextmanager
-def _rather_unrolled(is_so: bool) -> Iterator[None]:
-    state = staging()
-    outer, state.rather_unrolls = state.rather_unrolls, state.rather_unrolls or is_so
-    try:
-        yield
-    finally:
-        state.rather_unrolls = outer
-
-
 def _rolled(items: Items, loop: Loop, start: int, count: int) -> bool:
     """Makes a loop of the remaining trips, if their items are alike after all."""
     state, site = staging(), ir.current().position
@@ -146,7 +135,7 @@ def _rolled(items: Items, loop: Loop, start: int, count: int) -> bool:
         return False
     state.lessons.large_loops.add(site)
     try:
-        with _rather_unrolled(True):
+        with temporarily(state, rather_unrolls=True):
             tried(lambda: loop.unless_stopped(partial(_compile_for, rest, loop, 0)))
     except CannotCompileError:
         state.lessons.large_loops.discard(site)

@@ -25,7 +25,7 @@ from plaingrad.stage.models import functions as function_models
 from plaingrad.stage.models import lists as list_models
 from plaingrad.stage.objects.attributes import get_attribute, special
 from plaingrad.stage.objects.messages import text
-from plaingrad.stage.objects.truth import as_bool, identical, negated, truth
+from plaingrad.stage.objects.truth import Flag, all_hold, as_bool, identical, negated, truth
 from plaingrad.stage.operations.handing import for_the_library
 from plaingrad.stage.state.context import heap
 from plaingrad.stage.state.frames import OneShot
@@ -108,7 +108,8 @@ def _compare(function: Any, name: str, first: Any, last: Any) -> Any:
         if is_plain((first, last)):
             return NotImplemented
         if name in ("eq", "ne") and not growing(first) and not growing(last):
-            same = len(first) == len(last) and _all_equal(list(zip(first, last, strict=True)))
+            tests = [partial(equals, a, b) for a, b in zip(first, last, strict=False)]
+            same = len(first) == len(last) and all_hold(tests)
             return as_bool(same if name == "eq" else negated(same))
         return invoke(list_models.compared, function, first, last)
     if name == "ne" and (special(first, "__eq__") or special(last, "__eq__")):
@@ -163,7 +164,7 @@ def _operate_on_tracers(function: Any, name: str, operands: tuple[Any, ...]) -> 
     raise corrected(FUNCTIONS[function], operands, {}, refused)
 
 
-def equals(a: Any, b: Any) -> Value | bool:
+def equals(a: Any, b: Any) -> Flag:
     """As containers compare their items."""
 
     def compare(a: Any, b: Any) -> Any:
@@ -174,14 +175,7 @@ def equals(a: Any, b: Any) -> Value | bool:
     return a is b or truth(flow.cases(a, lambda one: flow.cases(b, partial(compare, one))))
 
 
-def _all_equal(pairs: list[tuple[Any, Any]]) -> Value | bool:
-    found: Value | bool = True
-    for a, b in pairs:
-        found = truth(flow.choose(found, partial(lambda x, y: as_bool(equals(x, y)), a, b), bool))
-    return found
-
-
-def contains(container: Any, item: Any) -> Value | bool:
+def contains(container: Any, item: Any) -> Flag:
     if method := special(container, "__contains__"):
         return truth(method(item))
     if isinstance(container, Array):
@@ -200,7 +194,7 @@ def contains(container: Any, item: Any) -> Value | bool:
     return truth(flow.cases(item, lambda one: bool(test((container, one), {}))))
 
 
-def holds_key(container: Any, key: Any) -> Value | bool:
+def holds_key(container: Any, key: Any) -> Flag:
     def test(key: Any) -> Any:
         if not is_known_key(key):
             if len(container) > MOST_COMPARED:
@@ -212,8 +206,8 @@ def holds_key(container: Any, key: Any) -> Value | bool:
     return truth(flow.cases(key, test))
 
 
-def _any_equal(items: Any, item: Any) -> Value | bool:
-    found: Value | bool = False
+def _any_equal(items: Any, item: Any) -> Flag:
+    found: Flag = False
     for other in items:
         test = partial(lambda x: as_bool(equals(x, item)), other)
         found = truth(flow.choose(found, lambda: True, test))

@@ -19,7 +19,7 @@ from plaingrad.library.tracers import Array, Record, Tracer
 from plaingrad.library.values import integer
 from plaingrad.records import dataclass
 from plaingrad.stage.control import flow
-from plaingrad.stage.control.picking import are_like_numbers, pick
+from plaingrad.stage.control.picking import as_table, pick
 from plaingrad.stage.forms.basic import is_same
 from plaingrad.stage.models import iterators
 from plaingrad.stage.objects.attributes import special
@@ -33,7 +33,7 @@ from plaingrad.stage.values.modelling import invoke
 from plaingrad.stage.values.ranges import Range
 from plaingrad.stage.values.references import growing
 
-LONG_LIST = 16
+LONG_LIST = 16  # a list of more items is made, or gone through, by a loop
 
 
 @dataclass
@@ -102,12 +102,14 @@ class Cursor(OneShot):
             heap().set(Attribute(self, "position"), self.position + 1)
             return rest.at(0)
 
-        def stop() -> Any:
-            if not default:
-                raise StopIteration
-            return default[0]
+        return flow.choose(ops.less(0, rest.count), take, partial(exhausted, default))
 
-        return flow.choose(ops.less(0, rest.count), take, stop)
+
+def exhausted(default: tuple[Any, ...]) -> Any:
+    """What `next(iterator, *default)` does at the end."""
+    if not default:
+        raise StopIteration
+    return default[0]
 
 
 def require_unspent(iterator: OneShot) -> None:
@@ -187,15 +189,10 @@ def _row(array: Array, index: Dim) -> Any:
 
 def tabulated(thing: Any) -> Items | None:
     """A long tuple or list of numbers is looped over as an array is."""
-    if (
-        not isinstance(thing, tuple | list)
-        or len(thing) <= LONG_LIST
-        or not are_like_numbers(thing)
-    ):
+    is_long = isinstance(thing, tuple | list) and len(thing) > LONG_LIST
+    if not is_long or (table := as_table(list(thing))) is None:
         return None
-    table, weak = values.as_array(list(thing)), values.is_weak(thing[0])
-    if table.dtype != values.dtype_of(thing[0]):
-        return None
+    weak = values.is_weak(thing[0])
     heap().freeze(thing)
 
     def at(index: Dim) -> Any:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from functools import partial
 from typing import Any
 
 from plaingrad.library.registry import unsupported
@@ -11,7 +12,13 @@ from plaingrad.stage.models import iterators
 from plaingrad.stage.objects.attributes import special
 from plaingrad.stage.objects.truth import identical, truth
 from plaingrad.stage.operations.resuming import BEGIN, DONE, SENT, STARTED, STEP, resumable
-from plaingrad.stage.operations.sequences import Cursor, items_of, require_unspent, source_of
+from plaingrad.stage.operations.sequences import (
+    Cursor,
+    exhausted,
+    items_of,
+    require_unspent,
+    source_of,
+)
 from plaingrad.stage.operations.subscripts import get_item
 from plaingrad.stage.state.context import heap, staging
 from plaingrad.stage.state.frames import Frame, Generator, OneShot, Variable
@@ -22,6 +29,7 @@ from plaingrad.stage.values.ranges import Range
 
 # A step mostly finishes one trip of a loop and starts another, and needs no loop for that.
 TRIPS_OF_A_STEP = 2
+SEQUENCES = (range, Range, list, tuple, Array)
 
 
 def iterator_of(thing: Any, /, *sentinel: Any) -> Any:
@@ -53,12 +61,7 @@ def send(generator: Generator, value: Any, /) -> Any:
 
 
 def _or_default(item: Any, default: tuple[Any, ...]) -> Any:
-    def stop() -> Any:
-        if not default:
-            raise StopIteration
-        return default[0]
-
-    return flow.choose(identical(item, END), stop, lambda: narrowed(item))
+    return flow.choose(identical(item, END), partial(exhausted, default), lambda: narrowed(item))
 
 
 def _resume(generator: Generator, sent: Any) -> Any:
@@ -81,7 +84,7 @@ def _begin(source: Any) -> Any:
     """A sequence and a count can be carried round a loop, as an iterator cannot."""
     source = present(source)
     options = source.options if type(source) is Choice else [source]
-    if all(type(x) in (range, Range, list, tuple, Array) for x in options):
+    if all(type(x) in SEQUENCES for x in options):
         return Range.of(source) if type(source) is range else source
     return iterator_of(source)
 
@@ -89,7 +92,7 @@ def _begin(source: Any) -> Any:
 @Native
 def _step(source: Any, count: Any) -> Any:
     def take(source: Any) -> Any:
-        if type(source) not in (range, Range, list, tuple, Array):
+        if type(source) not in SEQUENCES:
             return _next(source, (END,))
         has_more = truth(count < invoke(len, source))
         return flow.choose(has_more, lambda: get_item(source, count), lambda: END)

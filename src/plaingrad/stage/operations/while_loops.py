@@ -45,14 +45,13 @@ def repeat_while(test: Callable[[], Flag], loop: Loop) -> None:
     except CannotCompileError as error:
         # The loop may be over what is known now, such as a list that it empties.
         lessons = staging().lessons
-        if (is_news(error, lessons) and not lessons.prefers_unrolling) or not _is_known(
+        if (is_news(error, lessons) and not lessons.prefers_unrolling) or not _unrolls_to_its_end(
             test, loop, position
         ):
             raise
 
 
-def _is_known(test: Callable[[], Flag], loop: Loop, position: Any) -> bool:
-    """Unrolls the loop, and says whether it came to an end that way."""
+def _unrolls_to_its_end(test: Callable[[], Flag], loop: Loop, position: Any) -> bool:
     for _ in range(MOST_UNROLLED):
         ir.current().position = position
         go = False if (stopped := loop.stopped()) is True else test()

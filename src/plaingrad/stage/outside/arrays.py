@@ -137,7 +137,8 @@ def overlap(a: NDArray, b: NDArray) -> bool:
 
 
 def require_no_floats(thing: Any, name: str = "") -> None:
-    """Its gradient would otherwise be None, as if it held nothing to differentiate."""
+    """For a variable of pandas, or of a subclass of ndarray. Its gradient would otherwise be None,
+    as if it held nothing to differentiate."""
     is_table = is_pandas(thing) and getattr(thing, "ndim", 0) == 2
     dtypes = getattr(thing, "dtypes", ()) if is_table else [getattr(thing, "dtype", None)]
     if not any(getattr(dtype, "kind", "O") in "fcV" for dtype in dtypes):

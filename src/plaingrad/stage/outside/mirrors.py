@@ -7,14 +7,9 @@ attribute by attribute, as they are read.
 
 from __future__ import annotations
 
-import contextlib
-import functools
 import sys
-from collections import Counter, defaultdict, deque
 from collections.abc import Callable
-from functools import cached_property
-from types import FunctionType, MethodType
-from typing import Any, ClassVar
+from typing import Any
 
 import numpy as np
 
@@ -29,49 +24,32 @@ from plaingrad.interface import (
     Source,
     constant,
 )
-from plaingrad.library.classes.labelled import is_pandas
-from plaingrad.library.random import GENERATORS, RandomGenerator
-from plaingrad.library.registry import PROXIES, Proxy, unsupported
+from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Scalar
 from plaingrad.library.values import dtype_of, is_weak
 from plaingrad.placement import Place, place_of
-from plaingrad.stage.outside.arrays import ArrayImporter, History, Sharing, require_no_floats
-from plaingrad.stage.outside.caching import Cached
-from plaingrad.stage.outside.float_lists import FloatLists, is_packable, packed
-from plaingrad.stage.outside.functions import OutsideFunction
+from plaingrad.stage.outside.arrays import ArrayImporter, History, Sharing
+from plaingrad.stage.outside.float_lists import FloatLists, packed
 from plaingrad.stage.outside.scopes import Origin, Scopes
-from plaingrad.stage.outside.tables import Table
-from plaingrad.stage.state.frames import Closure
+from plaingrad.stage.outside.structures import Structure
 from plaingrad.stage.state.heap import Heap
 from plaingrad.stage.state.slots import (
-    DICTS,
     UNBOUND,
     Attribute,
-    Contents,
-    Key,
-    Snapshot,
     attribute_names,
     is_slot_descriptor,
     stored_attributes,
 )
 from plaingrad.stage.values.constants import (
-    Opaque,
     Stream,
     is_constant,
-    is_context_helper,
     is_table_of_text,
 )
 from plaingrad.stage.values.instances import (
     VALUES,
-    blank,
-    is_derived_container,
     is_excluded,
-    is_named_tuple,
-    is_plain_instance,
     is_python_class,
 )
-from plaingrad.stage.values.keys import is_constant_key
-from plaingrad.stage.values.modelling import MODELS, invoke, single
 from plaingrad.user_code import is_trusted
 
 MOST_TOLD_APART = 5000
@@ -79,13 +57,17 @@ IMMUTABLE = (str, bytes, range, np.dtype, frozenset, np.str_)
 
 
 class Outside(Scopes):
-    generalise: ClassVar[Callable[[Any, Source], Any]]  # set by `containers`
-
     def __init__(
-        self, interface: Interface, heap: Heap, history: History, sharing: Sharing
+        self,
+        interface: Interface,
+        heap: Heap,
+        history: History,
+        sharing: Sharing,
+        generalise: Callable[[Any, Source], Any],
     ) -> None:
+        """`generalise` gives the run-time form of a mirrored container, where that is wanted."""
         super().__init__(interface, heap)
-        self.history = history
+        self.history, self._generalise = history, generalise
         self.top = ir.current().block
         self.arrays = ArrayImporter(self.top, history, sharing)
         self.float_lists = FloatLists()
@@ -102,7 +84,7 @@ class Outside(Scopes):
             limits.require_few_inputs(source, len(self._by_source), len(self.top.params))
             with ir.current().inside(self.top):
                 made = self._mirror(source, thing, is_variable)
-            self._by_source[source] = Outside.generalise(made, source)
+            self._by_source[source] = self._generalise(made, source)
         return self._by_source[source]
 
     def _mirror(self, source: Source, thing: Any, is_variable: bool) -> Any:
@@ -131,7 +113,7 @@ class Outside(Scopes):
         if is_constant(thing):
             self.guard("is", source, thing)
             return UNBOUND if thing is MISSING else thing
-        if (known := self._by_original.get(id(thing))) and not is_variable:
+        if (known := self.by_original.get(id(thing))) and not is_variable:
             self.guard("same", source, known.source)
             return self._by_source.get(known.source, known.mirror)
         for name in [name for name in Stream.NAMES if thing is getattr(sys, name)]:
@@ -139,134 +121,23 @@ class Outside(Scopes):
             return Stream(name)
         self.guard("type", source, kind)
         if not is_variable:
-            return self._structure(source, thing, is_variable)
+            return Structure(self, source, thing, is_variable).mirror()
         if id(thing) in self._within:
             raise NotDifferentiableError(f"{source} contains itself, so it has no gradient")
         self._within.add(id(thing))
         self._variable_objects[id(thing)] = source
         try:
-            return self._structure(source, thing, is_variable)
+            return Structure(self, source, thing, is_variable).mirror()
         finally:
             self._within.discard(id(thing))
 
-    def _structure(self, source: Source, thing: Any, is_variable: bool) -> Any:
-        kind = type(thing)
+    def address_of(self, source: Source) -> ir.Value:
+        """For an object that compiled code only hands to its callbacks."""
+        param = self.top.add_param(ir.INDEX)
+        self.interface.steps.append(AddressInput(source, param))
+        return param
 
-        def part(name: str, deep: bool = False) -> Any:
-            return self.mirror(source.then("attribute", name), getattr(thing, name), deep)
-
-        def remember(mirror: Any, loaded: set[str] | None = None) -> Any:
-            origin = self.origins[id(mirror)] = Origin(source, thing, mirror, loaded)
-            if not is_variable:
-                self._by_original[id(thing)] = origin
-            self.heap.adopt(mirror, from_outside=True)
-            is_container = isinstance(mirror, list | dict | set)
-            return self.heap.made_at(mirror, frozenset([(kind, source) if is_container else kind]))
-
-        def items() -> list[Any]:
-            self.guard("length", source, len(thing))
-            if kind in (list, tuple) and not is_variable and is_packable(thing):
-                return self._packed(source, thing)
-            return [
-                self.mirror(source.then("index", k), x, is_variable) for k, x in enumerate(thing)
-            ]
-
-        def pairs() -> Snapshot:
-            self.guard("keys", source, list(thing))
-            return Snapshot(
-                (Key(key), self.mirror(source.then("key", key), value, is_variable))
-                for key, value in thing.items()
-            )
-
-        if kind is tuple or is_named_tuple(kind):
-            mirror: Any = tuple.__new__(kind, items())
-            if mirror:
-                self.origins[id(mirror)] = Origin(source, thing, mirror)
-        elif kind in GENERATORS:
-            param = self.top.add_param(ir.INDEX)
-            self.interface.steps.append(AddressInput(source, param))
-            mirror = remember(RandomGenerator.at_address(kind, param))
-        elif kind in PROXIES:
-            mirror = remember(PROXIES[kind](thing, lambda name: part(name, is_variable)))
-        elif is_trusted(kind.__module__) and is_pandas(thing):
-            if is_variable:
-                require_no_floats(thing, str(source))
-            mirror = remember(Table(self, source, thing))
-        elif kind is list:
-            mirror = remember([])
-            mirror.extend(items())
-        elif kind in DICTS and all(map(is_constant_key, thing)):
-            mirror = remember(kind())
-            Contents(mirror).put(pairs())
-        elif (
-            kind in (deque, Counter)
-            and not is_variable
-            and all(map(is_constant_key, thing if kind is Counter else ()))
-        ):
-            contents = remember([] if kind is deque else {})
-            Contents(contents).put(Snapshot(items()) if kind is deque else pairs())
-            mirror = single(
-                source,
-                lambda: invoke(
-                    MODELS[kind, "around"], contents, *([part("maxlen")] if kind is deque else ())
-                ),
-            )
-        elif kind is defaultdict and all(map(is_constant_key, thing)) and not is_variable:
-            mirror = remember(defaultdict(part("default_factory")))
-            Contents(mirror).put(pairs())
-        elif (
-            is_derived_container(kind)
-            and not is_variable
-            and (isinstance(thing, list) or all(map(is_constant_key, thing)))
-        ):
-            is_own_dict = stored_attributes(thing) is thing
-            mirror = remember(blank(kind), None if is_own_dict else set())
-            Contents(mirror).put(pairs() if isinstance(thing, dict) else Snapshot(items()))
-            if is_own_dict:
-                self.guard("same", source.then("attribute", "__dict__"), source)
-                object.__setattr__(mirror, "__dict__", mirror)
-        elif kind is set and all(map(is_constant_key, thing)):
-            self.guard("equal", source, set(thing))
-            mirror = remember(thing.copy())
-        elif kind is slice:
-            mirror = slice(part("start"), part("stop"), part("step"))
-        elif is_context_helper(thing):
-            self.guard("is", source.then("attribute", "__code__"), thing.__code__)
-            mirror = single(source, lambda: invoke(contextlib.contextmanager, part("__wrapped__")))
-        elif kind is FunctionType:
-            self.guard("is", source.then("attribute", "__code__"), thing.__code__)
-            mirror = remember(OutsideFunction(thing, source, self))
-        elif kind is MethodType:
-            function, owner = part("__func__"), part("__self__")
-            is_ours = isinstance(owner, Proxy)
-            mirror = getattr(owner, thing.__name__) if is_ours else MethodType(function, owner)
-        elif kind is functools.partial:
-            mirror = functools.partial(part("func"), *part("args"), **part("keywords"))
-        elif kind in (staticmethod, classmethod):
-            mirror = kind(part("__func__"))
-        elif kind is cached_property:
-            mirror = cached_property(part("func"))
-        elif kind is property:
-            mirror = property(part("fget"), part("fset"))
-        elif hasattr(kind, "cache_info"):
-            mirror = part("__wrapped__")
-            mirror = Cached(mirror) if isinstance(mirror, Closure) else mirror
-        elif hasattr(kind, "_plaingrad_inside"):
-            mirror = thing._plaingrad_inside(part)
-        elif is_plain_instance(thing):
-            mirror = remember(blank(kind), set())
-            if is_variable:
-                self.complete(mirror, is_variable)
-        elif is_variable and (is_pandas(thing) or isinstance(thing, np.ndarray)):
-            require_no_floats(thing, str(source))
-            raise unsupported(f"the gradient with respect to a {kind.__name__} ({source})")
-        elif is_variable and isinstance(thing, dict | list | tuple):
-            raise unsupported(f"the gradient with respect to a {kind.__name__} ({source})")
-        else:
-            mirror = remember(Opaque(thing))
-        return mirror
-
-    def _packed(self, source: Source, floats: Any) -> list[Any]:
+    def float_list(self, source: Source, floats: Any) -> list[Any]:
         kind = type(floats[0])
         array = self._array(
             source.then("call", (packed, constant(kind))), packed(floats, kind), False
@@ -285,10 +156,8 @@ class Outside(Scopes):
 
     def _number(self, source: Source, number: Any, is_variable: bool) -> Any:
         dtype = dtype_of(number)
-        is_inexact, is_argument = (
-            ir.is_inexact(dtype),
-            source.ancestry()[-1].step in ("argument", "keyword"),
-        )
+        is_inexact = ir.is_inexact(dtype)
+        is_argument = source.ancestry()[-1].step in ("argument", "keyword")
         is_run_time = (is_inexact and is_argument) or self.history.varies(source, number)
         if not is_run_time or (type(number) is int and abs(number) >= 2**63):
             self.guard("equal", source, number)

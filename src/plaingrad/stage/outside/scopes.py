@@ -26,12 +26,12 @@ class Origin:
 
 
 class Scopes:
-    """The part of `Outside` that deals with them."""
+    """The part of `Outside` that looks names up, and keeps the origins and the guards."""
 
     def __init__(self, interface: Interface, heap: Heap) -> None:
         self.interface, self.heap = interface, heap
         self.origins: dict[int, Origin] = {}  # by the id of the mirror
-        self._by_original: dict[int, Origin] = {}
+        self.by_original: dict[int, Origin] = {}
         self._guarded: set[tuple[str, Source]] = set()
         self._classes: dict[type, SimpleNamespace] = {}  # with what has been assigned to each
 
@@ -95,7 +95,7 @@ class Scopes:
 
     def namespace(self, names: dict[str, Any], is_trusted: bool = False) -> Scope:
         """A module's globals."""
-        if id(names) not in self._by_original:
+        if id(names) not in self.by_original:
 
             def load(name: str) -> Any:
                 if is_trusted:
@@ -105,11 +105,11 @@ class Scopes:
                 return self.mirror(constant(names).then("key", name), names.get(name, MISSING))
 
             self._remember_scope(constant(names), names, load)
-        scope: Scope = self._by_original[id(names)].mirror
+        scope: Scope = self.by_original[id(names)].mirror
         return scope
 
     def cell(self, source: Source, cell: Any) -> Scope:
-        if known := self._by_original.get(id(cell)):
+        if known := self.by_original.get(id(cell)):
             self.guard("same", source, known.source)
             return known.mirror  # type: ignore[no-any-return]
 
@@ -124,12 +124,12 @@ class Scopes:
 
     def _remember_scope(self, source: Source, original: Any, load: Callable[[str], Any]) -> Scope:
         scope = Scope(load)
-        self.origins[id(scope)] = self._by_original[id(original)] = Origin(source, original, scope)
+        self.origins[id(scope)] = self.by_original[id(original)] = Origin(source, original, scope)
         self.heap.adopt(scope, from_outside=True)
         return scope
 
     def library_function(self, function: Any) -> Closure:
-        if id(function) not in self._by_original:
+        if id(function) not in self.by_original:
             closure = OutsideFunction(function, constant(function), self, is_library=True)
-            self._by_original[id(function)] = Origin(constant(function), function, closure)
-        return self._by_original[id(function)].mirror  # type: ignore[no-any-return]
+            self.by_original[id(function)] = Origin(constant(function), function, closure)
+        return self.by_original[id(function)].mirror  # type: ignore[no-any-return]

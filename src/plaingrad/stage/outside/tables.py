@@ -26,7 +26,7 @@ from plaingrad.library.python.operators import IN_PLACE, UFUNCS
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.stage.values.constants import is_constant
-from plaingrad.stage.values.natives import is_plain, is_pure
+from plaingrad.stage.values.natives import call_by_name, is_plain, is_pure
 from plaingrad.stage.values.references import growing
 
 if TYPE_CHECKING:
@@ -138,18 +138,14 @@ def _call_method(name: str, table: Table, /, *args: Any, **kwargs: Any) -> Any:
     if kwargs.get("inplace"):
         raise unsupported(f"a change to a {table.python_type.__name__}")
     if _is_known((args, kwargs)):
-        return table.derive(_by_name, (table, name, *args), kwargs)
+        return table.derive(call_by_name, (table, name, *args), kwargs)
     return getattr(labelled(table), name)(*args, **kwargs)
-
-
-def _by_name(thing: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
-    return getattr(thing, name)(*args, **kwargs)
 
 
 def _makes_copy(source: Source) -> bool:
     recipe = source.key[0] if source.step == "call" else None
     return recipe is not None and (
-        recipe.function not in (getattr, _by_name, np.asarray, np.asanyarray)
+        recipe.function not in (getattr, call_by_name, np.asarray, np.asanyarray)
         or bool(recipe.arguments[1].get("copy"))
     )
 

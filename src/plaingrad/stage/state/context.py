@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Iterator
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import field
 from typing import TYPE_CHECKING, Any, NoReturn
@@ -48,6 +49,10 @@ class Staging:
     inlined: dict[Any, int] = field(default_factory=dict)  # calls, since each outermost one began
     singles: dict[Hashable, Any] = field(default_factory=dict)  # see `modelling.single`
 
+    def is_revised_since(self, count: int) -> bool:
+        """Whether a loop in the current block must be staged again, for a later revision."""
+        return any(home.encloses(ir.current().block) for home in self.revised[count:])
+
 
 STAGING: ContextVar[Staging] = ContextVar("staging")
 staging: Callable[[], Staging] = STAGING.get
@@ -74,3 +79,13 @@ UNREACHABLE = "compiled code came where it was thought not to"
 def unreachable() -> NoReturn:
     ops.give_up_unless(ir.FALSE, UNREACHABLE)
     raise Abort
+
+
+@contextmanager
+def temporarily(owner: Any, **attributes: Any) -> Iterator[None]:
+    before = {name: getattr(owner, name) for name in attributes}
+    vars(owner).update(attributes)
+    try:
+        yield
+    finally:
+        vars(owner).update(before)

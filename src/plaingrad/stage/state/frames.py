@@ -19,6 +19,8 @@ from plaingrad.stage.syntax.names import NOTHING, Names
 
 # Why the statements that follow are skipped. Where paths differ, this is a run-time integer.
 RUNNING, CONTINUING, BREAKING, RETURNING = range(4)
+# The keys of outcomes, which no variable can have for a name.
+JUMP, RESULT, ERROR = ".jump", ".result", ".error"
 
 
 class Scope(Composite):
@@ -220,8 +222,8 @@ class Frame(Scope):
         super().__init__()
         self.function, self.body, self.consumer = function, body or function.body, consumer
         self.caller: Position | None = current_position()
-        self.jump, self.result = Outcome(self, ".jump"), Outcome(self, ".result")
-        self.values = {**arguments, ".jump": RUNNING, ".result": DEAD}
+        self.jump, self.result = Outcome(self, JUMP), Outcome(self, RESULT)
+        self.values = {**arguments, JUMP: RUNNING, RESULT: DEAD}
         self.live = self.body.locals  # what the statements to come may read
         self.live_after_jump = NOTHING  # what is read after a `break` or `continue`
         self.live_in_handlers = NOTHING  # and after an exception
@@ -264,6 +266,5 @@ class Frame(Scope):
 def birth_site(detail: Hashable = None) -> Hashable:
     """The place in the user's code, and in ours, that is making something."""
     position, frames = ir.current().position, staging().frames
-    return position and position._replace(caller=None), detail or (
-        frames and frames[-1].body
-    ) or None
+    body = frames[-1].body if frames else None
+    return position and position._replace(caller=None), detail or body

@@ -1,4 +1,4 @@
-"""What the code in `models` is made with."""
+"""How a model is registered and called, and how it calls back into the stager."""
 
 from __future__ import annotations
 
@@ -13,7 +13,8 @@ from plaingrad.stage.state.context import staging
 
 F = TypeVar("F", bound=Callable[..., Any])
 
-# By what they stand for: a function or class, or a pair of a class and the name of a method.
+# By what they stand for: a function or class, a class with the name of a method or of a helper, or
+# `list` or `object` with a NumPy function that is given a list of run-time length or that dtype.
 MODELS: dict[Any, Any] = {}
 
 

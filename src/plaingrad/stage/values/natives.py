@@ -144,6 +144,10 @@ def call_native(function: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     return adopt(found, name_of(function))
 
 
+def call_by_name(thing: Any, name: str, /, *args: Any, **kwargs: Any) -> Any:
+    return getattr(thing, name)(*args, **kwargs)
+
+
 def _refuse_growing(things: Iterable[Any]) -> None:
     for thing in things:
         if growing(thing) or row_of(thing) or isinstance(thing, Model):
