@@ -122,12 +122,14 @@ class Execution:
         scope, outer_journal, rule_began = Scope(), self.hooks.journal, self._rule_began
         variables = scope.inputs = [as_variable(scope.level, x) for x in inputs]
         self.recorder.scopes.append(scope)
+        self.recorder.changes.append(scope.changes)
         self.hooks.journal, self._rule_began = scope.journal, None
         try:
             results = body(variables)
             youngest_level(results)
         finally:
             self.recorder.scopes.pop()
+            self.recorder.changes.pop()
             self.hooks.journal, self._rule_began = outer_journal, rule_began
             scope.end()
             self.hooks.repeat_refusal()
@@ -200,7 +202,9 @@ class Execution:
         if level is None:
             return results
         results = [as_variable(level, x) for x in results]
-        level.steps.append(RuleStep(rule, residuals, Ends(inputs, level), Ends(results, level)))
+        ends = Ends(inputs, level), Ends(results, level)
+        level.steps.append(RuleStep(rule, residuals, *ends, self.recorder.changes_for_rule(level)))
+        level.has_rules = True
         level.is_reverse_only |= rule.push is None
         return results
 

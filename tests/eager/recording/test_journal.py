@@ -2,6 +2,7 @@
 
 import collections
 
+import numpy as np
 import pytest
 
 import plaingrad as pg
@@ -80,3 +81,77 @@ def test_a_variable_that_had_no_value_has_none_afterwards():
     assert_slope_of_square(change)
     with pytest.raises(ValueError, match="empty"):
         _ = change.__closure__[0].cell_contents
+
+
+def scaled_by(factor):
+    """Its rule looks the factor up again."""
+    scaled = pg.custom_jvp(lambda x: x * factor())
+    scaled.defjvp(lambda xs, ts: (scaled(*xs), ts[0] * factor()))
+    return scaled
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+@pytest.mark.parametrize(
+    ("derivative", "expected"),
+    [
+        (lambda f: pg.grad(f, mode="eager")(1.0), 18),
+        (lambda f: pg.jvp(f, (1.0,), (1.0,), mode="eager")[1], 18),
+        (lambda f: sum(map(pg.vjp(f, 1.0, mode="eager")[1], [1.0, 2.0]), ()), (18, 36)),
+        (lambda f: pg.grad(pg.grad(f), mode="eager")(1.0), 18),
+    ],
+)
+def test_a_rule_finds_what_the_function_has_changed(kind, derivative, expected):
+    factors = kind([1.0])
+    scaled = scaled_by(lambda: factors[0] * len(factors))
+
+    def f(x):
+        factors[0] = 3.0
+        return scaled(x) ** 2
+
+    assert derivative(f) == expected
+    assert factors[0] == 1.0
+
+
+def test_a_rule_finds_the_variables_of_the_function_around_it():
+    def f(x):
+        first = 1.0
+        second: float
+
+        def choose():
+            nonlocal first, second
+            first, second = 3.0, 5.0
+
+        choose()
+        return scaled_by(lambda: first * second)(x)
+
+    assert pg.grad(f, mode="eager")(1.0) == 15.0
+
+
+def test_a_rule_that_reads_a_stored_active_value_is_refused():
+    factors = [1.0]
+    double = pg.custom_vjp(lambda x: 2 * x)
+    double.defvjp(lambda x: (2 * x, None), lambda _, cotangent: (cotangent * factors[0],))
+
+    def f(x):
+        factors[0] = x
+        return double(x)
+
+    with pytest.raises(pg.NotDifferentiableError, match="not among its arguments"):
+        pg.grad(f, mode="eager")(2.0)
+    assert factors == [1.0]
+
+
+@pytest.mark.parametrize("kind", [list, np.array])
+def test_each_rule_finds_the_changes_of_its_own_inner_derivative(kind):
+    factors = kind([2.0])
+    scaled = scaled_by(lambda: factors[0])
+
+    def inner(x, factor):
+        factors[0] = factor
+        return scaled(x) ** 2
+
+    def f(x):
+        return pg.grad(inner)(x, 3.0) + scaled(x) + pg.grad(inner)(x, 5.0)
+
+    assert pg.value_and_grad(f, mode="eager")(1.0) == (18 + 2 + 50, 18 + 2 + 50)
+    assert factors[0] == 2.0

@@ -40,12 +40,12 @@ class Level:
     """One derivative that is being taken. Of those that meet in an operation, the youngest
     handles it, and the older ones differentiate what that one computes."""
 
-    __slots__ = ("born", "is_over", "is_reverse_only", "reaches_outside", "steps")
+    __slots__ = ("born", "has_rules", "is_over", "is_reverse_only", "reaches_outside", "steps")
 
     def __init__(self) -> None:
         self.born = next_moment()
         self.steps: list[Step] = []
-        self.is_over = self.is_reverse_only = False
+        self.is_over = self.has_rules = self.is_reverse_only = False
         self.reaches_outside = False  # whether it has made the caller's own memory active
 
 

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import dis
 from collections.abc import Callable
-from functools import lru_cache, partial
+from functools import lru_cache
 from types import CodeType, FunctionType
 from typing import Any
 
 import numpy as np
 
+from plaingrad.eager.recording.duals import NDArray
 from plaingrad.eager.recording.restoring import (
     CONTAINERS,
     Restore,
@@ -40,6 +41,9 @@ class Journal:
             if hasattr(table, "axes"):
                 self._once(_keep_table, table)
 
+    def memory(self, bytes: NDArray) -> None:
+        self._once(_keep_bytes, bytes)
+
     def attributes(self, thing: Any) -> None:
         if is_pandas(thing):
             self.contents(thing)
@@ -57,26 +61,58 @@ class Journal:
 
     def exempt(self, thing: Any) -> None:
         """It is new, so there is nothing to put back, and a rule may need it on the way back."""
-        self._undo[keep_attributes, id(thing)] = thing, lambda: None
+        self._undo[keep_attributes, id(thing)] = thing, lambda: False
+
+    def include(self, other: Journal) -> None:
+        """Note the same things, as they are now."""
+        for (keep, _, *names), (thing, _) in other._undo.items():
+            self._once(keep, thing, *names)
 
     def undo(self) -> None:
         for _, restore in reversed(self._undo.values()):
             restore()
 
+    def undo_into(self, changes: Journal) -> None:
+        """Undo, so that the `undo` of that other journal makes the changes again."""
+        for key, (thing, restore) in reversed(self._undo.items()):
+            keep, _, *names = key
+            redo = keep(thing, *names)
+            if restore():
+                changes._undo[key] = thing, redo
+
+
+def _keep_bytes(memory: NDArray) -> Restore:
+    old = memory.copy()
+
+    def restore() -> bool:
+        # Memory that has not changed may be read-only.
+        if has_changed := not np.array_equal(memory, old):
+            memory[:] = old
+        return has_changed
+
+    return restore
+
 
 def _keep_elements(array: Any) -> Restore:
     old = array.copy()
 
-    def restore() -> None:
+    def restore() -> bool:
         if array.flags.writeable:
             array[...] = old
+        return bool(array.flags.writeable)
 
     return restore
 
 
 def _keep_table(table: Any) -> Restore:
-    """pandas has no public way to give an object its old columns and labels."""
-    return partial(table._update_inplace, table.copy())
+    old = table.copy()
+
+    def restore() -> bool:
+        # pandas has no public way to give an object its old columns and labels.
+        table._update_inplace(old)
+        return True
+
+    return restore
 
 
 @lru_cache(maxsize=4096)

@@ -6,7 +6,8 @@ rules that compiled code uses, and what those rules do to a `Tangent` becomes a 
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
 from functools import lru_cache
 from typing import Any
 
@@ -25,6 +26,7 @@ from plaingrad.eager.recording.duals import (
     to_value,
 )
 from plaingrad.eager.recording.integrators import Watch
+from plaingrad.eager.recording.journal import Journal
 from plaingrad.eager.recording.scopes import Scope
 from plaingrad.eager.recording.tape import Application
 from plaingrad.ir import Block, Const, Node, Op, Position, Type, Value
@@ -71,6 +73,7 @@ class Recorder(ir.Builder):
     def __init__(self) -> None:
         self.block = Block()
         self.scopes: list[Scope] = []
+        self.changes: list[Journal] = []  # those in force: of each scope, and what sweeps redo
         self.watches: list[Watch] = []
         self.work = 0  # how many primitives it has been given
 
@@ -139,6 +142,27 @@ class Recorder(ir.Builder):
             self.scopes[-1].before_change(buffer, layout)
         buffer.writes += 1
         return buffer.access(op, layout, datum)
+
+    @contextmanager
+    def redoing(self, changes: Journal) -> Iterator[None]:
+        """Inside it, objects and memory are as a scope that has ended left them."""
+        if self.scopes:  # It might otherwise take that state for the one to go back to.
+            self.scopes[-1].journal.include(changes)
+        present = Journal()
+        changes.undo_into(present)
+        self.changes.append(changes)
+        try:
+            yield
+        finally:
+            self.changes.pop()
+            present.undo()
+
+    def changes_for_rule(self, level: Level) -> list[Journal]:
+        """For a rule that is called now: what must be redone when a sweep of `level` comes by."""
+        scopes = [scope for scope in self.scopes if scope.level.born >= level.born]
+        for scope in scopes:
+            scope.has_met_rule = True
+        return self.changes[self.changes.index(scopes[0].changes) :]
 
     def _touch(self, op: Op, operands: Sequence[Any], attrs: dict[str, Any]) -> tuple[Value, ...]:
         buffer = operands[0]

@@ -14,7 +14,7 @@ from typing import Any
 from plaingrad.stage.state.slots import UNBOUND, Attribute, attribute_names
 
 CONTAINERS = (OrderedDict, dict, list, set, deque, bytearray)
-Restore = Callable[[], Any]
+Restore = Callable[[], bool]  # says whether there was anything to put back
 
 
 def _base(container: Any) -> Any:
@@ -30,7 +30,6 @@ def items_of(container: Any) -> Any:
 
 
 def keep_items(container: Any) -> Restore:
-    """What it gives says whether there was anything to put back."""
     base, old = _base(container), items_of(container)
 
     def restore() -> bool:
@@ -58,11 +57,12 @@ def attributes_of(thing: Any) -> dict[str, Any]:
 def keep_attributes(thing: Any) -> Restore:
     old = attributes_of(thing)
 
-    def restore() -> None:
+    def restore() -> bool:
         now = attributes_of(thing)
-        for name in {**old, **now}:
-            if now.get(name, UNBOUND) is not old.get(name, UNBOUND):
-                Attribute(thing, name).put(old.get(name, UNBOUND))
+        changed = [x for x in {**old, **now} if now.get(x, UNBOUND) is not old.get(x, UNBOUND)]
+        for name in changed:
+            Attribute(thing, name).put(old.get(name, UNBOUND))
+        return bool(changed)
 
     return restore
 
@@ -70,12 +70,14 @@ def keep_attributes(thing: Any) -> Restore:
 def keep_globals(space: dict[str, Any], *names: str) -> Restore:
     old = {name: space.get(name, UNBOUND) for name in names}
 
-    def restore() -> None:
-        for name, value in old.items():
-            if value is UNBOUND:
-                space.pop(name, None)
+    def restore() -> bool:
+        changed = [name for name in names if space.get(name, UNBOUND) is not old[name]]
+        for name in changed:
+            if old[name] is UNBOUND:
+                del space[name]
             else:
-                space[name] = value
+                space[name] = old[name]
+        return bool(changed)
 
     return restore
 
@@ -90,9 +92,12 @@ def contents_of(cell: CellType) -> Any:
 def keep_cell(cell: CellType) -> Restore:
     old = contents_of(cell)
 
-    def restore() -> None:
+    def restore() -> bool:
+        if contents_of(cell) is old:
+            return False
         cell.cell_contents = old
         if old is UNBOUND:
             del cell.cell_contents
+        return True
 
     return restore

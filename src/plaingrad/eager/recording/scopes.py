@@ -23,6 +23,8 @@ class Scope:
 
     def __init__(self) -> None:
         self.level, self.journal = Level(), Journal()
+        # A rule runs in a sweep, after the scope has ended, and may close over what it changed.
+        self.has_met_rule, self.changes = False, Journal()
         self.variables: list[Variable] = []
         self.inputs: Values = ()
         self.call: tuple[Any, Sequence[Any]] | None = None  # the function, and its arguments
@@ -43,7 +45,8 @@ class Scope:
             self._undo.append(partial(_put_back, buffer, (), buffer.layout, buffer.held))
         elif not buffer.shadows:
             self._kept.add(buffer)
-            self._undo.append(partial(_refill, buffer, buffer.bytes().copy()))
+            self.journal.memory(buffer.bytes())
+            self._undo.append(partial(setattr, buffer, "shadows", ()))
         elif layout is not None:
             older, shadows = self._logged.setdefault(buffer, buffer.shadows), buffer.shadows
             buffer.shadows = older
@@ -55,7 +58,10 @@ class Scope:
         self.level.is_over = True
         for variable in self.variables:
             variable.stop_watching()
-        self.journal.undo()
+        if self.has_met_rule:
+            self.journal.undo_into(self.changes)
+        else:
+            self.journal.undo()
         for undo in reversed(self._undo):
             undo()
 
@@ -75,13 +81,6 @@ def _put_back(buffer: Buffer, shadows: tuple[Shadow, ...], layout: Layout, old: 
         buffer.layout, buffer.held = layout, old
     else:
         buffer.unwatched(ops.WRITE, layout, old)
-
-
-def _refill(buffer: Buffer, old: NDArray) -> None:
-    buffer.shadows = ()
-    # Memory that has not changed may be read-only.
-    if not np.array_equal(buffer.bytes(), old):
-        buffer.bytes()[:] = old
 
 
 class Variable:

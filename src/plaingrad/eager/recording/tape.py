@@ -5,7 +5,8 @@ A sweep computes through the current builder, so the levels that are live then d
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Iterable, Sequence
+from contextlib import AbstractContextManager, ExitStack, closing, nullcontext
 from functools import cached_property
 from typing import Any
 
@@ -25,6 +26,7 @@ from plaingrad.eager.recording.duals import (
     to_value,
     zeros,
 )
+from plaingrad.eager.recording.journal import Journal
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import Value
 from plaingrad.library.derivatives import Rule, Values
@@ -60,12 +62,9 @@ class Tape:
 
     def __init__(self, level: Level, inputs: Values, results: Values) -> None:
         self.steps, self.is_reverse_only = level.steps, level.is_reverse_only
+        self.has_rules = level.has_rules
         level.steps = []  # they refer to the level, and must not wait for the collector
         self.inputs, self.results = Ends(inputs, level), Ends(results, level)
-
-    @property
-    def has_rules(self) -> bool:
-        return any(type(step) is RuleStep for step in self.steps)
 
     @cached_property
     def _needed_steps(self) -> list[Step]:
@@ -76,17 +75,37 @@ class Tape:
     def push(self, tangents: Values) -> Values:
         sweep: Sweep = {}
         self.inputs.add(sweep, tangents)
-        for step in self._needed_steps:
-            step.push(sweep)
+        with self.along(self._needed_steps) as steps:
+            for step in steps:
+                step.push(sweep)
         return self.results.get(sweep)
 
     @np.errstate(all="ignore")
     def pull(self, cotangents: Values) -> Values:
         sweep: Sweep = {}
         self.results.add(sweep, cotangents)
-        for step in reversed(self.steps):
-            step.pull(sweep)
+        with self.along(reversed(self.steps)) as steps:
+            for step in steps:
+                step.pull(sweep)
         return self.inputs.get(sweep)
+
+    def along(self, steps: Iterable[Step]) -> AbstractContextManager[Iterable[Step]]:
+        """Each rule among them finds what it closes over as the function left it."""
+        is_needed = self.has_rules and ir.current().is_eager
+        return closing(_with_changes_redone(steps)) if is_needed else nullcontext(steps)
+
+
+def _with_changes_redone(steps: Iterable[Step]) -> Generator[Step, None, None]:
+    recorder: Any = ir.current()
+    with ExitStack() as stack:
+        redone: list[Journal] = []
+        for step in steps:
+            if type(step) is RuleStep and step.changes != redone:
+                stack.close()
+                redone = step.changes
+                for changes in redone:
+                    stack.enter_context(recorder.redoing(changes))
+            yield step
 
 
 def trace_back(steps: Sequence[Step], wanted: Names) -> tuple[list[Step], set[Any]]:
@@ -141,9 +160,11 @@ def _known(sweep: Sweep, tangent: Tangent) -> Value:
 class RuleStep:
     """A derivative of the user's own. Its parts run only when a sweep comes by."""
 
-    def __init__(self, rule: Rule, residuals: Values, inputs: Ends, results: Ends) -> None:
+    def __init__(
+        self, rule: Rule, residuals: Values, inputs: Ends, results: Ends, changes: list[Journal]
+    ) -> None:
         self.rule, self.residuals, self.inputs, self.results = rule, residuals, inputs, results
-        self.position = user_position()
+        self.position, self.changes = user_position(), changes
 
     def ends(self) -> tuple[Names, Names]:
         return self.inputs.tangents, self.results.tangents

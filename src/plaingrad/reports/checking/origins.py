@@ -167,17 +167,18 @@ def _sweep(tape: Tape, values: Sequence[Value], makers: dict[Step, _Application]
     sweep: Sweep = {}
     origins: dict[Any, Origin] = {}
     tape.results.add(sweep, [const(1, x.dtype) for x in values])
-    for step in reversed(tape.steps):
-        sources, targets = step.ends()
-        inherited = next((origins[x] for x in targets if x in origins), None)
-        step.pull(sweep)
-        for source in sources:
-            if type(source) is Shadow and inherited:
-                origins.setdefault(source, inherited)
-            elif type(source) is Tangent and source not in origins:
-                cotangent = _data(sweep.get(source, 0.0))
-                if kind_of(cotangent):
-                    origins[source] = inherited or _made_by(step, makers.get(step), cotangent)
+    with tape.along(reversed(tape.steps)) as steps:
+        for step in steps:
+            sources, targets = step.ends()
+            inherited = next((origins[x] for x in targets if x in origins), None)
+            step.pull(sweep)
+            for source in sources:
+                if type(source) is Shadow and inherited:
+                    origins.setdefault(source, inherited)
+                elif type(source) is Tangent and source not in origins:
+                    cotangent = _data(sweep.get(source, 0.0))
+                    if kind_of(cotangent):
+                        origins[source] = inherited or _made_by(step, makers.get(step), cotangent)
     return next((origins[x] for x in tape.inputs.tangents if x in origins), None)
 
 
