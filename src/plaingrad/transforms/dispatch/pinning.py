@@ -40,15 +40,15 @@ class _Pins(Versions):
 
     def __init__(self, is_guarded: bool, budget: int) -> None:
         super().__init__(Gradient(0, has_aux=False, with_value=True), "native", budget)
-        self._has_met_nan = is_guarded
+        self.has_met_nan = is_guarded
 
-    def _binary(self, program: Program, may_try_plain: bool) -> Compiled | None:
+    def binary_for(self, program: Program, may_try_plain: bool) -> Compiled | None:
         # A black box could change what the guards have seen.
         if not program.leaves_no_trace or program.staged.interface.place:
             raise CannotCompileError("the function has effects")
-        return super()._binary(program, may_try_plain)
+        return super().binary_for(program, may_try_plain)
 
-    def _link(self, program: Program, binary: Compiled) -> Callee:
+    def link(self, program: Program, binary: Compiled) -> Callee:
         assert isinstance(binary, Binary)
         interface, params = program.staged.interface, program.staged.function.body.params
         (vector,) = (x.buffer for x in interface.arrays if x.source == Source("argument", 0))

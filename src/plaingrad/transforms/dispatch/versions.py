@@ -52,7 +52,7 @@ class Versions:
         self.has_warned = False
         self._refusals: dict[Hashable, CannotCompileError] = {}
         self._histories: dict[Hashable, History] = defaultdict(History)
-        self.allowance, self._has_met_nan = Allowance(budget), False
+        self.allowance, self.has_met_nan = Allowance(budget), False
         self._count = 0
         self._tries = threading.local()
 
@@ -126,7 +126,7 @@ class Versions:
             if (allowance := allowance_for(program, self.allowance)) != self.allowance:
                 self.allowance = allowance
                 continue
-            needs_guards = self.transform.writes or self._has_met_nan or program.keeps_products
+            needs_guards = self.transform.writes or self.has_met_nan or program.keeps_products
             if binary := self.binary_for(program, program.is_repeatable and not needs_guards):
                 return program, binary
             self._checkpoint_deeper()
@@ -145,7 +145,7 @@ class Versions:
         self.allowance = replace(self.allowance, depth=self.allowance.depth + 1)
 
     def start_again(self, failure: ops.Failure) -> Callee:
-        self._has_met_nan |= failure is FOUND_NAN
+        self.has_met_nan |= failure is FOUND_NAN
         if failure is OVER_BUDGET:
             self._checkpoint_deeper()
         if log := open_log():
@@ -155,11 +155,11 @@ class Versions:
     def _add_version(self, program: Program, binary: Compiled) -> Callee:
         if self._count >= MOST_VERSIONS:
             self.entry, self._count = self.compile_and_call, 0
-        self.entry = self._link(program, binary)
+        self.entry = self.link(program, binary)
         self._count += 1
         return self.entry
 
-    def _link(self, program: Program, binary: Compiled) -> Callee:
+    def link(self, program: Program, binary: Compiled) -> Callee:
         # The version must not keep the example alive.
         is_repeatable, catches_at = program.is_repeatable, program.staged.catches_at
         writes, leaves_no_trace = self.transform.writes, program.leaves_no_trace
