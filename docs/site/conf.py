@@ -27,7 +27,7 @@ areas = {
 nitpicky = True
 default_role = "literal"
 myst_heading_anchors = 3
-smartquotes = False
+smartquotes_action = "D"  # dashes only
 
 autodoc_typehints = "none"
 autodoc_inherit_docstrings = False

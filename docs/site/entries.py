@@ -13,8 +13,11 @@ from docutils import nodes
 from sphinx import addnodes
 from sphinx.pycode import ModuleAnalyzer
 
-import plaingrad.reports
+import plaingrad
+from plaingrad.reports.checking import verdicts
+from plaingrad.reports.explaining import explanations
 
+REPORTS = vars(verdicts) | vars(explanations)
 HEADING = re.compile(r"^#+ `([\w.]+)`$", re.MULTILINE)
 
 
@@ -23,10 +26,8 @@ def find(name):
     if "." in name:
         path = f"plaingrad.{name.removeprefix('pg.')}"
         return path, pkgutil.resolve_name(path)
-    for module in pkgutil.walk_packages(plaingrad.reports.__path__, "plaingrad.reports."):
-        if thing := getattr(pkgutil.resolve_name(module.name), name, None):
-            return f"{thing.__module__}.{name}", thing
-    raise LookupError(f"no report has a class {name}")
+    thing = REPORTS[name]
+    return f"{thing.__module__}.{name}", thing
 
 
 def directive(name):

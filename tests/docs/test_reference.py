@@ -36,6 +36,7 @@ def test_every_public_name_has_a_docstring_and_an_example_that_uses_it():
 @pytest.mark.parametrize("kind", report_classes(), ids=lambda kind: kind.__name__)
 def test_a_report_lists_exactly_its_attributes(kind):
     assert examples_of(kind.__name__)
+    assert not kind.__doc__.startswith(f"{kind.__name__}("), "it needs a docstring"
     entry = read("docs/reference/reports.md").split(f"# `{kind.__name__}`\n")[1].split("\n#")[0]
     listed = re.findall(r"\w+", " ".join(re.findall(r"^\| (`.*?) \|", entry, re.MULTILINE)))
     attributes = {x.name for x in dataclasses.fields(kind)} | dict(inspect.getmembers(kind)).keys()

@@ -69,6 +69,7 @@ def test_every_name_finds_its_own_entry_first(search):
         ("defvjp", {"pg.custom_vjp"}),
         ("kept_bytes", {"Explanation", "Line"}),
         ("PLAINGRAD_NUM_THREADS", {"Settings"}),
+        ("np.linalg.slogdet", {"numpy.linalg"}),
         ("disk caches", {"The disk cache"}),
         ("cross entropy", {"nn.cross_entropy"}),
     ],
@@ -100,6 +101,13 @@ def test_the_search_box_leads_to_an_entry_and_that_to_its_source(tab, site):
     assert tab.inner_text(":target .sig").startswith("over_partitions(loss, *data, persist=True")
     tab.click(":target .viewcode-link")
     assert "def over_partitions(" in tab.inner_text(":target")
+
+
+def test_each_class_of_the_reports_shows_its_own_docstring(tab, site):
+    tab.goto(f"{site}/docs/reference/reports.html")
+    for kind in report_classes():
+        shown = tab.inner_text(f"#{kind.__name__.lower()} dd")
+        assert shown.split()[:5] == kind.__doc__.replace("`", "").split()[:5]
 
 
 def test_every_page_fits_a_phone_and_every_signature_links_to_its_source(tab, site):

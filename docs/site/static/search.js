@@ -8,6 +8,12 @@ const form = document.getElementById("finder");
 // Otherwise "grad" would be part of every name.
 const bare = (name) => name.toLowerCase().replace(/^(pg|plaingrad)[._](?=.)/, "");
 
+// A dotted name that is not ours, such as np.linalg.norm, is looked for by its parts.
+function partsOf(word) {
+  const isOurs = SECTIONS.some((section) => section.isEntry && fit(section.title, word));
+  return isOurs ? [word] : word.replace(/^np\./, "").split(".");
+}
+
 function termOf(word) {
   const stem = new Stemmer().stemWord(word);
   let root = word;
@@ -73,7 +79,7 @@ function item(section, terms) {
 
 function search() {
   const words = form.q.value.match(/[\p{L}\p{N}_]+(\.[\p{L}\p{N}_]+)*/gu) ?? [];
-  const terms = words.map(bare).map(termOf);
+  const terms = words.map(bare).flatMap(partsOf).map(termOf);
   const found = terms.length ? ranked(terms, AREAS[form.in.value]) : [];
   document.getElementById("found").replaceChildren(...found.map((x) => item(x, terms)));
   const count = `${found.length || "No"} result${found.length === 1 ? "" : "s"}`;
