@@ -13,6 +13,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import BOOL, INT64, Dim, DType, Value
 from plaingrad.library.arrays import views
 from plaingrad.library.arrays.indexing import element
+from plaingrad.library.arrays.reshaping import order_letter
 from plaingrad.library.broadcasting import broadcast_shapes, joint_ranks, same, value_as
 from plaingrad.library.elementwise.ufuncs import deliver
 from plaingrad.library.registry import implements, unsupported
@@ -206,9 +207,7 @@ def einsum(
             raise TypeError(f"Cannot cast from {source!r} to {target!r} by the rule {casting!r}")
     layouts: dict[str, Ranks] = {"C": (), "F": tuple(range(1, len(output) + 1)), "A": None}
     layouts["K"] = None if optimize else _inherited_ranks(arrays, inputs, output)
-    if order.upper() not in layouts:
-        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
-    return deliver(contract(arrays, inputs, output, dtype), out, layouts[order.upper()])
+    return deliver(contract(arrays, inputs, output, dtype), out, layouts[order_letter(order, "K")])
 
 
 @implements(np.einsum_path)

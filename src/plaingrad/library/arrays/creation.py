@@ -11,6 +11,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, DType, Shape
 from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.arrays.indexing import assign, copy_of
+from plaingrad.library.arrays.reshaping import order_letter
 from plaingrad.library.broadcasting import joint_ranks
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import implements, method, unsupported
@@ -37,7 +38,7 @@ from plaingrad.library.values import (
 LARGEST_CLEARED = 1024
 
 
-def _ranks(order: str | None, ndim: int, like: Array | None = None) -> Ranks:
+def _ranks(order: str, ndim: int, like: Array | None = None) -> Ranks:
     if order == "F":
         return tuple(range(1, ndim + 1))
     if order in ("K", "A") and like is not None and like.ndim == ndim:
@@ -64,7 +65,9 @@ def _filled(shape: Shape, dtype: DType, ranks: Ranks, fill: Any) -> Array:
 
 def _make(fill: Any, shape: Any, dtype: Any = None, order: str = "C") -> Array:
     dims = dims_of(shape)
-    return _filled(dims, np.dtype(dtype), _ranks(order, len(dims)), fill)
+    return _filled(
+        dims, np.dtype(dtype), _ranks(order_letter(order, allowed="CF"), len(dims)), fill
+    )
 
 
 def _make_like(
@@ -73,7 +76,7 @@ def _make_like(
     a = as_array(a)
     dims = a.region.shape if shape is None else dims_of(shape)
     dtype = a.dtype if dtype is None else np.dtype(dtype)
-    return _filled(dims, dtype, _ranks(order, len(dims), a), fill)
+    return _filled(dims, dtype, _ranks(order_letter(order, "K"), len(dims), a), fill)
 
 
 empty, zeros, ones = (partial(_make, fill) for fill in (None, 0, 1))
@@ -115,7 +118,7 @@ def array(
     dtype = None if dtype is None else supported(dtype)
     if dtype is not None and dtype.names and not isinstance(object, Array):
         raise unsupported("making records from a list", "Fill in the fields of np.zeros instead.")
-    made = as_array(object, dtype)
+    made, order = as_array(object, dtype), order_letter(order, "K")
     fits: bool | None = dtype is None or dtype == made.dtype
     if fits and order in ("C", "F"):
         fits = reshaping.is_contiguous(made if order == "C" else views.transpose(made))
@@ -125,7 +128,7 @@ def array(
         flip = views.transpose if order == "F" else as_array
         made = flip(reshaping.undecided_copy(flip(made)))
     elif not fits or (copy and made is object):
-        made = copy_of(made, _ranks(order or "K", made.ndim, made), dtype)
+        made = copy_of(made, _ranks(order, made.ndim, made), dtype)
     if made.ndim < ndmin:
         made = views.rearranged(made, [None] * (ndmin - made.ndim) + list(range(made.ndim)))
     return made
@@ -182,7 +185,7 @@ def copy(a: Any, order: str = "K") -> Array:
 
 @method("copy")
 def copy_method(a: Any, order: str = "C") -> Any:
-    return array(a, order=order) if isinstance(a, Array) else a
+    return array(a, order=order_letter(order)) if isinstance(a, Array) else a
 
 
 @implements(np.astype)

@@ -180,12 +180,17 @@ def _integers(x: Any) -> Any:
     return x.astype(INT64)
 
 
+def _way(order: Any) -> int:
+    """The step that goes from the slowest axis to the quickest."""
+    return -1 if reshaping.order_letter(order, allowed="CF") == "F" else 1
+
+
 @implements(np.unravel_index)
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> tuple[Any, ...]:
     position, dims = _integers(indices)[()], dims_of(shape)
     is_within = (position >= 0) & (position < integer(product(dims)))
     require(is_within, ValueError, "index is out of bounds for an array of this shape")
-    way = -1 if order == "F" else 1
+    way = _way(order)
     return _digits(position, [integer(dim) for dim in dims[::way]])[::way]
 
 
@@ -196,7 +201,7 @@ def ravel_multi_index(multi_index: Any, dims: Any, mode: Any = "raise", order: s
     if len(parts) != len(lengths):
         raise ValueError(f"parameter multi_index must be a sequence of length {len(lengths)}")
     position: Any = np.int64(0)
-    for axis in range(len(parts))[:: -1 if order == "F" else 1]:
+    for axis in range(len(parts))[:: _way(order)]:
         index = confined(_integers(parts[axis]), lengths[axis], modes[axis])
         require((index >= 0) & (index < lengths[axis]), ValueError, "invalid entry in coordinates")
         position = position * lengths[axis] + index

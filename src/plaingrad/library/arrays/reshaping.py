@@ -96,14 +96,21 @@ def _strides_for(a: Array, dims: Shape) -> Shape | None:
     return None if runs else tuple(strides)
 
 
-def is_fortran(a: Array, order: str) -> bool:
+def order_letter(order: Any, default: str = "C", allowed: str = "CFAK") -> str:
+    """NumPy takes the letter in either case, and None for the function's default."""
+    letter = default if order is None else str(order).upper()
+    if letter not in tuple(allowed):
+        raise ValueError(f"order must be one of {', '.join(map(repr, allowed))} (got {order!r})")
+    return letter
+
+
+def is_fortran(a: Array, order: Any) -> bool:
+    order = order_letter(order, allowed="CFA")
     if order == "A":
         layouts = is_contiguous(a), is_contiguous(transpose(a))
         if None in layouts and True not in layouts:
             raise unsupported("order='A' where the layout is known only at run time")
         return bool(layouts[1] and not layouts[0])
-    if order not in ("C", "F", None):
-        raise ValueError(f"order must be one of 'C', 'F', 'A', or 'K' (got {order!r})")
     return order == "F"
 
 
@@ -131,7 +138,7 @@ def reshape_method(a: Any, *shape: Any, order: str = "C", copy: bool | None = No
 
 def _in_order(a: Array, order: str) -> Array:
     """The transpose whose C order is this order of `a`."""
-    if order != "K":
+    if order_letter(order) != "K":
         return transpose(a) if is_fortran(a, order) else a
     ranks = joint_ranks([a], a.ndim)
     if ranks is None:
