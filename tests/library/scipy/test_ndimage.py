@@ -66,3 +66,12 @@ test_more_rows = pytest.mark.slow(
         ]
     )
 )
+
+
+test_an_array_gives_a_setting_for_each_axis = table(
+    [
+        # The last axis is as long as the array of shifts, which must not broadcast along it.
+        row(lambda a, by: ndimage.shift(a, by, order=1), normal(4, 2), np.array([0.3, 0.6])),
+        row(lambda a, sigma: ndimage.gaussian_filter(a, sigma), normal(4, 5), np.array([0.3, 0.6])),
+    ]
+)

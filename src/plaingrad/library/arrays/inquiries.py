@@ -111,6 +111,11 @@ implements(np.isreal)(lambda x: views.imag(x) == 0)
 implements(np.iscomplex)(lambda x: as_array(x).imag != 0)
 
 
+def is_sequence(x: Any) -> bool:
+    """Whether an option gives several values, such as one for each axis."""
+    return isinstance(x, list | tuple | range) or (isinstance(x, Array | np.ndarray) and x.ndim > 0)
+
+
 @implements(np.iterable)
 def iterable(y: Any) -> bool:
     if isinstance(y, Tracer):

@@ -9,6 +9,7 @@ from typing import Any
 import numpy as np
 
 from plaingrad.library.arrays import views
+from plaingrad.library.arrays.inquiries import is_sequence
 from plaingrad.library.arrays.ranges import arange, linspace
 from plaingrad.library.broadcasting import c_or_unknown
 from plaingrad.library.elementwise.ufuncs import choose
@@ -71,12 +72,8 @@ MODES: dict[str, tuple[str | None, Any, Callable[[Array, Any, Any], Any]]] = {
 }
 
 
-def _is_sequence(x: Any) -> bool:
-    return isinstance(x, list | tuple) or (isinstance(x, Array) and x.ndim > 0)
-
-
 def _stretch(given: Any, count: int) -> list[Any]:
-    items = list(given) if _is_sequence(given) else [given]
+    items = list(given) if is_sequence(given) else [given]
     if len(items) not in (1, count):
         raise ValueError(f"operands could not be broadcast: {len(items)} values for {count} places")
     return items if len(items) == count else items * count
@@ -87,7 +84,7 @@ def _pairs(given: Any, ndim: int) -> list[list[Any]]:
     if isinstance(given, dict):
         by_axis = {axis_of(axis, ndim): pair for axis, pair in given.items()}
         return [_stretch(by_axis.get(axis, 0), 2) for axis in range(ndim)]
-    is_nested = _is_sequence(given) and _is_sequence(given[0])
+    is_nested = is_sequence(given) and is_sequence(given[0])
     return [_stretch(pair, 2) for pair in _stretch(given if is_nested else [given], ndim)]
 
 

@@ -12,6 +12,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
 from plaingrad.library.arrays import views
 from plaingrad.library.arrays.creation import array, asarray, zeros
+from plaingrad.library.arrays.inquiries import is_sequence
 from plaingrad.library.arrays.padding import pad
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.delegation import implements_or_delegates
@@ -100,7 +101,7 @@ implements_or_delegates(ndimage.convolve)(partial(_slide, True))
 
 
 def _each_axis(setting: Any, image: Array) -> list[Any]:
-    if not isinstance(setting, list | tuple):
+    if not is_sequence(setting):
         return [setting] * image.ndim
     if len(setting) != image.ndim:
         raise RuntimeError("sequence argument must have length equal to input rank")
