@@ -76,3 +76,12 @@ test_more_rows = pytest.mark.slow(
         ]
     )
 )
+
+
+def coherence_of_columns(x, y):
+    return signal.coherence(x, y, 1.0, "hann", 4, 2, None, "constant", 0)
+
+
+test_the_axis_of_a_coherence_may_come_by_position = table(
+    [row(coherence_of_columns, normal(8, 8), normal(8, 8), gradient=False)]
+)

@@ -125,11 +125,21 @@ def welch(x: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
 
 
 @implements_or_delegates(signal.coherence)
-def coherence(x: Any, y: Any, *args: Any, **kwargs: Any) -> tuple[Any, Any]:
-    frequencies, cross = csd(x, y, *args, **kwargs)
-    return frequencies, abs(cross) ** 2 / welch(x, *args, **kwargs)[1] / welch(y, *args, **kwargs)[
-        1
-    ]
+def coherence(
+    x: Any,
+    y: Any,
+    fs: Any = 1.0,
+    window: Any = "hann",
+    nperseg: Any = None,
+    noverlap: Any = None,
+    nfft: Any = None,
+    detrend: Any = "constant",
+    axis: Any = -1,
+) -> tuple[Any, Any]:
+    options = fs, window, nperseg, noverlap, nfft, detrend
+    frequencies, cross = csd(x, y, *options, axis=axis)
+    of_x, of_y = (welch(z, *options, axis=axis)[1] for z in (x, y))
+    return frequencies, abs(cross) ** 2 / of_x / of_y
 
 
 @implements_or_delegates(signal.periodogram)
