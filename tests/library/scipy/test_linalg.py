@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+from numpy.testing import assert_allclose
 from scipy import linalg as sl
 from table import complex_normal, error_table, normal, refusal_table, row, table, uniform
+
+import plaingrad as pg
 
 
 def definite(a):
@@ -136,3 +139,10 @@ test_more_rows = pytest.mark.slow(
         ]
     )
 )
+
+
+def test_a_polar_decomposition_that_is_not_square_is_left_to_scipy():
+    a = np.arange(8.0).reshape(4, 2) ** 2
+    assert_allclose(pg.jit(lambda a: sl.polar(a)[0], mode="native")(a), sl.polar(a)[0])
+    with pytest.raises(pg.NotDifferentiableError, match="not square"):
+        pg.grad(lambda a: sl.polar(a)[0].sum(), mode="native")(a)

@@ -62,3 +62,8 @@ test_more_rows = pytest.mark.slow(
         ]
     )
 )
+
+
+test_a_density_takes_one_point_as_a_row = table(
+    [row(lambda x: stats.gaussian_kde(x)(x[:, :1].T), uniform(0, 1, 2, 6), gradient=False)]
+)

@@ -17,7 +17,14 @@ from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.implicit import depth, slope_of
 from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.scipy.linalg.solvers import checked, inv, matrix, single, solve
+from plaingrad.library.scipy.linalg.solvers import (
+    checked,
+    inv,
+    matrix,
+    only_if_square,
+    single,
+    solve,
+)
 from plaingrad.library.scipy.linalg.spectra import pinv
 from plaingrad.library.values import new_array, result, value_of
 from plaingrad.ops import matrices, matrix_functions
@@ -118,7 +125,9 @@ for _function in scipy.linalg.solve_continuous_are, scipy.linalg.solve_discrete_
 @implements_or_delegates(scipy.linalg.polar)
 def polar(a: Any, side: str = "right") -> tuple[Any, Any]:
     """By a square root, which unlike singular vectors has a derivative at a rotation too."""
-    a = single(matrix(a, True))
+    if side not in ("right", "left"):
+        raise ValueError("`side` must be either 'right' or 'left'")
+    a = only_if_square(a, True, "the polar decomposition")
     if side == "left":
         turn, stretch = polar(a.conj().T)
         return turn.conj().T, stretch

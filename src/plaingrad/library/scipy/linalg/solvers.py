@@ -53,6 +53,16 @@ def single(a: Array) -> Array:
     return a
 
 
+def only_if_square(a: Any, check_finite: bool, what: str) -> Array:
+    """For a function that SciPy has for any matrix, and we only for a square one."""
+    a, what = single(checked(a, check_finite)), f"{what} of a matrix that is not square"
+    is_square = ops.as_flag(same(*a.region.shape))
+    if is_square is ir.FALSE:
+        raise unsupported(what)
+    ops.give_up_unless(is_square, f"cannot compile {what}")
+    return square(a)
+
+
 def _substitute(triangle: Value, b: Value, lower: bool, trans: Any = 0) -> Value:
     if trans not in (0, 1, 2, "N", "T", "C"):
         raise ValueError(f"invalid trans {trans!r}")
@@ -182,18 +192,9 @@ def cho_solve(c_and_lower: Any, b: Any, overwrite_b: Any = False, check_finite: 
     )
 
 
-def _one_square(a: Any, check_finite: bool) -> Value:
-    a = single(checked(a, check_finite))
-    is_square = ops.as_flag(same(*a.region.shape))
-    if is_square is ir.FALSE:
-        raise unsupported("the LU factors of a matrix that is not square")
-    ops.give_up_unless(is_square, "the LU factors of a matrix that is not square are not compiled")
-    return contents(square(a))
-
-
 @implements(scipy.linalg.lu_factor)
 def lu_factor(a: Any, overwrite_a: Any = False, check_finite: bool = True) -> tuple[Any, Any]:
-    packed, swaps = solves.lu.emit(_one_square(a, check_finite))
+    packed, swaps = solves.lu.emit(contents(only_if_square(a, check_finite, "the LU factors")))
     return result(packed, None), result(swaps)
 
 
@@ -201,7 +202,7 @@ def lu_factor(a: Any, overwrite_a: Any = False, check_finite: bool = True) -> tu
 def lu(
     a: Any, permute_l: bool = False, overwrite_a: Any = False, check_finite: bool = True
 ) -> tuple[Any, ...]:
-    packed, swaps = solves.lu.emit(_one_square(a, check_finite))
+    packed, swaps = solves.lu.emit(contents(only_if_square(a, check_finite, "the LU factors")))
     lower, upper = solves.unpack_factors(packed)
     back = matrices.transposed(solves.permutation(swaps, packed))
     parts = [matrices.chain(back, lower)] if permute_l else [ops.real(back), lower]

@@ -11,7 +11,7 @@ from scipy import stats
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library.arrays import creation, inquiries, triangles, views
+from plaingrad.library.arrays import creation, triangles, views
 from plaingrad.library.elementwise.ufuncs import choose, elementwise
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.scipy.special.functions import logsumexp
@@ -204,8 +204,8 @@ class Kernels(Proxy):
 
     def logpdf(self, x: Any) -> Any:
         points, dim = creation.array(x, FLOAT64, ndmin=2), self.dataset.shape[0]
-        if isinstance(dim, int) and dim > 1 and inquiries.ndim(x) == 1:
-            points = points.T
+        if isinstance(dim, int) and dim > 1 and points.region.shape[0] == 1:
+            points = points.T  # one point
         _require(points.shape[0] == dim, "the points and the dataset differ in dimension")
         lower = np.linalg.cholesky(self.covariance)
         at, centres = (np.linalg.solve(lower, each) for each in (points, self.dataset))
