@@ -107,6 +107,8 @@ class RandomGenerator(Generator):
 
     def uniform(self, low: Any = 0.0, high: Any = 1.0, size: Any = None) -> Any:
         low, high = _double(low), _double(high)
+        if self.python_type.__name__ == "Generator":  # RandomState allows it
+            ops.check(~ops.any_of(value_of(high < low)), ValueError, "high - low < 0")
         return low + (high - low) * self._standard("random", size, low, high)
 
     def exponential(self, scale: Any = 1.0, size: Any = None) -> Any:

@@ -14,6 +14,7 @@ from plaingrad.library.arrays.indexing import copy_of
 from plaingrad.library.broadcasting import c_or_unknown, joint_ranks
 from plaingrad.library.registry import Replacement, implements, stands_for, unsupported
 from plaingrad.library.tracers import Array
+from plaingrad.library.values import as_array, require
 
 # Staged code may not ask for the type of an iterator.
 _is_array = Replacement("isinstance", lambda thing: isinstance(thing, Array))
@@ -187,9 +188,22 @@ def _on_each(function: Any, otypes: Any, excluded: Any, /, *args: Any, **kwargs:
     return shaped[0] if len(shaped) == 1 else tuple(shaped)
 
 
-def _on_each_core(function: Any, ranks: Any, /, *args: Any) -> Any:
-    """Each argument keeps so many of its last axes."""
-    pairs = [(np.asarray(x), np.ndim(x) - rank) for x, rank in zip(args, ranks, strict=True)]
+@partial(Replacement, "numpy.vectorize")
+def _split_cores(cores: Any, args: Any) -> list[tuple[Array, int]]:
+    """Each argument with the first of its core axes. Those of one name must agree in length."""
+    lengths: dict[str, Any] = {}
+    pairs = [(x, x.ndim - len(names)) for x, names in zip(map(as_array, args), cores, strict=True)]
+    for (x, split), names in zip(pairs, cores, strict=True):
+        require(split >= 0, ValueError, "an argument does not have enough dimensions for its core")
+        for name, length in zip(names, x.shape[split:], strict=True):
+            message = f"inconsistent size for core dimension '{name}'"
+            require(lengths.setdefault(name, length) == length, ValueError, message)
+    return pairs
+
+
+def _on_each_core(function: Any, cores: Any, /, *args: Any) -> Any:
+    """`cores` names the last axes of each argument, which it keeps."""
+    pairs = _split_cores(cores, args)
     outer = np.broadcast_shapes(*[x.shape[:split] for x, split in pairs])
     arrays = [np.broadcast_to(x, outer + x.shape[split:]) for x, split in pairs]
 
@@ -219,8 +233,8 @@ def vectorize(
         raise unsupported("np.vectorize with cache=, or with signature= beside other options")
     if signature is not None:
         inputs = re.findall(r"\((.*?)\)", signature.partition("->")[0])
-        ranks = tuple(len(re.findall(r"\w+", names)) for names in inputs)
-        return partial(Replacement("numpy.vectorize", _on_each_core, staged=True), pyfunc, ranks)
+        cores = tuple(tuple(re.findall(r"\w+", names)) for names in inputs)
+        return partial(Replacement("numpy.vectorize", _on_each_core, staged=True), pyfunc, cores)
     on_each = Replacement("numpy.vectorize", _on_each, staged=True)
     return partial(on_each, pyfunc, otypes and tuple(otypes), tuple(excluded or ()))
 

@@ -54,6 +54,8 @@ def all_true(iterable: Any, /) -> bool:
 
 
 def _extreme(beats: Any, items: Any, key: Any, default: Any) -> Any:
+    if len(items) > 1 and default is not ...:
+        raise TypeError("Cannot specify a default with multiple positional arguments")
     best, best_score = default, None
     for item in items[0] if len(items) == 1 else items:
         score = item if key is None else key(item)

@@ -87,8 +87,10 @@ def leading(predicate: Any, iterable: Any, /) -> Iterator[Any]:
 @implements(itertools.islice, staged=True)
 def sliced(iterable: Any, /, *bounds: Any) -> Iterator[Any]:
     span = slice(*bounds)
-    start, step = span.start or 0, span.step or 1
-    if span.stop is not None and span.stop <= 0:
+    start, step = 0 if span.start is None else span.start, 1 if span.step is None else span.step
+    if start < 0 or step < 1 or (span.stop is not None and span.stop < 0):
+        raise ValueError("islice() takes no negative index, and only a positive step")
+    if span.stop is not None and span.stop == 0:
         return
     for k, item in enumerate(iterable):
         if k >= start and (k - start) % step == 0:

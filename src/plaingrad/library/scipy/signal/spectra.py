@@ -54,7 +54,10 @@ def resample(x: Any, num: Any, *, axis: Any = 0) -> Any:
 
 def _window(window: Any, length: Any, default: int, count: Any) -> Any:
     if not isinstance(window, str | tuple):
-        return asarray(window, FLOAT64)
+        given = asarray(window, FLOAT64)
+        require(length is None or length == given.size, ValueError, "nperseg is not len(window)")
+        ops.give_up_unless(value_of(given.size <= count), "a segment is longer than its signal")
+        return given
     length = default if length is None else length
     if isinstance(length, int) and isinstance(count, int):
         length = min(length, count)

@@ -111,6 +111,8 @@ def iqr(x: Any, axis: Any = None, rng: Any = (25, 75)) -> Any:
 
 @implements_or_delegates(stats.median_abs_deviation)
 def median_abs_deviation(x: Any, axis: Any = 0, *, scale: Any = 1.0) -> Any:
+    if isinstance(scale, str) and scale.lower() != "normal":
+        raise ValueError(f"{scale} is not a valid scale value.")
     x, scale = _samples(x), sp.ndtri(0.75) if isinstance(scale, str) else scale
     return np.median(abs(x - np.median(x, axis, keepdims=True)), axis) / scale
 
