@@ -44,6 +44,12 @@ def broadcast_shapes(*shapes: Shape, error: type[Exception] = ValueError) -> Sha
     return tuple(joint)
 
 
+def require_shape(shape: Shape, wanted: Shape, message: str) -> None:
+    ops.check(len(shape) == len(wanted), ValueError, message)
+    for dim, length in zip(shape, wanted, strict=True):
+        ops.check(same(dim, length), ValueError, message)
+
+
 def require_broadcastable(source: Shape, target: Shape) -> None:
     """As for an assignment, which also drops leading axes of length 1."""
     texts = shape_text(source), shape_text(target)

@@ -7,7 +7,6 @@ checked on every call. No derivative is known, which is an error only if one is 
 from __future__ import annotations
 
 import inspect
-import warnings
 from collections.abc import Callable, Iterator, Sequence
 from functools import partial, reduce
 from typing import Any, NamedTuple
@@ -20,7 +19,7 @@ from plaingrad.ir import ArrayType, Dim, Type, Value
 from plaingrad.library.effects import Deferred
 from plaingrad.library.nesting import leaves, rebuilt
 from plaingrad.library.registry import F, Replacement, implements, name_of, unsupported
-from plaingrad.library.samples import made_up
+from plaingrad.library.samples import as_python_has_it, made_up, quietly
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import new_array, scalar, shape_of, supported, value_of
 from plaingrad.ops import barriers
@@ -70,10 +69,7 @@ class Call(Deferred):
     def __call__(self, *contents: Any) -> Any:
         """None if it wrote to an argument or gave a view of one, which a callback cannot do."""
         copies = [np.array(x) for x in contents]
-        given = [
-            x if isinstance(tracer, Array) else x.item() if tracer.weak else x[()]
-            for tracer, x in zip(self.tracers, copies, strict=True)
-        ]
+        given = map(as_python_has_it, self.tracers, copies)
         found = self._run(dict(zip(map(id, self.tracers), given, strict=True)))
         is_intact = all(
             copy.tobytes() == np.asarray(x).tobytes()
@@ -166,7 +162,7 @@ def _trials(call: Call) -> Iterator[tuple[Any, dict[int, Dim]]]:
             lengths = dict.fromkeys(lengths, 67 + attempt)
         samples = [made_up(x, lengths, rng, attempt % 2 == 1) for x in call.tracers]
         try:
-            with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+            with quietly():
                 found = call(*samples)
         except Exception:
             continue

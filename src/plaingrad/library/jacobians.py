@@ -51,13 +51,12 @@ def _swept(
     total = starts.pop()
     tables = [ops.fresh_region(ArrayType(type.dtype, (*type.shape, total))) for type in found]
 
-    def step(k: Value) -> Values:
+    def step(k: Value) -> None:
         given = [_unit(type, k - start) for type, start in zip(seeds, starts, strict=True)]
         for table, value in zip(tables, sweep(given), strict=True):
             ops.write(_columns(table, k, ()), value)
-        return []
 
-    ir.repeat(total, [], step, sweeps=True)
+    ir.each(total, step, sweeps=True)
     return [
         [
             ops.read(_columns(table, start, type.shape))

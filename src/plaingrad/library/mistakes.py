@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import copy
 import math
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -17,8 +16,8 @@ from plaingrad import ir
 from plaingrad.errors import chain_of, is_deliberate
 from plaingrad.library.nesting import leaves, rebuilt
 from plaingrad.library.registry import ATTRIBUTES, MISTAKES, Replacement, unsupported
-from plaingrad.library.samples import made_up
-from plaingrad.library.tracers import Array, Scalar, Tracer
+from plaingrad.library.samples import as_python_has_it, made_up, quietly
+from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.values import NUMBERS, value_of
 
 DATA = (*NUMBERS, Array, np.ndarray, np.dtype, str, range, type, type(None), type(...))
@@ -71,14 +70,13 @@ def _outcome(original: Callable[..., Any], arguments: Any, seed: int) -> Excepti
             return copy.copy(x)
         is_real = ir.current().is_eager
         found = np.array(value_of(x).data if is_real else made_up(x, {}, rng, bool(seed)))  # type: ignore[attr-defined]
-        if isinstance(x, Scalar):
-            return found.item() if x.weak else found[()]
-        found.flags.writeable = bool(x.writeable)
-        return found
+        if isinstance(x, Array):
+            found.flags.writeable = bool(x.writeable)
+        return as_python_has_it(x, found)
 
     args, kwargs = rebuilt(arguments, sample)
     try:
-        with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+        with quietly():
             original(*args, **kwargs)
     except Exception as error:
         return error

@@ -18,12 +18,19 @@ from plaingrad.library.broadcasting import broadcast_shapes, joint_ranks, same, 
 from plaingrad.library.elementwise.ufuncs import deliver
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array, Ranks, Tracer
-from plaingrad.library.values import as_array, cast, known_index, product, result_type, supported
+from plaingrad.library.values import (
+    as_array,
+    cast,
+    known_index,
+    product,
+    require_castable,
+    result_type,
+    supported,
+)
 
 # An axis is labelled by its letter's place here, or if an ellipsis covers it, from -1 leftwards.
 LETTERS = string.ascii_uppercase + string.ascii_lowercase
 Labels = list[int]
-# What a length known only at run time is taken for, in choosing the order of the products.
 
 
 class Term(NamedTuple):
@@ -203,8 +210,7 @@ def einsum(
     dtype = result_type(*given) if dtype is None else supported(dtype)
     casts = [(x.dtype, dtype) for x in arrays] + [(dtype, x.dtype) for x in given[len(arrays) :]]
     for source, target in casts:
-        if not np.can_cast(source, target, casting):
-            raise TypeError(f"Cannot cast from {source!r} to {target!r} by the rule {casting!r}")
+        require_castable(source, target, casting)
     layouts: dict[str, Ranks] = {"C": (), "F": tuple(range(1, len(output) + 1)), "A": None}
     layouts["K"] = None if optimize else _inherited_ranks(arrays, inputs, output)
     return deliver(contract(arrays, inputs, output, dtype), out, layouts[order_letter(order, "K")])

@@ -56,6 +56,10 @@ def contents(a: Array) -> Value:
     return value_of(a, inexact_type(a))
 
 
+def unit_like(x: Value) -> Value:
+    return matrices.unit(ir.ArrayType(x.dtype, x.shape))
+
+
 def batch_ranks(*arrays: Array) -> Ranks:
     """NumPy lays each matrix out by rows, and the batch as the operands' is."""
     return c_or_unknown(*[a for a in arrays if a.ndim > 2])
@@ -95,7 +99,7 @@ def solve(a: Any, b: Any) -> Any:
 def inv(a: Any) -> Any:
     a = square(a)
     x = contents(a)
-    return result(solved(x, matrices.unit(ir.ArrayType(x.dtype, x.shape))), batch_ranks(a))
+    return result(solved(x, unit_like(x)), batch_ranks(a))
 
 
 @implements(np.linalg.det)

@@ -6,9 +6,15 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad import ir, ops
+from plaingrad import ops
 from plaingrad.library.algebra.decompositions import svdvals
-from plaingrad.library.algebra.linear_systems import contents, inexact_type, square, stacked
+from plaingrad.library.algebra.linear_systems import (
+    contents,
+    inexact_type,
+    square,
+    stacked,
+    unit_like,
+)
 from plaingrad.library.arrays import views
 from plaingrad.library.arrays.creation import asarray
 from plaingrad.library.elementwise.pointwise import squared_magnitude
@@ -16,7 +22,7 @@ from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.values import as_array, axes_of, new_array, product, scalar, value_of
-from plaingrad.ops import matrices, solves
+from plaingrad.ops import solves
 
 
 def _of_vectors(x: Array, order: Any, axes: tuple[int, ...], keepdims: bool) -> Any:
@@ -93,7 +99,6 @@ def cond(x: Any, p: Any = None) -> Any:
         ratio = s[..., -1] / s[..., 0] if p == -2 else s[..., 0] / s[..., -1]
     else:
         a = contents(square(x))
-        unit = matrices.unit(ir.ArrayType(a.dtype, a.shape))
-        inverse = new_array(solves.solve(a, unit, form="general", zero_wins=False))
+        inverse = new_array(solves.solve(a, unit_like(a), form="general", zero_wins=False))
         ratio = matrix_norm(x, ord=p) * matrix_norm(inverse, ord=p)
     return choose(np.isnan(ratio) & ~np.isnan(x).any(axis=(-2, -1)), np.inf, ratio)

@@ -11,7 +11,7 @@ from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, Value
 from plaingrad.library.algebra.decompositions import complex_eig, eigvals, lstsq
 from plaingrad.library.algebra.linear_systems import inexact_type, inv
-from plaingrad.library.arrays.creation import array, asarray, ones, zeros
+from plaingrad.library.arrays.creation import array, asarray, at_least, ones, zeros
 from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.arrays.triangles import eye
@@ -22,13 +22,21 @@ from plaingrad.library.ordering.sets import kept_span
 from plaingrad.library.ordering.sorting import sort
 from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import as_array, integer, known_index, result, result_type, value_of
+from plaingrad.library.values import (
+    as_array,
+    integer,
+    known_index,
+    require,
+    result,
+    result_type,
+    value_of,
+)
 
 NEGLIGIBLE_REMAINDER = 1e-8
 
 
 def _coefficients(p: Any) -> Array:
-    coefficients = array(p, copy=None, ndmin=1)
+    coefficients = at_least(1, p)
     if coefficients.ndim > 1:
         raise unsupported("a polynomial whose coefficients are not a vector")
     return coefficients
@@ -78,16 +86,15 @@ def polydiv(u: Any, v: Any) -> tuple[Any, Any]:
     steps = ops.maximum(u.region.shape[0] - v.region.shape[0] + 1, 0)
     quotient = zeros(integer(ops.maximum(steps, 1)), rest.dtype)
 
-    def eliminate(index: Value) -> list[Value]:
+    def eliminate(index: Value) -> None:
         k = integer(index)
         quotient[k] = scale * rest[k]
         window = Array(
             rest.region._replace(offset=rest.region.row(index).offset, shape=v.region.shape), ()
         )
         window -= quotient[k] * v
-        return []
 
-    ir.repeat(steps, [], eliminate)
+    ir.each(steps, eliminate)
     return quotient, _from_first(rest, ~(abs(rest) <= NEGLIGIBLE_REMAINDER))
 
 
@@ -121,7 +128,7 @@ def polyint(p: Any, m: Any = 1, k: Any = None) -> Any:
 
 @implements(np.poly)
 def poly(seq_of_zeros: Any) -> Any:
-    roots = array(seq_of_zeros, copy=None, ndmin=1)
+    roots = at_least(1, seq_of_zeros)
     if roots.ndim == 2 and roots.dtype.kind != "c":
         return expanded(complex_eig(roots)[0]).real.copy()
     if roots.ndim != 1:
@@ -140,12 +147,11 @@ def expanded(roots: Any) -> Any:
     coefficients = zeros(roots.size + 1, roots.dtype)
     coefficients[0] = 1
 
-    def multiply(index: Value) -> list[Value]:
+    def multiply(index: Value) -> None:
         k = integer(index)
         coefficients[1 : k + 2] -= roots[k] * coefficients[: k + 1]
-        return []
 
-    ir.repeat(roots.region.shape[0], [], multiply)
+    ir.each(roots.region.shape[0], multiply)
     return coefficients
 
 
@@ -174,7 +180,7 @@ def polyfit(
 ) -> Any:
     x, y = as_array(x) + 0.0, as_array(y) + 0.0
     _require_samples(x, [y] if w is None else [y, as_array(w)])
-    ops.check(value_of(deg >= 0), ValueError, "expected deg >= 0")
+    require(deg >= 0, ValueError, "expected deg >= 0")
     rcond = x.shape[0] * np.finfo(x.dtype).eps if rcond is None else rcond
     powers = asarray(x, np.promote_types(x.dtype, ir.FLOAT64))[:, None] ** arange(deg, -1, -1)
     if w is not None:
@@ -191,7 +197,7 @@ def polyfit(
         return fitted, spread
     freedom = x.shape[0] - deg - 1
     message = "the number of data points must exceed order to scale the covariance matrix"
-    ops.check(value_of(freedom > 0), ValueError, message)
+    require(freedom > 0, ValueError, message)
     return fitted, spread * (residuals / freedom)
 
 

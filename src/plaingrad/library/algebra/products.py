@@ -11,7 +11,7 @@ from plaingrad import ops
 from plaingrad.ir import BOOL, INT64
 from plaingrad.library.algebra.einsum import contract
 from plaingrad.library.arrays import reshaping, views
-from plaingrad.library.arrays.creation import array
+from plaingrad.library.arrays.creation import at_least
 from plaingrad.library.arrays.joining import stack
 from plaingrad.library.broadcasting import broadcast_shapes, c_or_unknown, either, same, value_as
 from plaingrad.library.elementwise.pointwise import conjugate
@@ -159,7 +159,7 @@ for _function in matvec, vecmat:
 @implements(np.kron)
 def kron(a: Any, b: Any) -> Any:
     rank = max(len(shape_of(a)), len(shape_of(b)))
-    a, b = (array(x, copy=None, ndmin=rank) for x in (a, b))
+    a, b = (at_least(rank, x) for x in (a, b))
     coarse = views.rearranged(a, [each for axis in range(rank) for each in (axis, None)])
     fine = views.rearranged(b, [each for axis in range(rank) for each in (None, axis)])
     blocks = result(value_of(coarse * fine))

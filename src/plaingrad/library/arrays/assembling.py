@@ -10,7 +10,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, INT64, Value
 from plaingrad.library.arrays import reshaping, views
-from plaingrad.library.arrays.creation import array, asarray, empty, ones, zeros
+from plaingrad.library.arrays.creation import asarray, at_least, empty, ones, zeros
 from plaingrad.library.arrays.flat import cycled
 from plaingrad.library.arrays.grids import spaced
 from plaingrad.library.arrays.indexing import along
@@ -26,7 +26,6 @@ from plaingrad.library.values import (
     allocate,
     as_array,
     as_index,
-    axis_of,
     dims_of,
     dtype_of,
     integer,
@@ -59,7 +58,7 @@ def block(arrays: Any) -> Any:
 
     def join(nest: Any, depth: int) -> Any:
         if not depth:
-            return array(nest, copy=None, ndmin=ndim)
+            return at_least(ndim, nest)
         return concatenate([join(item, depth - 1) for item in nest], -depth)
 
     return join(arrays, depths[0]) if depths[0] else as_array(arrays).copy()
@@ -103,21 +102,21 @@ stands_for(type(np.c_))(lambda original, _: Concatenator(type(original), (-1, 2,
 @implements(np.tile)
 def tile(A: Any, reps: Any) -> Any:
     counts = [integer(count) for count in dims_of(reps)]
-    a = array(A, copy=None, ndmin=len(counts))
+    a = at_least(len(counts), A)
     pairs = list(zip([1] * (a.ndim - len(counts)) + counts, a.shape, strict=True))
     tiled = allocate(dims_of([count * dim for count, dim in pairs]), a.dtype, ())
     spread = views.rearranged(a, [axis for k in range(a.ndim) for axis in (None, k)])
     for count in counts:
         require(count >= 0, ValueError, "negative dimensions are not allowed")
     tiled.reshape([length for pair in pairs for length in pair])[...] = spread
-    return Array(tiled.region, tiled.ranks if c_or_unknown(a) == () else None)
+    return tiled if c_or_unknown(a) == () else views.in_unknown_layout(tiled)
 
 
 @implements(np.repeat)
 @method("repeat")
 def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
-    a = reshaping.ravel(a) if axis is None else array(a, copy=None, ndmin=1)
-    axis, shape = axis_of(0 if axis is None else axis, a.ndim), list(a.shape)
+    a, axis = reshaping.with_axis(at_least(1, a), axis)
+    shape = list(a.shape)
     if not is_integer(repeats):
         return take(a, _repeated_positions(repeats, shape[axis]), axis)
     count = integer(as_index(repeats))
@@ -152,11 +151,6 @@ def resize(a: Any, new_shape: Any) -> Array:
     return resized
 
 
-def _rows_of(arr: Any, axis: Any) -> tuple[Array, int]:
-    a = reshaping.ravel(arr) if axis is None else as_array(arr)
-    return a, axis_of(0 if axis is None else axis, a.ndim)
-
-
 def _is_known(key: Any) -> bool:
     if isinstance(key, slice):
         return all(isinstance(part, int | None) for part in (key.start, key.stop, key.step))
@@ -165,7 +159,7 @@ def _is_known(key: Any) -> bool:
 
 @implements(np.delete)
 def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
-    a, axis = _rows_of(arr, axis)
+    a, axis = reshaping.with_axis(arr, axis)
     length = a.shape[axis]
     if is_integer(obj):
         gone, kept = wrap_index(as_index(obj), as_index(length), axis), arange(length - 1)
@@ -180,13 +174,13 @@ def delete(arr: Any, obj: Any, axis: Any = None) -> Any:
         kept = flatnonzero(stays)
     rest = take(a, kept, axis)
     is_c_ordered = c_or_unknown(a) == () and (is_integer(obj) or not axis)
-    return rest if is_c_ordered else Array(rest.region, None)
+    return rest if is_c_ordered else views.in_unknown_layout(rest)
 
 
 @implements(np.insert)
 def insert(arr: Any, obj: Any, values: Any, axis: Any = None) -> Array:
-    a, axis = _rows_of(arr, axis)
-    length, new = a.shape[axis], array(values, a.dtype, copy=None, ndmin=a.ndim)
+    a, axis = reshaping.with_axis(arr, axis)
+    length, new = a.shape[axis], at_least(a.ndim, values, a.dtype)
     if isinstance(obj, slice):
         start, step, count = map(integer, slice_span(obj, as_index(length)))
         obj = start + step * arange(count)

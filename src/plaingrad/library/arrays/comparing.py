@@ -10,7 +10,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import Value
 from plaingrad.library.arrays import inquiries
-from plaingrad.library.arrays.creation import array
+from plaingrad.library.arrays.creation import at_least
 from plaingrad.library.broadcasting import either, same, stretched
 from plaingrad.library.elementwise.ufuncs import apply
 from plaingrad.library.registry import implements
@@ -61,7 +61,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> Any:
 @implements(np.array_equiv)
 def array_equiv(a1: Any, a2: Any) -> Any:
     ndim = max(inquiries.ndim(a1), inquiries.ndim(a2))
-    a, b = (array(x, copy=None, ndmin=ndim) for x in (a1, a2))
+    a, b = (at_least(ndim, x) for x in (a1, a2))
     pairs = list(zip(a.region.shape, b.region.shape, strict=True))
     fits = [either(same(m, n), either(same(m, 1), same(n, 1))) for m, n in pairs]
     return _all_equal(a, b, fits, [ops.where(ops.equal(m, 1), n, m) for m, n in pairs], False)

@@ -139,6 +139,11 @@ def asarray(a: Any, dtype: Any = None, order: Any = None, *, copy: bool | None =
     return array(a, dtype, copy=copy, order=order)
 
 
+def at_least(ndim: int, x: Any, dtype: Any = None) -> Array:
+    """`asarray`, with new leading axes if it has fewer than `ndim`."""
+    return array(x, dtype, copy=None, ndmin=ndim)
+
+
 def as_inexact(x: Any) -> Array:
     found = as_array(x)
     return found if ir.is_inexact(found.dtype) else asarray(found, FLOAT64)

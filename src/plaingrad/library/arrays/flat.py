@@ -15,6 +15,7 @@ from plaingrad.library.arrays.indexing import element
 from plaingrad.library.arrays.positions import slice_span
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.arrays.taking import confined, flatnonzero, grid_with
+from plaingrad.library.arrays.triangles import require_equal_sides
 from plaingrad.library.broadcasting import same
 from plaingrad.library.elementwise.ufuncs import require_writeable
 from plaingrad.library.registry import Proxy, attribute, implements, method, unsupported
@@ -165,9 +166,8 @@ def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
     if a.ndim == 2 and wrap:
         _flat(a)[:: a.shape[1] + 1] = val
         return
-    for dim in a.region.shape if a.ndim > 2 else ():
-        message = "All dimensions of input must be of equal length"
-        ops.check(same(dim, a.region.shape[0]), ValueError, message)
+    if a.ndim > 2:
+        require_equal_sides(a.region.shape)
     while a.ndim > 1:
         a = views.diagonal_view(a)
     _flat(a)[...] = val

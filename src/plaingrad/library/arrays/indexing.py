@@ -261,6 +261,7 @@ def _assign_records(array: Array, key: Any, value: Any) -> None:
 
 
 def along(axis: int, key: Any) -> tuple[Any, ...]:
+    """The subscript that applies `key` to one axis."""
     return (*[slice(None)] * axis, key)
 
 

@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable
+from functools import partial
 from typing import Any
 
 import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.library.arrays import reshaping, views
-from plaingrad.library.arrays.creation import array
+from plaingrad.library.arrays.creation import array, at_least
 from plaingrad.library.arrays.indexing import along
 from plaingrad.library.broadcasting import c_or_unknown, same
 from plaingrad.library.elementwise.ufuncs import deliver
@@ -78,7 +79,7 @@ def _rows_side_by_side(a: Array, axis: int) -> Array:
     count, *shape = a.shape
     shape[axis] *= count
     joined = reshaping.reshape(array(views.moveaxis(a, 0, axis), order="C"), shape)
-    return joined if c_or_unknown(a) == () else Array(joined.region, None)
+    return joined if c_or_unknown(a) == () else views.in_unknown_layout(joined)
 
 
 @implements(np.stack)
@@ -93,20 +94,25 @@ def stack(arrays: Any, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> 
     return concatenate(parts, axis, out, dtype=dtype)
 
 
-def _at_least(ndim: int, arrays: Sequence[Any]) -> Any:
-    made = tuple(array(x, copy=None, ndmin=ndim) for x in arrays)
-    return made[0] if len(made) == 1 else made
+def _three_dimensional(x: Any) -> Any:
+    a = at_least(2, x)
+    return a[..., None] if a.ndim == 2 else a
 
 
-implements(np.atleast_1d)(lambda *arys: _at_least(1, arys))
-implements(np.atleast_2d)(lambda *arys: _at_least(2, arys))
+def _each_raised(raised: Callable[[Any], Array], /, *arys: Any) -> Any:
+    return raised(*arys) if len(arys) == 1 else tuple(map(raised, arys))
+
+
+implements(np.atleast_1d)(partial(_each_raised, partial(at_least, 1)))
+implements(np.atleast_2d)(partial(_each_raised, partial(at_least, 2)))
+implements(np.atleast_3d)(partial(_each_raised, _three_dimensional))
 
 
 @implements(np.vstack)
 def vstack(tup: Any, *, dtype: Any = None) -> Any:
     if isinstance(tup, Array) and tup.ndim > 1:
         return concatenate(tup if tup.ndim > 2 else [tup], dtype=dtype)
-    return concatenate([_at_least(2, [x]) for x in tup], dtype=dtype)
+    return concatenate([at_least(2, x) for x in tup], dtype=dtype)
 
 
 if hasattr(np, "row_stack"):  # NumPy has deprecated it
@@ -117,18 +123,8 @@ if hasattr(np, "row_stack"):  # NumPy has deprecated it
 def hstack(tup: Any, *, dtype: Any = None) -> Any:
     if isinstance(tup, Array):
         return concatenate(tup if tup.ndim > 1 else [tup], int(tup.ndim > 2), dtype=dtype)
-    parts = [_at_least(1, [x]) for x in tup]
+    parts = [at_least(1, x) for x in tup]
     return concatenate(parts, int(bool(parts) and parts[0].ndim > 1), dtype=dtype)
-
-
-def _three_dimensional(x: Any) -> Any:
-    a = array(x, copy=None, ndmin=2)
-    return a[..., None] if a.ndim == 2 else a
-
-
-@implements(np.atleast_3d)
-def atleast_3d(*arys: Any) -> Any:
-    return _three_dimensional(*arys) if len(arys) == 1 else tuple(map(_three_dimensional, arys))
 
 
 implements(np.dstack)(lambda tup: concatenate([_three_dimensional(x) for x in tup], 2))

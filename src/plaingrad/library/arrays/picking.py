@@ -8,7 +8,7 @@ import numpy as np
 
 from plaingrad.ir import BOOL
 from plaingrad.library.arrays import views
-from plaingrad.library.arrays.creation import array, asarray
+from plaingrad.library.arrays.creation import asarray, at_least
 from plaingrad.library.arrays.grids import indices
 from plaingrad.library.arrays.joining import stack
 from plaingrad.library.arrays.taking import confined, flatnonzero, nonzero, take
@@ -79,5 +79,5 @@ def extract(condition: Any, arr: Any) -> Any:
 
 @implements(np.argwhere)
 def argwhere(a: Any) -> Any:
-    found = stack(nonzero(array(a, copy=None, ndmin=1)))
+    found = stack(nonzero(at_least(1, a)))
     return found[: as_array(a).ndim].T

@@ -10,6 +10,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import DType
 from plaingrad.library.arrays import reshaping, views
+from plaingrad.library.arrays.creation import at_least
 from plaingrad.library.arrays.indexing import copy_of, getitem
 from plaingrad.library.arrays.padding import pad
 from plaingrad.library.broadcasting import (
@@ -19,7 +20,6 @@ from plaingrad.library.registry import FUNCTIONS, implements, method, unsupporte
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     as_array,
-    axis_of,
     require,
     supported,
 )
@@ -87,8 +87,7 @@ def _bit_weights(bitorder: str) -> Array:
 
 
 def _along_last(a: Array, axis: Any) -> tuple[Array, int]:
-    a = reshaping.ravel(a) if axis is None or not a.ndim else a
-    axis = axis_of(0 if axis is None else axis, a.ndim)
+    a, axis = reshaping.with_axis(at_least(1, a), axis)
     return views.moveaxis(a, axis, -1), axis
 
 

@@ -20,6 +20,7 @@ from plaingrad.library.registry import implements, method, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     as_array,
+    axis_of,
     c_ranks,
     dims_of,
     integer,
@@ -152,6 +153,12 @@ def ravel(a: Any, order: str = "C") -> Array:
     a = _in_order(as_array(a), order)
     contiguous = is_contiguous(a)
     return reshape(a if contiguous else undecided_copy(a) if contiguous is None else copy_of(a), -1)
+
+
+def with_axis(x: Any, axis: Any) -> tuple[Array, int]:
+    """The array and the axis to work along, where None stands for all its elements in a row."""
+    a = ravel(x) if axis is None else as_array(x)
+    return a, axis_of(0 if axis is None else axis, a.ndim)
 
 
 @method("flatten")

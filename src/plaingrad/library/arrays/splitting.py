@@ -7,7 +7,6 @@ from typing import Any
 
 import numpy as np
 
-from plaingrad import ops
 from plaingrad.library.arrays import inquiries, views
 from plaingrad.library.arrays.indexing import along, getitem
 from plaingrad.library.registry import implements
@@ -16,7 +15,7 @@ from plaingrad.library.values import (
     axis_of,
     is_integer,
     known_index,
-    value_of,
+    require,
 )
 
 
@@ -40,7 +39,7 @@ def array_split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
 def split(ary: Any, indices_or_sections: Any, axis: Any = 0) -> list[Any]:
     if is_integer(indices_or_sections):
         is_even = inquiries.size(ary, axis) % indices_or_sections == 0
-        ops.check(value_of(is_even), ValueError, "array split does not result in an equal division")
+        require(is_even, ValueError, "array split does not result in an equal division")
     return array_split(ary, indices_or_sections, axis)
 
 

@@ -17,7 +17,6 @@ from plaingrad.library.registry import implements, method
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     as_array,
-    axis_of,
     require_castable,
     value_of,
 )
@@ -26,8 +25,7 @@ from plaingrad.library.values import (
 @implements(np.take)
 @method("take")
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
-    a = reshaping.ravel(a) if axis is None else as_array(a)
-    axis = axis_of(0 if axis is None else axis, a.ndim)
+    a, axis = reshaping.with_axis(a, axis)
     picked = getitem(a, along(axis, confined(indices, a.shape[axis], mode)))
     if out is not None:
         return deliver(value_of(picked), out)
@@ -48,8 +46,8 @@ def confined(indices: Any, length: Any, mode: str) -> Array:
 
 @implements(np.take_along_axis)
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
-    a = reshaping.ravel(arr) if axis is None else as_array(arr)
-    return getitem(a, grid_with(a, as_array(indices), axis_of(axis or 0, a.ndim)))
+    a, axis = reshaping.with_axis(arr, axis)
+    return getitem(a, grid_with(a, as_array(indices), axis))
 
 
 def grid_with(a: Array, indices: Array, axis: int) -> tuple[Any, ...]:

@@ -8,12 +8,13 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ops
+from plaingrad.ir import Shape
 from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.arrays.creation import empty, zeros
 from plaingrad.library.arrays.indexing import setitem
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.arrays.taking import nonzero
-from plaingrad.library.broadcasting import same
+from plaingrad.library.broadcasting import require_shape
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array
@@ -88,13 +89,15 @@ def diag_indices(n: Any, ndim: Any = 2) -> tuple[Array, ...]:
     return (arange(n),) * known_index(ndim, "a number of dimensions")
 
 
+def require_equal_sides(shape: Shape) -> None:
+    require_shape(shape, shape[:1] * len(shape), "All dimensions of input must be of equal length")
+
+
 @implements(np.diag_indices_from)
 def diag_indices_from(arr: Any) -> tuple[Array, ...]:
     if arr.ndim < 2:
         raise ValueError("input array must be at least 2-d")
-    for dim in shape_of(arr):
-        message = "All dimensions of input must be of equal length"
-        ops.check(same(dim, shape_of(arr)[0]), ValueError, message)
+    require_equal_sides(shape_of(arr))
     return diag_indices(arr.shape[0], arr.ndim)
 
 

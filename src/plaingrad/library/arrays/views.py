@@ -42,6 +42,11 @@ def rearranged(a: Array, axes: Sequence[int | None]) -> Array:
     return Array(region, None if a.ranks is None else pick(a.ranks, 0), a.writeable)
 
 
+def in_unknown_layout(a: Array) -> Array:
+    """For a new array whose axes the original may lay out in another order than we did."""
+    return Array(a.region, None)
+
+
 @implements(np.transpose)
 def transpose(a: Any, axes: Any = None) -> Any:
     a = as_array(a) if is_weak(a) else operand(a)

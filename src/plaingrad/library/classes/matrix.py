@@ -7,7 +7,6 @@ each call both ways on made-up arguments, to see that it is one of them and what
 from __future__ import annotations
 
 import operator
-import warnings
 from collections.abc import Callable
 from functools import partial
 from types import MethodType
@@ -30,7 +29,7 @@ from plaingrad.library.registry import (
     stands_for,
     unsupported,
 )
-from plaingrad.library.samples import made_up
+from plaingrad.library.samples import as_python_has_it, made_up, quietly
 from plaingrad.library.tracers import Array, Scalar
 from plaingrad.library.values import as_array, is_integer, require, shape_of
 
@@ -48,13 +47,11 @@ def _tried(function: Any, arguments: Any, wraps: bool) -> list[Any]:
         if not isinstance(plain(x), Array | Scalar):
             return x
         lengths: dict[ir.Dim, int] = {d: 5 for d in shape_of(plain(x)) if not isinstance(d, int)}
-        found = made_up(plain(x), lengths, rng, is_sorted=True)
-        if isinstance(x, Scalar):
-            return found.item() if x.weak else found[()]
+        found = as_python_has_it(plain(x), made_up(plain(x), lengths, rng, is_sorted=True))
         return found.view(np.matrix) if wraps and isinstance(x, Matrix) else found
 
     args, kwargs = rebuilt(arguments, sample)
-    with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
+    with quietly():
         return leaves(function(*args, **kwargs))
 
 

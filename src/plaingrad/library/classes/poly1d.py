@@ -15,7 +15,7 @@ import numpy as np
 
 from plaingrad import ops
 from plaingrad.library.algebra import polynomials
-from plaingrad.library.arrays.creation import array
+from plaingrad.library.arrays.creation import array, at_least
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.numerics.convolution import convolve
 from plaingrad.library.python.operators import UFUNCS
@@ -111,7 +111,7 @@ class Poly1d(Algebraic):
         return type(self)(descending)
 
     def _terms_of(self, other: Any) -> Any:
-        return other._descending if isinstance(other, Poly1d) else array(other, copy=None, ndmin=1)
+        return other._descending if isinstance(other, Poly1d) else at_least(1, other)
 
     def override(self, replacement: Replacement, args: Any, kwargs: Any) -> Any:
         if replacement.original in OF_POLY1D:

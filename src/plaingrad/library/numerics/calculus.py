@@ -10,7 +10,7 @@ import numpy as np
 from plaingrad import ops
 from plaingrad.ir import BOOL
 from plaingrad.library.arrays import reshaping, views
-from plaingrad.library.arrays.creation import array, as_inexact, full
+from plaingrad.library.arrays.creation import array, as_inexact, at_least, full
 from plaingrad.library.arrays.indexing import along
 from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.broadcasting import (
@@ -43,7 +43,7 @@ def _cumulative(
     out: Any = None,
     include_initial: bool = False,
 ) -> Any:
-    x = array(x, copy=None, ndmin=1)
+    x = at_least(1, x)
     if axis is None and x.ndim > 1:
         raise ValueError("For arrays which have more than one dimension ``axis`` is required.")
     axis = axis_of(0 if axis is None else axis, x.ndim)

@@ -10,7 +10,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, INT64, Dim, Value
-from plaingrad.library.arrays.creation import array, as_vector
+from plaingrad.library.arrays.creation import as_vector, at_least
 from plaingrad.library.elementwise.pointwise import conjugate
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array
@@ -72,7 +72,7 @@ def _require_elements(a: Array, v: Array) -> None:
 
 @implements(np.convolve)
 def convolve(a: Any, v: Any, mode: Any = "full") -> Any:
-    a, v = (as_vector(array(x, copy=None, ndmin=1)) for x in (a, v))
+    a, v = (as_vector(at_least(1, x)) for x in (a, v))
     _require_elements(a, v)
     return convolved(a, v, [span_of(mode, a.region.shape[0], v.region.shape[0])])
 

@@ -9,7 +9,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, INT64
 from plaingrad.library.arrays import inquiries, views
-from plaingrad.library.arrays.creation import array, asarray, full_like
+from plaingrad.library.arrays.creation import asarray, at_least, full_like
 from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.broadcasting import same
 from plaingrad.library.elementwise.pointwise import conjugate, squared_magnitude
@@ -23,6 +23,7 @@ from plaingrad.library.values import (
     cast,
     integer,
     product,
+    require,
     result_type,
     shape_of,
     supported,
@@ -147,7 +148,7 @@ def average(
         dtype = result_type(a, weights, *([] if ir.is_inexact(a.dtype) else [np.float64(0)]))
         total = weights.sum(axis, dtype, keepdims=keepdims)
         message = "Weights sum to zero, can't be normalized"
-        ops.check(value_of((total != 0).all()), ZeroDivisionError, message)
+        require((total != 0).all(), ZeroDivisionError, message)
         centre = apply(np.multiply, a, weights, dtype=dtype).sum(axis, keepdims=keepdims) / total
     return (centre, full_like(centre, total)[()]) if returned else centre
 
@@ -155,7 +156,7 @@ def average(
 def _variables(m: Any, name: str) -> Array:
     if len(shape_of(m)) > 2:
         raise ValueError(f"{name} has more than 2 dimensions")
-    return array(m, copy=None, ndmin=1)
+    return at_least(1, m)
 
 
 def _in_rows(m: Array, rowvar: bool) -> Any:
@@ -166,7 +167,7 @@ def _observation_weights(weights: Any, name: str, data: Array) -> Any:
     weights = asarray(weights, FLOAT64)
     if name == "fweights":
         is_whole = (weights == np.rint(weights)).all()
-        ops.check(value_of(is_whole), TypeError, "fweights must be integer")
+        require(is_whole, TypeError, "fweights must be integer")
     if weights.ndim != 1:
         raise RuntimeError(f"cannot handle multidimensional {name}")
     fits = same(weights.region.shape[0], data.region.shape[1])
@@ -199,7 +200,7 @@ def cov(
         raise unsupported(f"np.cov with dtype={dtype}")
     data = concatenate(parts, dtype=dtype)
     ddof = int(not bias) if ddof is None else ddof
-    ops.check(value_of(ddof % 1 == 0), ValueError, "ddof must be integer")
+    require(ddof % 1 == 0, ValueError, "ddof must be integer")
     weights = None if fweights is None else _observation_weights(fweights, "fweights", data)
     trust = 1.0 if aweights is None else _observation_weights(aweights, "aweights", data)
     if aweights is not None:

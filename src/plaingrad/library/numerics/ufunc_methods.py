@@ -65,13 +65,12 @@ def reduceat(
     shape = (*a.region.shape[:axis], *starts.region.shape, *a.region.shape[axis + 1 :])
     totals: Array = allocate(shape, dtype, c_or_unknown(a))
 
-    def step(index: Value) -> list[Value]:
+    def step(index: Value) -> None:
         k = integer(index)
         span = a[along(axis, slice(starts[k], stops[k]))]
         totals[along(axis, k)] = reduce(ufunc, span, axis, dtype)
-        return []
 
-    ir.repeat(shape[axis], [], step)
+    ir.each(shape[axis], step)
     return totals if out is None else deliver(value_of(totals), out)
 
 

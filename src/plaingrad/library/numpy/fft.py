@@ -25,6 +25,7 @@ from plaingrad.library.values import (
     cast,
     is_integer,
     product,
+    require,
     value_of,
 )
 from plaingrad.ops.fourier import fourier, from_half_spectrum, to_half_spectrum
@@ -188,7 +189,7 @@ implements(np.fft.ifftshift)(ifftshift)
 def _bin_width(n: Any, d: Any) -> Any:
     if not is_integer(n):
         raise ValueError("n should be an integer")
-    ops.check(value_of(n >= 0), ValueError, "negative dimensions are not allowed")
+    require(n >= 0, ValueError, "negative dimensions are not allowed")
     return 1.0 / (n * d)
 
 

@@ -11,7 +11,7 @@ from plaingrad.ir import FLOAT64, INT64, DType, Value
 from plaingrad.library.arrays import reshaping
 from plaingrad.library.arrays.creation import array, as_vector, asarray, zeros
 from plaingrad.library.arrays.ranges import arange
-from plaingrad.library.broadcasting import same
+from plaingrad.library.broadcasting import require_shape
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.ordering.searching import searchsorted
 from plaingrad.library.ordering.sorting import places
@@ -22,6 +22,7 @@ from plaingrad.library.values import (
     as_index,
     integer,
     is_integer,
+    require,
     result_type,
     shape_of,
     value_of,
@@ -42,9 +43,7 @@ def _matching(weights: Any, a: Array, message: str) -> Array | None:
     if weights is None:
         return None
     found = as_array(weights)
-    ops.check(found.ndim == a.ndim, ValueError, message)
-    for dim, wanted in zip(found.region.shape, a.region.shape, strict=True):
-        ops.check(same(dim, wanted), ValueError, message)
+    require_shape(found.region.shape, a.region.shape, message)
     return reshaping.flatten(found)
 
 
@@ -76,7 +75,7 @@ def _outer_edges(a: Array, span: Any) -> tuple[Any, Any]:
         message = "max must be larger than min in range parameter."
         ops.check(~value_of(first > last), ValueError, message)
     is_finite = np.isfinite(first) & np.isfinite(last)
-    ops.check(value_of(is_finite), ValueError, "the range of a histogram is not finite")
+    require(is_finite, ValueError, "the range of a histogram is not finite")
     return first, last
 
 

@@ -14,7 +14,15 @@ from plaingrad.library.broadcasting import same
 from plaingrad.library.ordering.sorting import argsort, gather, precedes
 from plaingrad.library.registry import implements, method, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import as_array, cast, result, result_type, shape_of, value_of
+from plaingrad.library.values import (
+    as_array,
+    cast,
+    require,
+    result,
+    result_type,
+    shape_of,
+    value_of,
+)
 
 
 def bisect(table: Array, keys: Value, right: bool) -> Value:
@@ -54,7 +62,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
         fits = same(sorter.region.shape[0], table.region.shape[0])
         ops.check(fits, ValueError, "sorter.size must equal a.size")
         is_inside = ((sorter >= 0) & (sorter < table.size)).all()
-        ops.check(value_of(is_inside), ValueError, "Sorter index out of range.")
+        require(is_inside, ValueError, "Sorter index out of range.")
         table = table[sorter]
     return result(bisect(table, _keys(table, v), side == "right"))
 
@@ -84,7 +92,7 @@ def interp(
     ops.check(same(count, fp.region.shape[0]), ValueError, "fp and xp are not of the same length.")
     ops.check(count > 0, ValueError, "array of sample points is empty")
     if period is not None:
-        ops.check(value_of(period != 0), ValueError, "period must be a non-zero value")
+        require(period != 0, ValueError, "period must be a non-zero value")
         x, (xp, fp), left, right = x % abs(period), _wrapped(xp, fp, abs(period)), None, None
     at = value_of(x)
     passed = bisect(xp, at, right=True)

@@ -16,7 +16,7 @@ from plaingrad.library.algebra.polynomials import order_of
 from plaingrad.library.arrays import views
 from plaingrad.library.arrays.creation import array, as_inexact, empty, zeros
 from plaingrad.library.arrays.ranges import arange
-from plaingrad.library.broadcasting import broadcast_shapes, same, value_as
+from plaingrad.library.broadcasting import broadcast_shapes, require_shape, value_as
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import FUNCTIONS, implements, unsupported
 from plaingrad.library.tracers import Array
@@ -128,10 +128,7 @@ def evaluate(basis: Basis, /, x: Any, c: Any, tensor: bool = True) -> Any:
 def _at_points(basis: Basis, c: Any, *coordinates: Any) -> Any:
     first, *others = map(as_array, coordinates)
     for other in others:
-        message = "the coordinates are incompatible"
-        ops.check(other.ndim == first.ndim, ValueError, message)
-        for dim, wanted in zip(other.region.shape, first.region.shape, strict=True):
-            ops.check(same(dim, wanted), ValueError, message)
+        require_shape(other.region.shape, first.region.shape, "the coordinates are incompatible")
     for x in first, *others:
         c = evaluate(basis, x, c, tensor=x is first)
     return c
@@ -166,7 +163,7 @@ def _degrees(c: Array) -> Any:
 
 def _moved_back(c: Array, axis: int) -> Array:
     moved = views.moveaxis(c, 0, axis)
-    return Array(moved.region, moved.ranks if c.ndim == 1 else None)
+    return moved if c.ndim == 1 else views.in_unknown_layout(moved)
 
 
 def differentiate(basis: Basis, /, c: Any, m: Any = 1, scl: Any = 1, axis: Any = 0) -> Array:

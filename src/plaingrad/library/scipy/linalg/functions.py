@@ -9,8 +9,8 @@ import numpy as np
 import scipy.linalg
 
 from plaingrad import ir, ops
-from plaingrad.library.algebra.linear_systems import contents, inexact_type
-from plaingrad.library.arrays.creation import array
+from plaingrad.library.algebra.linear_systems import contents, inexact_type, unit_like
+from plaingrad.library.arrays.creation import at_least
 from plaingrad.library.arrays.triangles import eye
 from plaingrad.library.broadcasting import same, value_as
 from plaingrad.library.delegation import implements_or_delegates
@@ -35,12 +35,21 @@ def expm(A: Any) -> Any:
     return result(matrix_functions.exponential(contents(matrix(A))), None)
 
 
+def _unless_it_turns_complex(op: ir.Op, what: str, A: Any) -> Any:
+    found, keeps_dtype = op.emit(contents(single(matrix(A))))
+    cause = f"the {what} of a real matrix came out complex"
+    ops.give_up_unless(keeps_dtype, cause, "Convert the matrix with astype(complex).")
+    return result(found, None)
+
+
 @implements(scipy.linalg.sqrtm)
 def sqrtm(A: Any) -> Any:
-    root, keeps_dtype = matrix_functions.square_root.emit(contents(single(matrix(A))))
-    cause = "the square root of a real matrix came out complex"
-    ops.give_up_unless(keeps_dtype, cause, "Convert the matrix with astype(complex).")
-    return result(root, None)
+    return _unless_it_turns_complex(matrix_functions.square_root, "square root", A)
+
+
+@implements(scipy.linalg.logm)
+def logm(A: Any) -> Any:
+    return _unless_it_turns_complex(matrix_functions.logarithm, "logarithm", A)
 
 
 @implements(scipy.linalg.solve_sylvester)
@@ -65,17 +74,9 @@ def solve_continuous_lyapunov(a: Any, q: Any) -> Any:
 def solve_discrete_lyapunov(a: Any, q: Any) -> Any:
     """Cayley's transform makes it a continuous one."""
     x = contents(single(matrix(a)))
-    unit = new_array(matrices.unit(ir.ArrayType(x.dtype, x.shape)))
+    unit = new_array(unit_like(x))
     inverse = inv(new_array(x) + unit)
     return solve_continuous_lyapunov(unit - 2 * inverse, -2 * inverse @ q @ inverse.conj().T)
-
-
-@implements(scipy.linalg.logm)
-def logm(A: Any) -> Any:
-    found, keeps_dtype = matrix_functions.logarithm.emit(contents(single(matrix(A))))
-    cause = "the logarithm of a real matrix came out complex"
-    ops.give_up_unless(keeps_dtype, cause, "Convert the matrix with astype(complex).")
-    return result(found, None)
 
 
 @implements_or_delegates(scipy.linalg.fractional_matrix_power)
@@ -99,7 +100,7 @@ implements(scipy.linalg.sinhm)(partial(_of_exponentials, 1, -1))
 
 def _riccati(original: Any, a: Any, b: Any, q: Any, r: Any) -> Any:
     """SciPy's solution, with the derivative of Newton's steps from it."""
-    a, b, q, r = (array(x, copy=None, ndmin=2) for x in (a, b, q, r))
+    a, b, q, r = (at_least(2, x) for x in (a, b, q, r))
     if inexact_type(a, b, q, r) != ir.FLOAT64:
         raise unsupported("a Riccati equation in anything but real numbers of double precision")
     constants = [stop_gradient(x) for x in (a, b, q, r)]

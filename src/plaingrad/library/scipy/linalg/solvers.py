@@ -22,6 +22,7 @@ from plaingrad.library.algebra.linear_systems import (
     solved,
     square,
     system,
+    unit_like,
 )
 from plaingrad.library.arrays.creation import asarray
 from plaingrad.library.broadcasting import same, value_as
@@ -136,7 +137,7 @@ def inv(
     lower: bool = False,
 ) -> Any:
     x = _structured(contents(matrix(a, check_finite)), assume_a, lower)
-    return result(solved(x, matrices.unit(ir.ArrayType(x.dtype, x.shape))), None)
+    return result(solved(x, unit_like(x)), None)
 
 
 @implements(scipy.linalg.det)

@@ -146,7 +146,7 @@ def eigh(
         return (values, result(vectors[0], None)) if vectors else values
     first, last = subset_by_index
     is_valid = (first >= 0) & (first <= last) & (last < values.shape[0])
-    ops.check(value_of(is_valid), ValueError, "Requested eigenvalue indices are not valid.")
+    require(is_valid, ValueError, "Requested eigenvalue indices are not valid.")
     if not vectors:
         return values[first : last + 1]
     options = {"lower": lower, "subset_by_index": (first, last)}

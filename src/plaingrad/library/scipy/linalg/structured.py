@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 import scipy.linalg
 
-from plaingrad.library.arrays.creation import array, zeros
+from plaingrad.library.arrays.creation import at_least, zeros
 from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.arrays.triangles import eye
@@ -20,7 +20,7 @@ from plaingrad.library.values import known_index, require, result_type
 
 
 def _vector(x: Any) -> Array:
-    vector = array(x, copy=None, ndmin=1)
+    vector = at_least(1, x)
     if vector.ndim > 1:
         raise unsupported("a batch of structured matrices")
     return vector
@@ -104,7 +104,7 @@ def _is_definite(bands: Any, lower: bool) -> bool:
 
 @implements(scipy.linalg.block_diag)
 def block_diag(*arrs: Any) -> Any:
-    blocks = [array(x, copy=None, ndmin=2) for x in arrs] or [zeros((1, 0))]
+    blocks = [at_least(2, x) for x in arrs] or [zeros((1, 0))]
     if any(block.ndim > 2 for block in blocks):
         raise unsupported("scipy.linalg.block_diag on batches")
     shape = [sum(block.shape[axis] for block in blocks) for axis in (0, 1)]

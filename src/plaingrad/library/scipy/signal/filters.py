@@ -11,7 +11,16 @@ from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, Value
 from plaingrad.library.algebra import polynomials
 from plaingrad.library.arrays import views
-from plaingrad.library.arrays.creation import array, as_inexact, as_vector, asarray, empty, zeros
+from plaingrad.library.arrays.creation import (
+    array,
+    as_inexact,
+    as_vector,
+    asarray,
+    at_least,
+    empty,
+    zeros,
+)
+from plaingrad.library.arrays.indexing import along
 from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.arrays.padding import pad
 from plaingrad.library.arrays.ranges import arange
@@ -46,18 +55,17 @@ def constant(x: Any, what: str) -> Any:
 
 
 def moved_back(x: Any, source: int, axis: int) -> Array:
-    """In a layout that is not known."""
-    return Array(views.moveaxis(x, source, axis).region, None)
+    return views.in_unknown_layout(views.moveaxis(x, source, axis))
 
 
 @implements_or_delegates(scipy.signal.lfilter)
 def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     """In the transposed direct form II, whose delays are what `zi` holds."""
-    (b, a), x = (as_vector(array(p, copy=None, ndmin=1)) for p in (b, a)), as_array(x)
+    (b, a), x = (as_vector(at_least(1, p)) for p in (b, a)), as_array(x)
     axis, dtype = axis_of(axis, x.ndim), result_type(b, a, x, *([] if zi is None else [zi]))
     if not ir.is_inexact(dtype):
         raise unsupported("lfilter of integers alone", "Convert the signal to floats.")
-    ops.check(value_of(a[0] != 0), ValueError, "the first coefficient of a must not be 0")
+    require(a[0] != 0, ValueError, "the first coefficient of a must not be 0")
     taps = integer(ops.maximum(a.region.shape[0], b.region.shape[0]))
     forward, back = zeros(taps, dtype), zeros(taps, dtype)
     forward[: b.size], back[: a.size] = asarray(b, dtype) / a[0], asarray(a, dtype) / a[0]
@@ -70,13 +78,12 @@ def lfilter(b: Any, a: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
         ops.check(fits, ValueError, "Unexpected shape for zi")
         delays[:-1] = views.moveaxis(zi, axis, 0)
 
-    def step(index: Value) -> list[Value]:
+    def step(index: Value) -> None:
         sample = samples[integer(index)]
         outputs[integer(index)] = output = delays[0] + forward[0] * sample
         delays[:-1] = delays[1:] + forward[spread] * sample - back[spread] * output
-        return []
 
-    ir.repeat(samples.region.shape[0], [], step)
+    ir.each(samples.region.shape[0], step)
     y, final = (moved_back(z, 0, axis) for z in (outputs, delays[:-1]))
     return y if zi is None else (y, final)
 
@@ -91,7 +98,7 @@ def lfilter_zi(b: Any, a: Any) -> Any:
 
 
 def _sections(sos: Any) -> Array:
-    sections = array(sos, copy=None, ndmin=2)
+    sections = at_least(2, sos)
     require(sections.ndim == 2 and sections.shape[1] == 6, ValueError, "sos must be (n, 6)")
     require(sections[:, 3] == 1, ValueError, "sos[:, 3] should be all ones")
     return sections
@@ -103,15 +110,14 @@ def sosfilt(sos: Any, x: Any, axis: Any = -1, zi: Any = None) -> Any:
     axis, dtype = axis_of(axis, x.ndim), result_type(sos, x, *([] if zi is None else [zi]))
     y, delays = array(x, dtype), None if zi is None else array(zi, dtype)
 
-    def section(index: Value) -> list[Value]:
+    def section(index: Value) -> None:
         k = integer(index)
         if delays is None:
             y[...] = lfilter(sos[k, :3], sos[k, 3:], y, axis)
         else:
             y[...], delays[k] = lfilter(sos[k, :3], sos[k, 3:], y, axis, delays[k])
-        return []
 
-    ir.repeat(sos.region.shape[0], [], section)
+    ir.each(sos.region.shape[0], section)
     return y if delays is None else (y, delays)
 
 
@@ -138,11 +144,10 @@ def _there_and_back(run: Any, rest: Any, x: Any, axis: Any, padtype: Any, edge: 
         padded = 2 * samples[nearest] - padded
     y = array(padded, result_type(padded, rest))
 
-    def one_way(_: Value) -> list[Value]:
+    def one_way(_: Value) -> None:
         y[::-1] = run(y, rest[(..., *[None] * (y.ndim - 1))] * y[0])[0]
-        return []
 
-    ir.repeat(2, [], one_way)
+    ir.each(2, one_way)
     return moved_back(y[arange(count) + edge], 0, axis)
 
 
@@ -171,7 +176,7 @@ def decimate(x: Any, q: Any, n: Any = None, *, axis: Any = -1, zero_phase: bool 
     factor = known_index(q, "a factor of decimation")
     sos = asarray(scipy.signal.cheby1(order, 0.05, 0.8 / factor, output="sos"), x.dtype)
     y = (sosfiltfilt if zero_phase else sosfilt)(sos, x, axis)
-    return y[(*[slice(None)] * axis_of(axis, x.ndim), slice(None, None, factor))]
+    return y[along(axis_of(axis, x.ndim), slice(None, None, factor))]
 
 
 @implements_or_delegates(scipy.signal.savgol_filter)

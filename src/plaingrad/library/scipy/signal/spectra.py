@@ -11,7 +11,8 @@ from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
 from plaingrad.library.algebra.polynomials import polyval
 from plaingrad.library.arrays import views
-from plaingrad.library.arrays.creation import array, as_inexact, asarray, zeros
+from plaingrad.library.arrays.creation import array, as_inexact, asarray, at_least, zeros
+from plaingrad.library.arrays.indexing import along
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.delegation import delegate, implements_or_delegates
 from plaingrad.library.elementwise.ufuncs import choose
@@ -157,7 +158,7 @@ def periodogram(
     axis: Any = -1,
 ) -> tuple[Any, Any]:
     x = as_array(x)
-    x = x[(*[slice(None)] * axis_of(axis, x.ndim), slice(nfft))]
+    x = x[along(axis_of(axis, x.ndim), slice(nfft))]
     options = nfft, detrend, return_onesided, scaling, axis
     return welch(x, fs, "boxcar" if window is None else window, x.shape[axis], 0, *options)
 
@@ -222,7 +223,7 @@ def stft(
 
 
 def _response(b: Any, a: Any, at: Any) -> Any:
-    b, a = (array(p, copy=None, ndmin=1) for p in (b, a))
+    b, a = (at_least(1, p) for p in (b, a))
     if b.ndim > 1 or a.ndim > 1:
         raise unsupported("the response of a batch of filters")
     return polyval(b, at) / polyval(a, at)

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import warnings
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -15,6 +14,7 @@ from plaingrad.ir import INT64
 from plaingrad.library.arrays import creation, inquiries, reshaping
 from plaingrad.library.classes.matrix import plain
 from plaingrad.library.registry import implements, stands_for, unsupported
+from plaingrad.library.samples import quietly
 from plaingrad.library.scipy.sparse.matrix import FORMATS, Sparse
 from plaingrad.library.scipy.sparse.storage import (
     Compressed,
@@ -117,7 +117,7 @@ def _from_diagonals(kind: Any, parts: Any, shape: Any, dtype: Any, copy: bool) -
     if shape is None:
         raise ValueError("expected a shape argument")
     data = creation.array(parts[0], dtype, copy=copy or None, ndmin=2)
-    offsets = _indices(creation.array(parts[1], copy=None, ndmin=1), copy)
+    offsets = _indices(creation.at_least(1, parts[1]), copy)
     if data.ndim != 2:
         raise ValueError("data array must have rank 2")
     require(
@@ -130,7 +130,7 @@ def _from_diagonals(kind: Any, parts: Any, shape: Any, dtype: Any, copy: bool) -
 
 
 def from_dense(dense: Any) -> Sparse:
-    array = creation.array(plain(dense), copy=None, ndmin=2)
+    array = creation.at_least(2, plain(dense))
     _shape(array.shape)
     return Sparse(sparse.coo_matrix, entries_of(array))
 
@@ -187,13 +187,13 @@ def _banded(
 ) -> Sparse:
     if not shape_of(offsets):
         diagonals, offsets = [diagonals], [offsets]
-    bands = [creation.array(band, copy=None, ndmin=1) for band in diagonals]
+    bands = [creation.at_least(1, band) for band in diagonals]
     if len(bands) != len(offsets) or any(band.ndim != 1 for band in bands):
         raise ValueError("Different number of diagonals and offsets.")
     rows, columns = _shape((bands[0].shape[0] + abs(offsets[0]),) * 2 if shape is None else shape)
     common = result_type(*bands)
     if dtype is UNSET:
-        with warnings.catch_warnings(action="ignore"):
+        with quietly():
             dtype = sparse.diags_array(np.ones(1, common)).dtype
     data = creation.zeros((len(bands), columns), common if dtype is None else dtype)
     for k, (band, offset) in enumerate(zip(bands, offsets, strict=True)):

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import itertools
-import warnings
 from functools import partial
 from typing import Any
 
@@ -12,6 +11,7 @@ from scipy import sparse
 
 from plaingrad.library.arrays.creation import asarray
 from plaingrad.library.registry import implements, unsupported
+from plaingrad.library.samples import quietly
 from plaingrad.library.scipy.sparse.building import from_dense, identity
 from plaingrad.library.scipy.sparse.matrix import Sparse
 from plaingrad.library.scipy.sparse.storage import Coordinates, joined
@@ -31,7 +31,7 @@ def _sample(x: Any) -> Any:
 
 def _like(entries: Coordinates, function: Any, *samples: Any, **options: Any) -> Sparse:
     """Of the class and dtype that SciPy gives for the samples."""
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         found = function(*samples, **options)
     kind = type(found.tocoo() if found.format == "bsr" else found)
     return Sparse(kind, entries.with_data(asarray(entries.data, supported(found.dtype))))

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-import warnings
 from collections.abc import Callable
 from typing import Any
 
@@ -15,6 +14,7 @@ from plaingrad.library.arrays import creation, ranges, reshaping, views
 from plaingrad.library.classes.matrix import Matrix, plain
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import Proxy, unsupported
+from plaingrad.library.samples import quietly
 from plaingrad.library.scipy.sparse import editing
 from plaingrad.library.scipy.sparse.products import add_at, dense_factor, times_dense
 from plaingrad.library.scipy.sparse.storage import Coordinates, Storage, joined
@@ -47,7 +47,7 @@ def _sample(x: Any) -> Any:
 
 def _as_in_scipy(function: Callable[..., Any], *operands: Any) -> Any:
     """The result for small operands like these. Its class and dtype vary between versions."""
-    with warnings.catch_warnings(action="ignore"):
+    with quietly():
         return function(*map(_sample, operands))
 
 
@@ -331,7 +331,7 @@ class Sparse(Proxy):
         sample = _as_in_scipy(function, *(self, other)[order])
         if not isinstance(other, Sparse):
             dense = function(*(self.toarray(), views.broadcast_to(plain(other), self.shape))[order])
-            return _dense_like(sample, Array(dense.region, None))
+            return _dense_like(sample, views.in_unknown_layout(dense))
         for mine, theirs in zip(self.shape, other.shape, strict=True):
             require(mine == theirs, ValueError, "inconsistent shapes")
         a, b = self.entries(), other.entries()

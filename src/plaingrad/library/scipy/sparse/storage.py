@@ -41,12 +41,8 @@ def unravelled(places: Any, shape: tuple[Any, Any]) -> tuple[Any, Any]:
 
 def for_each(start: Any, stop: Any, body: Callable[[Any], None]) -> None:
     first = as_index(start)
-
-    def step(k: ir.Value) -> list[ir.Value]:
-        body(integer(k + first))
-        return []
-
-    ir.repeat(ir.as_dim(ops.maximum(ops.subtract(as_index(stop), first), 0)), [], step)
+    count = ops.maximum(ops.subtract(as_index(stop), first), 0)
+    ir.each(ir.as_dim(count), lambda k: body(integer(k + first)))
 
 
 def index_at(indices: Array, k: Any) -> Any:

@@ -20,7 +20,16 @@ from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.elementwise.ufuncs import choose, deliver
 from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import as_array, cast, dims_of, integer, known_index, scalar, value_of
+from plaingrad.library.values import (
+    as_array,
+    cast,
+    dims_of,
+    integer,
+    known_index,
+    require,
+    scalar,
+    value_of,
+)
 
 
 def _weighted_sum(terms: Any, w: Any) -> Any:
@@ -37,7 +46,7 @@ def _chebyshev(u: Any, v: Any, w: Any) -> Any:
 
 
 def _minkowski(u: Any, v: Any, w: Any, p: Any = 2.0) -> Any:
-    ops.check(value_of(p > 0), ValueError, "p must be greater than 0")
+    require(p > 0, ValueError, "p must be greater than 0")
     finite = _weighted_sum(abs(u - v) ** p, w) ** (1 / p)
     return choose(p == np.inf, _chebyshev(u, v, w), finite)
 
@@ -127,8 +136,8 @@ def squareform(X: Any, force: str = "no", checks: bool = True) -> Any:
         ops.check(same(*x.region.shape), ValueError, "The matrix argument must be square.")
         if checks:
             is_symmetric, is_hollow = (x == x.T).all(), (x.diagonal() == 0).all()
-            ops.check(value_of(is_symmetric), ValueError, "Distance matrix 'X' must be symmetric.")
-            ops.check(value_of(is_hollow), ValueError, "Distance matrix 'X' diagonal must be zero.")
+            require(is_symmetric, ValueError, "Distance matrix 'X' must be symmetric.")
+            require(is_hollow, ValueError, "Distance matrix 'X' diagonal must be zero.")
         return x[_pairs(x.shape[0])]
     length = value_of(x.size)
     side = cast(ops.sqrt(cast(2 * length, FLOAT64)), INT64) + 1

@@ -233,7 +233,7 @@ def logsumexp(
     a: Any, axis: Any = None, b: Any = None, keepdims: bool = False, return_sign: bool = False
 ) -> Any:
     dtype = _floating("logsumexp", a, 1 if b is None else b)
-    a = creation.array(a, dtype, copy=None, ndmin=1)
+    a = creation.at_least(1, a, dtype)
     if b is None:
         if not return_sign:
             return _log_of_total(a, axis, keepdims)

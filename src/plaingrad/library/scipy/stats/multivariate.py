@@ -23,10 +23,6 @@ SINGULAR_RATIO = 1e6 * np.finfo(float).eps
 SINGULAR = "cannot compile a multivariate normal whose covariance is singular"
 
 
-def _require(holds: Any, message: str, kind: type[Exception] = ValueError) -> None:
-    require(holds, kind, message)
-
-
 def _squeezed(found: Any) -> Any:
     found = views.squeeze(found)
     return found if found.ndim else found[()]
@@ -50,15 +46,17 @@ def factored_outside(thing: Any, part: Callable[[str], Any]) -> Covariance:
 
 
 def _factored(matrix: Array, allow_singular: bool) -> Covariance:
-    _require(np.isfinite(matrix), "array must not contain infs or NaNs")
+    require(np.isfinite(matrix), ValueError, "array must not contain infs or NaNs")
     spectrum = np.linalg.eigvalsh(elementwise(ops.stop_gradient, [matrix], [None]))
     least, floor = spectrum[0], SINGULAR_RATIO * abs(spectrum).max()
-    _require(least >= -floor, "The input matrix must be symmetric positive semidefinite.")
+    require(
+        least >= -floor, ValueError, "The input matrix must be symmetric positive semidefinite."
+    )
     if allow_singular:
         ops.give_up_unless(value_of(least > floor), SINGULAR)
     else:
         message = "When `allow_singular is False`, the input matrix must be positive definite."
-        _require(least > floor, message, np.linalg.LinAlgError)
+        require(least > floor, np.linalg.LinAlgError, message)
     lower = np.linalg.cholesky(matrix)
     log_determinant = 2 * np.log(views.diagonal(lower)).sum()
     return Covariance(lambda rows: np.linalg.solve(lower, rows.T).T, log_determinant)
@@ -71,7 +69,7 @@ class FrozenNormal(Proxy):
         self.mean, self._covariance = mean, covariance
 
     def logpdf(self, x: Any) -> Any:
-        x, dim = creation.array(x, FLOAT64, copy=None, ndmin=1), self.mean.shape[0]
+        x, dim = creation.at_least(1, x, FLOAT64), self.mean.shape[0]
         if x.ndim == 1:
             if not isinstance(dim, int):
                 cause = "a multivariate normal of one variable reads a vector as many points"
@@ -107,11 +105,13 @@ class Normal(Proxy):
         dim = mean.size
         if isinstance(dim, int) and dim == 1:
             mean, cov = mean.reshape(1), cov.reshape(1, 1)
-        _require(mean.ndim == 1, "Array 'mean' must be a vector.")
-        _require(cov.ndim <= 2, "Array 'cov' must be at most two-dimensional.")
+        require(mean.ndim == 1, ValueError, "Array 'mean' must be a vector.")
+        require(cov.ndim <= 2, ValueError, "Array 'cov' must be at most two-dimensional.")
         if cov.ndim < 2:
             cov = triangles.diag(cov) if cov.ndim else cov * triangles.eye(dim)
-        _require((cov.shape[0] == dim) & (cov.shape[1] == dim), "'cov' does not fit 'mean'")
+        require(
+            (cov.shape[0] == dim) & (cov.shape[1] == dim), ValueError, "'cov' does not fit 'mean'"
+        )
         return FrozenNormal(mean, _factored(cov, allow_singular))
 
     def logpdf(self, x: Any, mean: Any = None, cov: Any = 1, allow_singular: bool = False) -> Any:
@@ -126,8 +126,8 @@ class FrozenDirichlet(Proxy):
 
     def __init__(self, alpha: Any) -> None:
         self.alpha = creation.asarray(alpha)
-        _require(~(self.alpha <= 0), "All parameters must be greater than 0")
-        _require(self.alpha.ndim == 1, "Parameter vector 'a' must be one dimensional")
+        require(~(self.alpha <= 0), ValueError, "All parameters must be greater than 0")
+        require(self.alpha.ndim == 1, ValueError, "Parameter vector 'a' must be one dimensional")
 
     def logpdf(self, x: Any) -> Any:
         """The components run along the first axis, and the last may be left out."""
@@ -135,14 +135,22 @@ class FrozenDirichlet(Proxy):
         if given.ndim not in (1, 2):
             raise unsupported(f"a Dirichlet density at points with {given.ndim} axes")
         missing = alpha.shape[0] - given.shape[0]
-        _require((missing == 0) | (missing == 1), "Vector 'x' does not fit the parameter vector")
+        require(
+            (missing == 0) | (missing == 1),
+            ValueError,
+            "Vector 'x' does not fit the parameter vector",
+        )
         x = creation.empty((alpha.shape[0], *given.shape[1:]), np.result_type(given.dtype, 1.0))
         x[-1] = 1 - given.sum(0)
         x[: given.shape[0]] = given
-        _require(~((x < 0) | (x > 1)), "Each entry in 'x' must be between zero and one.")
+        require(~((x < 0) | (x > 1)), ValueError, "Each entry in 'x' must be between zero and one.")
         message = "Each entry in 'x' must be greater than zero if its alpha is less than one."
-        _require(~((x.T == 0) & (alpha < 1)), message)
-        _require(~(abs(x.sum(0) - 1) > 1e-9), "The input vector 'x' must lie within the simplex.")
+        require(~((x.T == 0) & (alpha < 1)), ValueError, message)
+        require(
+            ~(abs(x.sum(0) - 1) > 1e-9),
+            ValueError,
+            "The input vector 'x' must lie within the simplex.",
+        )
         constant = sp.gammaln(alpha.sum()) - sp.gammaln(alpha).sum()
         return _squeezed(constant + sp.xlogy(alpha - 1, x.T).sum(-1))
 
@@ -206,7 +214,9 @@ class Kernels(Proxy):
         points, dim = creation.array(x, FLOAT64, ndmin=2), self.dataset.shape[0]
         if isinstance(dim, int) and dim > 1 and points.region.shape[0] == 1:
             points = points.T  # one point
-        _require(points.shape[0] == dim, "the points and the dataset differ in dimension")
+        require(
+            points.shape[0] == dim, ValueError, "the points and the dataset differ in dimension"
+        )
         lower = np.linalg.cholesky(self.covariance)
         at, centres = (np.linalg.solve(lower, each) for each in (points, self.dataset))
         distances = ((at[:, :, None] - centres[:, None]) ** 2).sum(0)
