@@ -46,7 +46,7 @@ _RULES: dict[str, Callable[..., tuple[Value, Value]]] = {
 
 
 def is_decision(op: ir.Op, results: Sequence[Value]) -> bool:
-    """If it has an active operand."""
+    """Whether the operation is one, given that an operand of it is active."""
     return op.name in _RULES and not (op is ops.convert and ir.is_inexact(results[0].dtype))
 
 

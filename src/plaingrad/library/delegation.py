@@ -67,7 +67,7 @@ def _numbers(found: Any) -> list[Any]:
 
 class Call(Deferred):
     def __call__(self, *contents: Any) -> Any:
-        """None if it wrote to an argument or gave a view of one, which a callback cannot do."""
+        """None if the function wrote to an argument or gave a view of one: a callback cannot."""
         copies = [np.array(x) for x in contents]
         given = map(as_python_has_it, self.tracers, copies)
         found = self._run(dict(zip(map(id, self.tracers), given, strict=True)))
@@ -191,7 +191,11 @@ def delegate(
     is_loose: bool = False,
     refusal: CannotCompileError | None = None,
 ) -> Any:
-    """If it `is_loose`, every length of the result depends on the contents of the arguments."""
+    """`function(*args, **kwargs)`, computed by the function itself at run time.
+
+    If it `is_loose`, every length of the result depends on the contents of the arguments.
+    `refusal` says why our own version does not serve.
+    """
     name = name_of(function) + (f" ({refusal.cause})" if refusal else "")
     refusal = refusal or unsupported(f"this call of {name}", ADVICE)
     if not all(isinstance(x, (*ATOMS, Scalar, Array)) for x in leaves((list(args), kwargs))):

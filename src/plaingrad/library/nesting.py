@@ -7,7 +7,7 @@ from typing import Any
 
 
 def rebuilt(thing: Any, change: Callable[[Any], Any]) -> Any:
-    """With each leaf changed. Some of SciPy's result tuples have further attributes."""
+    """A copy with each leaf changed. Some of SciPy's result tuples have further attributes."""
     if type(thing) is dict:
         return {key: rebuilt(item, change) for key, item in thing.items()}
     if not isinstance(thing, tuple) and type(thing) is not list:

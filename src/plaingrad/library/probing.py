@@ -28,7 +28,7 @@ def _value_and_jacobian(function: Any, x: Any, *args: Any) -> tuple[Any, Any]:
 
 
 def on_values(function: Any, like: Sequence[Any]) -> Body:
-    """`like` says which of its arguments are Python's numbers."""
+    """`function` as one of IR values. `like` shows which arguments are Python's own numbers."""
 
     def body(inputs: Values) -> Values:
         pairs = zip(inputs, like, strict=True)

@@ -21,8 +21,11 @@ MISTAKES = (TypeError, ValueError, LookupError, AttributeError, ArithmeticError)
 
 @dataclass(frozen=True)
 class Replacement:
-    """A `staged` one is interpreted like the user's code, so it may branch and loop on tracers.
-    The others run as they are, and emit IR through the tracers' operators."""
+    """Our `function`, which is called in place of the `original`.
+
+    A `staged` one is interpreted like the user's code, so it may branch and loop on tracers.
+    The others run as they are, and emit IR through the tracers' operators.
+    """
 
     name: str
     function: Callable[..., Any]
@@ -84,7 +87,7 @@ def one(kind: type) -> str:
 
 
 def parameter_names(function: Any) -> list[str]:
-    """Of those that may be passed by position, as far as they are known."""
+    """The names of the parameters that may be passed by position, as far as they are known."""
     try:
         own = getattr(type(function), "signature", None) and function.signature  # while staging
         signature = own if isinstance(own, inspect.Signature) else inspect.signature(function)
@@ -160,7 +163,7 @@ class Proxy:
 
 
 class Overriding(Proxy):
-    """One that decides what the library's functions make of it, as a subclass of ndarray does."""
+    """A proxy that decides what the library's functions make of it, as ndarray's subclasses do."""
 
     __array_ufunc__ = None  # so that NumPy's scalars leave their operators to it
 
@@ -174,6 +177,8 @@ PROXIES: dict[type, Callable[[Any, Callable[[str], Any]], Any]] = {}
 
 
 def stands_for(*kinds: type) -> Callable[[F], F]:
+    """Registers what makes the `Proxy` for an object of these classes."""
+
     def register(make: F) -> F:
         PROXIES.update(dict.fromkeys(kinds, make))
         return make
@@ -182,7 +187,7 @@ def stands_for(*kinds: type) -> Callable[[F], F]:
 
 
 def by_class(test: Callable[[type], bool]) -> Callable[[type], bool]:
-    """With its answers kept."""
+    """Remembers what a test answers for each class."""
     return lru_cache(maxsize=1024)(test)
 
 

@@ -92,6 +92,7 @@ TIER: ContextVar[Tier] = ContextVar("tier", default=Tier())  # noqa: B039
 
 
 def _known(use: Callable[..., Any]) -> Callable[..., Any]:
+    """A method that needs the tracer's value, which only the eager tier has."""
     return lambda self, *args, **kwargs: TIER.get().reveal(use, self, args, kwargs)
 
 

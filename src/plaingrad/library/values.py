@@ -36,6 +36,7 @@ def strong(x: Any) -> Any:
 
 
 def is_weak(x: Any) -> bool:
+    """Whether it is one of Python's own numbers, which takes its dtype from the other operand."""
     return x.weak if isinstance(x, Scalar) else type(x) in PYTHON_NUMBERS
 
 
@@ -44,6 +45,7 @@ def python_type(x: Any) -> type:
 
 
 def supported(dtype: Any) -> DType:
+    """`np.dtype`, which refuses those that compiled code lacks."""
     found: DType = np.dtype(dtype)
     if found.names is not None and found.isnative:
         for name in found.names:

@@ -1,5 +1,8 @@
-"""Gaussian elimination on scalars, for matrices so small that a call of LAPACK would cost a
-hundred times the arithmetic. Several uses of one matrix share their common steps."""
+"""Gaussian elimination on scalars, for the smallest matrices.
+
+A call of LAPACK would cost a hundred times the arithmetic. Several uses of one matrix share their
+common steps.
+"""
 
 from __future__ import annotations
 
@@ -13,7 +16,7 @@ from plaingrad.library.values import cast
 
 # Up to this side, the elimination itself is differentiated, and all stays in registers.
 LARGEST_SIDE, MOST_COLUMNS = 3, 8
-# Beside the rest of its row. Second derivatives through a weaker one lose digits as they cancel.
+# As a share of the rest of its row. Second derivatives through a weaker pivot lose digits.
 WEAKEST_PIVOT = 1e-4
 Rows: TypeAlias = list[list[Value]]
 

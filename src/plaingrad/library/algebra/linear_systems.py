@@ -35,6 +35,7 @@ def inexact_type(*arrays: Any) -> DType:
 
 
 def stacked(a: Any) -> Array:
+    """A matrix, or a stack of them."""
     array = as_array(a)
     if array.ndim < 2:
         raise LinAlgError(
@@ -53,6 +54,7 @@ def square(a: Any, error: type[Exception] = LinAlgError) -> Array:
 
 
 def contents(a: Array) -> Value:
+    """Its value, in the dtype that linear algebra works in."""
     return value_of(a, inexact_type(a))
 
 

@@ -9,7 +9,8 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, Value
-from plaingrad.library.algebra.decompositions import complex_eig, eigvals, lstsq
+from plaingrad.library.algebra.decompositions import complex_eig, eigvals
+from plaingrad.library.algebra.least_squares import lstsq
 from plaingrad.library.algebra.linear_systems import inexact_type, inv
 from plaingrad.library.arrays.creation import array, asarray, at_least, ones, zeros
 from plaingrad.library.arrays.joining import concatenate

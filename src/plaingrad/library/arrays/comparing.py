@@ -15,13 +15,7 @@ from plaingrad.library.broadcasting import either, same, stretched
 from plaingrad.library.elementwise.ufuncs import apply
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import (
-    as_array,
-    dtype_of,
-    operand,
-    scalar,
-    value_of,
-)
+from plaingrad.library.values import as_array, dtype_of, operand, scalar, value_of
 
 
 @implements(np.isclose)

@@ -17,14 +17,7 @@ from plaingrad.library.arrays.taking import flatnonzero
 from plaingrad.library.python.conversions import to_whole
 from plaingrad.library.registry import Proxy, implements, stands_for
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import (
-    as_array,
-    dims_of,
-    dtype_of,
-    integer,
-    is_integer,
-    result_type,
-)
+from plaingrad.library.values import as_array, dims_of, dtype_of, integer, is_integer, result_type
 
 
 def _crossed(lines: Sequence[Array]) -> tuple[Array, ...]:

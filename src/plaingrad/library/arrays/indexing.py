@@ -222,7 +222,7 @@ def setitem(array: Tracer, key: Any, value: Any) -> None:
         isinstance(key, Array)
         and key.dtype == BOOL
         and key.ndim == array.ndim > 0
-        and (isinstance(value, NUMBERS))
+        and isinstance(value, NUMBERS)
     ):
         _require_mask_fit(key, array.region.shape, 0)
         chosen = value_as(key, array.region.shape)

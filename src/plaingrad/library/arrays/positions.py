@@ -10,14 +10,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, INT64, Dim, Value
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import (
-    allocate,
-    as_index,
-    cast,
-    is_integer,
-    new_array,
-    value_of,
-)
+from plaingrad.library.values import allocate, as_index, cast, is_integer, new_array, value_of
 
 
 def wrap_index(index: Dim, length: Dim, axis: int) -> Dim:

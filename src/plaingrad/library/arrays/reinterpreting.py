@@ -13,16 +13,10 @@ from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.arrays.creation import at_least
 from plaingrad.library.arrays.indexing import copy_of, getitem
 from plaingrad.library.arrays.padding import pad
-from plaingrad.library.broadcasting import (
-    c_or_unknown,
-)
+from plaingrad.library.broadcasting import c_or_unknown
 from plaingrad.library.registry import FUNCTIONS, implements, method, unsupported
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import (
-    as_array,
-    require,
-    supported,
-)
+from plaingrad.library.values import as_array, require, supported
 
 
 def _floats(dtype: DType, start: int = 0) -> Iterator[tuple[int, int]]:

@@ -11,11 +11,7 @@ from plaingrad.ir import Dim, Shape
 from plaingrad.library import stand_ins
 from plaingrad.library.arrays.indexing import copy_of
 from plaingrad.library.arrays.views import rearranged, transpose
-from plaingrad.library.broadcasting import (
-    c_or_unknown,
-    joint_ranks,
-    same,
-)
+from plaingrad.library.broadcasting import c_or_unknown, joint_ranks, same
 from plaingrad.library.registry import implements, method, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (

@@ -10,13 +10,7 @@ import numpy as np
 from plaingrad.library.arrays import inquiries, views
 from plaingrad.library.arrays.indexing import along, getitem
 from plaingrad.library.registry import implements
-from plaingrad.library.values import (
-    as_array,
-    axis_of,
-    is_integer,
-    known_index,
-    require,
-)
+from plaingrad.library.values import as_array, axis_of, is_integer, known_index, require
 
 
 @implements(np.array_split)

@@ -15,11 +15,7 @@ from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.elementwise.ufuncs import deliver
 from plaingrad.library.registry import implements, method
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import (
-    as_array,
-    require_castable,
-    value_of,
-)
+from plaingrad.library.values import as_array, require_castable, value_of
 
 
 @implements(np.take)

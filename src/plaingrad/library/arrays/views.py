@@ -9,11 +9,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.library.arrays.indexing import getitem
-from plaingrad.library.broadcasting import (
-    require_broadcastable,
-    same,
-    stretched,
-)
+from plaingrad.library.broadcasting import require_broadcastable, same, stretched
 from plaingrad.library.registry import attribute, implements, method
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (

@@ -87,7 +87,7 @@ class Pandas(Overriding):
 
 
 class Constant(Pandas):
-    """One that staged code has from the caller."""
+    """An object of pandas' that staged code has from the caller."""
 
     def derive(self, function: Callable[..., Any], args: Any, kwargs: Any) -> Any:
         raise NotImplementedError
@@ -119,7 +119,7 @@ def has_labels(thing: Any) -> bool:
 
 
 def bare(thing: Any) -> Any:
-    """With the array that NumPy would make of each of pandas' objects."""
+    """`thing`, with each of pandas' objects in it replaced by the array that NumPy would make."""
 
     def array(x: Any) -> Any:
         if isinstance(x, Labelled):

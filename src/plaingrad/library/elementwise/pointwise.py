@@ -8,9 +8,7 @@ import numpy as np
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library.broadcasting import (
-    c_or_unknown,
-)
+from plaingrad.library.broadcasting import c_or_unknown
 from plaingrad.library.elementwise.ufuncs import apply, choose
 from plaingrad.library.registry import implements, method
 from plaingrad.library.values import (

@@ -13,10 +13,7 @@ from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.arrays.creation import array, as_inexact, at_least, full
 from plaingrad.library.arrays.indexing import along
 from plaingrad.library.arrays.joining import concatenate
-from plaingrad.library.broadcasting import (
-    joint_ranks,
-    same,
-)
+from plaingrad.library.broadcasting import joint_ranks, same
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.numerics import reductions
 from plaingrad.library.registry import implements

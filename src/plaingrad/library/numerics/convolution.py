@@ -14,11 +14,7 @@ from plaingrad.library.arrays.creation import as_vector, at_least
 from plaingrad.library.elementwise.pointwise import conjugate
 from plaingrad.library.registry import implements
 from plaingrad.library.tracers import Array
-from plaingrad.library.values import (
-    allocate,
-    result_type,
-    value_of,
-)
+from plaingrad.library.values import allocate, result_type, value_of
 
 Span = tuple[Dim, Dim]  # a start and a length
 

@@ -14,9 +14,7 @@ from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.elementwise.pointwise import i0
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.values import (
-    is_integer,
-)
+from plaingrad.library.values import is_integer
 
 
 def _window_positions(count: Any) -> Any:

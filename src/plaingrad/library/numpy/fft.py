@@ -52,7 +52,7 @@ def resized(x: Value, axis: int, length: Dim | None) -> Value:
 
 
 def times(x: Value, factor: Value) -> Value:
-    """By a real factor, which then cannot make NaN of one part because the other is infinite."""
+    """x times a real factor. Part by part, so that an infinite one makes no NaN of the other."""
     factor = cast(factor, ir.real_dtype(x.dtype))
     if x.dtype.kind == "c":
         return ops.make_complex(ops.real(x) * factor, ops.imag(x) * factor)
@@ -60,7 +60,7 @@ def times(x: Value, factor: Value) -> Value:
 
 
 def power_of_length(norm: Any, inverse: bool) -> float:
-    """That which a transform is divided by."""
+    """The power of its length that a transform is divided by."""
     if norm not in (None, "backward", "ortho", "forward"):
         raise ValueError(f'Invalid norm value {norm}; should be "backward", "ortho" or "forward".')
     return 0.5 if norm == "ortho" else float(inverse != (norm == "forward"))

@@ -97,7 +97,7 @@ def _median(
     overwrite_input: bool = False,
     keepdims: bool = False,
 ) -> Any:
-    """`overwrite_input` only gives leave, which is not taken."""
+    """`overwrite_input` only permits a write, and we make none."""
     a = as_array(a)
     axes, dtype = axes_of(axis, a.ndim), a.dtype if ir.is_inexact(a.dtype) else FLOAT64
     ranking = Ranking(a, axes, (), skips_nan)

@@ -17,15 +17,7 @@ from plaingrad.library.elementwise.kernels import is_nan
 from plaingrad.library.elementwise.ufuncs import require_writeable
 from plaingrad.library.registry import implements, method, unsupported
 from plaingrad.library.tracers import Array, Ranks
-from plaingrad.library.values import (
-    NUMBERS,
-    as_array,
-    axis_of,
-    cast,
-    new_array,
-    scalar,
-    value_of,
-)
+from plaingrad.library.values import NUMBERS, as_array, axis_of, cast, new_array, scalar, value_of
 from plaingrad.ops.ordering import order
 
 # Up to this length, comparing every pair is quicker than a call back into Python.

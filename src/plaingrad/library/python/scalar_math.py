@@ -12,13 +12,11 @@ from typing import Any
 import numpy as np
 
 from plaingrad import ir, ops
-from plaingrad.ir import COMPLEX128, FLOAT64, DType
+from plaingrad.ir import COMPLEX128, FLOAT64, DType, Value
 from plaingrad.library.elementwise import kernels
 from plaingrad.library.python.conversions import number, to_complex, to_float
 from plaingrad.library.registry import implements
-from plaingrad.library.values import (
-    scalar,
-)
+from plaingrad.library.values import scalar
 
 # The module's name for each ufunc, where it is not NumPy's.
 RENAMED = {"pow": np.power, "atan2": np.arctan2}
@@ -32,31 +30,34 @@ NEVER_FAILING = (np.tanh, np.arctan, np.arctan2, np.arcsinh, np.cbrt, np.fabs, n
 SCALINGS = (np.degrees, np.radians)
 
 
-def _checked(ufunc: np.ufunc, dtype: DType, /, *arguments: Any) -> Any:
-    if len(arguments) != ufunc.nin:
-        raise TypeError(f"{ufunc.__name__} takes {ufunc.nin} arguments ({len(arguments)} given)")
-    values = [number(x, dtype) for x in arguments]
-    kernel = kernels.python_power if ufunc is np.power else kernels.KERNELS[ufunc]
-    found, x = kernel(*values), values[0]
+def _require_defined(ufunc: np.ufunc, values: list[Value], found: Value) -> None:
+    """The commonest functions have a test of their own, which is cheaper than the general one."""
+    x, is_real = values[0], values[0].dtype.kind == "f"
     if ufunc is np.sqrt:
-        if dtype.kind == "f":
+        if is_real:
             ops.check(~(x < 0), ValueError, "math domain error")
     elif ufunc in (np.log, np.log2, np.log10):
-        ops.check(
-            ~(x <= 0 if dtype.kind == "f" else ops.equal(x, 0)), ValueError, "math domain error"
-        )
-    elif dtype.kind == "f" and ufunc in (np.log1p, np.sin, np.cos):
+        ops.check(~(x <= 0 if is_real else ops.equal(x, 0)), ValueError, "math domain error")
+    elif is_real and ufunc in (np.log1p, np.sin, np.cos):
         is_outside = x <= -1 if ufunc is np.log1p else kernels.is_infinite(x)
         ops.check(~is_outside, ValueError, "math domain error")
-    elif dtype.kind == "f" and ufunc is np.exp:
+    elif is_real and ufunc is np.exp:
         ops.check(~(ops.equal(found, math.inf) & (x < math.inf)), OverflowError, "math range error")
-    elif (dtype.kind == "c" or ufunc not in NEVER_FAILING + SCALINGS) and found.dtype != ir.BOOL:
+    elif not (is_real and ufunc in NEVER_FAILING + SCALINGS) and found.dtype != ir.BOOL:
         had_nan = functools.reduce(operator.or_, map(kernels.is_nan, values))
         were_finite = functools.reduce(operator.and_, map(kernels.is_finite, values))
         blew_up = were_finite & kernels.is_infinite(found)
         is_pole = blew_up & (ops.equal(x, 0) if ufunc in OVERFLOWING else ir.TRUE)
         ops.check(~is_pole & (had_nan | ~kernels.is_nan(found)), ValueError, "math domain error")
         ops.check(~blew_up, OverflowError, "math range error")
+
+
+def _checked(ufunc: np.ufunc, dtype: DType, /, *arguments: Any) -> Any:
+    if len(arguments) != ufunc.nin:
+        raise TypeError(f"{ufunc.__name__} takes {ufunc.nin} arguments ({len(arguments)} given)")
+    values = [number(x, dtype) for x in arguments]
+    found = (kernels.python_power if ufunc is np.power else kernels.KERNELS[ufunc])(*values)
+    _require_defined(ufunc, values, found)
     return scalar(found, weak=True)
 
 

@@ -1,4 +1,4 @@
-"""Linear filters of images: the image is padded, and then correlated with some weights."""
+"""`scipy.ndimage`: linear filters, interpolation by splines, and filters by rank."""
 
 from __future__ import annotations
 

@@ -13,13 +13,7 @@ from plaingrad.library.algebra import polynomials
 from plaingrad.library.arrays.creation import array, asarray
 from plaingrad.library.classes.poly1d import Algebraic, Poly1d
 from plaingrad.library.numpy.polynomial import series
-from plaingrad.library.registry import (
-    FUNCTIONS,
-    Proxy,
-    implements,
-    stands_for,
-    unsupported,
-)
+from plaingrad.library.registry import FUNCTIONS, Proxy, implements, stands_for, unsupported
 from plaingrad.library.values import require, result_type
 
 

@@ -17,14 +17,8 @@ from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.implicit import depth, slope_of
 from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.scipy.linalg.solvers import (
-    checked,
-    inv,
-    matrix,
-    only_if_square,
-    single,
-    solve,
-)
+from plaingrad.library.scipy.linalg.operands import checked, matrix, only_if_square, single
+from plaingrad.library.scipy.linalg.solvers import inv, solve
 from plaingrad.library.scipy.linalg.spectra import pinv
 from plaingrad.library.values import new_array, result, value_of
 from plaingrad.ops import matrices, matrix_functions

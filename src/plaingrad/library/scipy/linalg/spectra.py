@@ -10,7 +10,7 @@ import scipy.linalg
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
-from plaingrad.library.algebra import decompositions, norms
+from plaingrad.library.algebra import decompositions, least_squares, norms
 from plaingrad.library.algebra.linear_systems import (
     contents,
     inexact_type,
@@ -25,7 +25,8 @@ from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.implicit import trusted_if
 from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.scipy.linalg.solvers import checked, matrix, single, solve
+from plaingrad.library.scipy.linalg.operands import checked, matrix, single
+from plaingrad.library.scipy.linalg.solvers import solve
 from plaingrad.library.values import (
     integer,
     known_index,
@@ -55,8 +56,8 @@ def _as_scipy_has_it(function: Any, operands: list[Any], options: dict[str, Any]
     return delegate(function, [x if x is None else stop_gradient(x) for x in operands], options)
 
 
-def turned_like(vectors: Any, theirs: Any) -> Any:
-    """Each of LAPACK's routines has its own signs."""
+def _turned_like(vectors: Any, theirs: Any) -> Any:
+    """Our eigenvectors with the signs of `theirs`, as each of LAPACK's routines has its own."""
     if vectors.dtype.kind == "c":
         raise unsupported(
             "the phases of these complex eigenvectors", "Slice the whole set instead."
@@ -76,7 +77,7 @@ def _selected(lower: Any, theirs: Any, eigvals_only: bool, select: str, select_r
     if eigvals_only:
         return found[chosen]
     vectors = theirs({"select": select, "select_range": select_range})[1]
-    return found[0][chosen], turned_like(found[1][:, chosen], vectors)
+    return found[0][chosen], _turned_like(found[1][:, chosen], vectors)
 
 
 @implements(scipy.linalg.eigh_tridiagonal)
@@ -151,7 +152,9 @@ def eigh(
         return values[first : last + 1]
     options = {"lower": lower, "subset_by_index": (first, last)}
     theirs = _as_scipy_has_it(scipy.linalg.eigh, [a, b], options)[1]
-    return values[first : last + 1], turned_like(new_array(vectors[0])[:, first : last + 1], theirs)
+    return values[first : last + 1], _turned_like(
+        new_array(vectors[0])[:, first : last + 1], theirs
+    )
 
 
 @implements(scipy.linalg.eigvalsh)
@@ -238,11 +241,11 @@ def pinv(a: Any, *, atol: Any = None, rtol: Any = None, check_finite: bool = Tru
     a = stacked(checked(a, check_finite))
     atol, rtol = (
         0.0 if atol is None else atol,
-        decompositions.rounding_level(a) if rtol is None else rtol,
+        least_squares.rounding_level(a) if rtol is None else rtol,
     )
     are_valid = value_of((atol >= 0) & (rtol >= 0))
     ops.check(are_valid, ValueError, "atol and rtol values must be positive.")
-    return result(decompositions.truncated_inverse(contents(a), rtol, atol)[0], None)
+    return result(least_squares.truncated_inverse(contents(a), rtol, atol)[0], None)
 
 
 @implements(scipy.linalg.lstsq)
@@ -257,7 +260,7 @@ def lstsq(
     a, b = single(checked(a, check_finite)), checked(b, check_finite)
     ops.check(same(a.region.shape[0], b.region.shape[0]), ValueError, "Shape mismatch")
     cond = float(np.finfo(inexact_type(a, b)).eps) if cond is None else cond
-    x, residuals, rank, s = decompositions.lstsq(a, b, cond)
+    x, residuals, rank, s = least_squares.lstsq(a, b, cond)
     is_tall = ops.less(*a.region.shape[::-1])
     if b.ndim == 1 and is_tall is not ir.FALSE:
         # The residual of one vector is a number if there is one, and otherwise an empty array.
@@ -271,7 +274,7 @@ def lstsq(
 def null_space(A: Any, rcond: Any = None) -> Any:
     a = single(checked(A, True))
     _, s, vh = decompositions.svd(a)
-    level = decompositions.rounding_level(a) if rcond is None else rcond
+    level = least_squares.rounding_level(a) if rcond is None else rcond
     return result(value_of(vh[(s > s.max() * level).sum() :].conj().T), None)
 
 

@@ -14,7 +14,8 @@ from plaingrad.library.arrays.triangles import eye
 from plaingrad.library.delegation import delegate, implements_or_delegates
 from plaingrad.library.probing import stop_gradient
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.scipy.linalg.solvers import checked, single, solve, solve_banded
+from plaingrad.library.scipy.linalg.operands import checked, single
+from plaingrad.library.scipy.linalg.solvers import solve, solve_banded
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import known_index, require, result_type
 

@@ -1,5 +1,5 @@
-"""`scipy.signal`."""
+"""`scipy.signal`. Importing a module registers it."""
 
-from plaingrad.library.scipy.signal import convolution, filters, spectra
+from plaingrad.library.scipy.signal import convolution, design, filters, spectra
 
-__all__ = ["convolution", "filters", "spectra"]
+__all__ = ["convolution", "design", "filters", "spectra"]

@@ -1,4 +1,4 @@
-"""Recursive and smoothing filters, and the design of the commonest."""
+"""Applying recursive and smoothing filters."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 import scipy.signal
 
 from plaingrad import ir, ops
-from plaingrad.ir import FLOAT64, Value
+from plaingrad.ir import Value
 from plaingrad.library.algebra import polynomials
 from plaingrad.library.arrays import views
 from plaingrad.library.arrays.creation import (
@@ -26,9 +26,7 @@ from plaingrad.library.arrays.padding import pad
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.broadcasting import same
 from plaingrad.library.delegation import delegates, implements_or_delegates
-from plaingrad.library.numerics.convolution import convolve
 from plaingrad.library.registry import implements, unsupported
-from plaingrad.library.scipy.linalg.functions import expm
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.library.values import (
     as_array,
@@ -46,7 +44,7 @@ PADDINGS = {"mirror": "reflect", "nearest": "edge", "wrap": "wrap", "constant": 
 delegates(scipy.signal.find_peaks)
 
 
-def constant(x: Any, what: str) -> Any:
+def _known(x: Any, what: str) -> Any:
     if isinstance(x, Tracer) or (
         isinstance(x, tuple | list) and any(isinstance(y, Tracer) for y in x)
     ):
@@ -189,7 +187,7 @@ def savgol_filter(
     axis: Any = -1,
     mode: str = "interp",
 ) -> Any:
-    width, degree, order = constant((window_length, polyorder, deriv), "a size of savgol_filter")
+    width, degree, order = _known((window_length, polyorder, deriv), "a size of savgol_filter")
     samples, half = views.moveaxis(as_inexact(x), axis, -1), width // 2
     if width % 2 == 0 or mode not in ("interp", *PADDINGS) or samples.dtype.kind == "c":
         raise unsupported("savgol_filter of an even width, in this mode or of complex numbers")
@@ -226,58 +224,3 @@ def detrend(data: Any, axis: Any = -1, type: str = "linear") -> Any:
         ramp = asarray(arange(x.shape[-1]) - (x.shape[-1] - 1) / 2, ir.real_dtype(x.dtype))
         level -= (level * ramp).sum(-1, keepdims=True) / np.maximum((ramp * ramp).sum(), 0.5) * ramp
     return moved_back(level, -1, axis)
-
-
-@implements_or_delegates(scipy.signal.bilinear)
-def bilinear(b: Any, a: Any, fs: Any = 1.0) -> tuple[Any, Any]:
-    b, a = (as_vector(as_inexact(array(p, ndmin=1))) for p in (b, a))
-    order = known_index(a.size, "the order of a filter") - 1
-    if known_index(b.size, "the order of a filter") > a.size:
-        raise unsupported("bilinear of a filter with more zeros than poles")
-    ops.give_up_unless(value_of(a[0] != 0), "the first coefficient of a filter is zero")
-    # Row k is (z - 1)**k * (z + 1)**(order - k).
-    rows = [np.atleast_1d(np.poly([1] * k + [-1] * (order - k))) for k in range(order + 1)]
-    terms = as_array(np.array(rows)) * ((2 * fs) ** arange(order + 1.0))[:, None]
-    top, bottom = b[::-1] @ terms[: b.size], a[::-1] @ terms
-    is_kept = abs(top[0] / bottom[0]) > 1e-14
-    ops.give_up_unless(value_of(is_kept), "SciPy drops the first coefficient of this filter")
-    return top / bottom[0], bottom / bottom[0]
-
-
-@implements_or_delegates(scipy.signal.cont2discrete)
-def cont2discrete(system: Any, dt: Any, method: str = "zoh") -> tuple[Any, ...]:
-    if method != "zoh" or not isinstance(system, tuple | list) or len(system) != 4:
-        raise unsupported("cont2discrete of anything but a state space, by a zero-order hold")
-    a, b, c, d = map(as_array, system)
-    count = a.shape[0]
-    whole = zeros((count + b.shape[1],) * 2, result_type(a, b, 1.0))
-    whole[:count] = concatenate([a, b], 1)
-    step = expm(dt * whole)[:count]
-    return step[:, :count], step[:, count:], c, d, dt
-
-
-@implements_or_delegates(scipy.signal.butter)
-def butter(
-    N: Any, Wn: Any, btype: str = "low", analog: bool = False, output: str = "ba", fs: Any = None
-) -> tuple[Any, Any]:
-    kind, order = btype.removesuffix("pass"), known_index(N, "the order of a filter")
-    if analog or output != "ba" or kind not in ("low", "high", "band", "bandstop"):
-        raise unsupported("this design of a filter from run-time frequencies")
-    edges = asarray(Wn, FLOAT64).reshape(-1) * (1 if fs is None else 2 / fs)
-    require((edges > 0) & (edges < 1), ValueError, "Critical frequencies must be 0 < Wn < fs / 2")
-    require(edges.size == 1 + kind.startswith("band"), ValueError, "Wn does not fit btype")
-    require(np.diff(edges) > 0, ValueError, "Wn[0] must be less than Wn[1]")
-    # The variable of the prototype is the ratio of two polynomials in z.
-    warped = np.tan(np.pi / 2 * edges)
-    if kind.startswith("band"):
-        over = array([1.0, -2, 1]) + warped.prod() * array([1.0, 2, 1])
-        under = (warped[1] - warped[0]) * array([1.0, 0, -1])
-    else:
-        over, under = array([1.0, -1]), warped[0] * array([1.0, 1])
-    if kind in ("high", "bandstop"):
-        over, under = under, over
-    top, bottom = array([1.0]), array([1.0])
-    for coefficient in scipy.signal.butter(order, 1, analog=True)[1][1:]:
-        top = convolve(top, under)
-        bottom = convolve(bottom, over) + float(coefficient) * top
-    return top / bottom[0], bottom / bottom[0]

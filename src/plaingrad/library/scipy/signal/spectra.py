@@ -1,4 +1,4 @@
-"""Spectra of signals and of filters."""
+"""Spectra of signals, and what is made through them."""
 
 from __future__ import annotations
 
@@ -9,9 +9,8 @@ from scipy import signal
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64
-from plaingrad.library.algebra.polynomials import polyval
 from plaingrad.library.arrays import views
-from plaingrad.library.arrays.creation import array, as_inexact, asarray, at_least, zeros
+from plaingrad.library.arrays.creation import as_inexact, asarray, zeros
 from plaingrad.library.arrays.indexing import along
 from plaingrad.library.arrays.ranges import arange
 from plaingrad.library.delegation import delegate, implements_or_delegates
@@ -21,7 +20,7 @@ from plaingrad.library.registry import unsupported
 from plaingrad.library.scipy.signal import filters
 from plaingrad.library.scipy.signal.filters import moved_back
 from plaingrad.library.tracers import Scalar
-from plaingrad.library.values import as_array, axis_of, is_integer, require, shape_of, value_of
+from plaingrad.library.values import as_array, axis_of, require, value_of
 
 
 def _folding(bins: Any, length: Any) -> Any:
@@ -220,42 +219,6 @@ def stft(
     options = window, None, overlap, nfft, False, True, "spectrum"
     frequencies, times, found = spectrogram(whole, fs, *options, mode="complex")
     return frequencies, times - (window.size / 2 / fs if boundary else 0), found
-
-
-def _response(b: Any, a: Any, at: Any) -> Any:
-    b, a = (at_least(1, p) for p in (b, a))
-    if b.ndim > 1 or a.ndim > 1:
-        raise unsupported("the response of a batch of filters")
-    return polyval(b, at) / polyval(a, at)
-
-
-def _grid(count: Any, whole: bool, fs: Any) -> Any:
-    count = 512 if count is None else count
-    if is_integer(count):
-        return arange(count) * (fs / (1 if whole else 2) / count)
-    return array(count, FLOAT64, ndmin=1)
-
-
-@implements_or_delegates(signal.freqz)
-def freqz(
-    b: Any, a: Any = 1, worN: Any = 512, whole: bool = False, *, fs: Any = 2 * np.pi
-) -> tuple[Any, Any]:
-    w, backwards = _grid(worN, whole, fs), [array(p, ndmin=1)[::-1] for p in (b, a)]
-    return w, _response(backwards[0], backwards[1], np.exp(-2j * np.pi / fs * w))
-
-
-@implements_or_delegates(signal.sosfreqz, getattr(signal, "freqz_sos", signal.sosfreqz))
-def freqz_sos(sos: Any, worN: Any = 512, whole: bool = False, fs: Any = 2 * np.pi) -> Any:
-    w, columns = _grid(worN, whole, fs), as_array(sos).T[::-1, :, None]
-    delay = np.exp(-2j * np.pi / fs * w)
-    return w, (polyval(columns[3:], delay) / polyval(columns[:3], delay)).prod(0)
-
-
-@implements_or_delegates(signal.freqs)
-def freqs(b: Any, a: Any, worN: Any = 200) -> tuple[Any, Any]:
-    if worN is None or not shape_of(worN):
-        raise unsupported("freqs that chooses its own frequencies")
-    return as_array(worN), _response(b, a, 1j * as_array(worN))
 
 
 @implements_or_delegates(signal.windows.gaussian)

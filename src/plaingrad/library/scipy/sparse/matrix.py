@@ -75,7 +75,7 @@ class Sparse(Proxy):
         return self._held.so_far() if isinstance(self._held, editing.Linked) else self._held
 
     @property
-    def _is_old(self) -> bool:
+    def _is_spmatrix(self) -> bool:
         return issubclass(self.python_type, sparse.spmatrix)
 
     def __getattr__(self, name: str) -> Any:
@@ -97,14 +97,14 @@ class Sparse(Proxy):
         if self.format in ("coo", "dia"):
             self._refuse()
         chosen = editing.select(self.shape, key)
-        if chosen.is_block and (self._is_old or not chosen.drops_an_axis):
+        if chosen.is_block and (self._is_spmatrix or not chosen.drops_an_axis):
             return Sparse(self.python_type, editing.block(self._held, chosen))
         if not chosen.is_block and not chosen.rows.ndim:
             return editing.gathered(self._held, chosen)[()]
         if chosen.is_block or chosen.rows.ndim > 1 or self.format not in ("csr", "csc"):
             raise unsupported("an index that gives a sparse vector", "Index .toarray() instead.")
         found = editing.gathered(self._held, chosen)
-        return Matrix(found[None]) if self._is_old else found
+        return Matrix(found[None]) if self._is_spmatrix else found
 
     def __setitem__(self, key: Any, value: Any) -> None:
         if self.format in ("coo", "dia"):
@@ -122,7 +122,7 @@ class Sparse(Proxy):
         editing.assign(self._held, editing.select(self.shape, places), values)
 
     def _tidy(self) -> None:
-        """It changes nothing that can be seen, unless the layout can."""
+        """Merging and sorting entries changes nothing visible, unless the layout is shown."""
         if self._shown:
             self._refuse()
 
@@ -250,7 +250,7 @@ class Sparse(Proxy):
         return self._like(sample, merged.with_data(merged.data**n))
 
     def __pow__(self, n: Any) -> Any:
-        if not self._is_old:
+        if not self._is_spmatrix:
             return self.power(n)
         if not isinstance(n, int) or n < 1:
             self._refuse()
@@ -294,11 +294,11 @@ class Sparse(Proxy):
         return self._like(sample, Coordinates(self.shape, data, own.row, own.col))
 
     def __mul__(self, other: Any) -> Any:
-        is_product = self._is_old and not _is_number(other)
+        is_product = self._is_spmatrix and not _is_number(other)
         return self @ other if is_product else self.multiply(other)
 
     def __rmul__(self, other: Any) -> Any:
-        is_product = self._is_old and not _is_number(other)
+        is_product = self._is_spmatrix and not _is_number(other)
         return self.__rmatmul__(other) if is_product else self.multiply(other)
 
     def dot(self, other: Any) -> Any:

@@ -75,7 +75,7 @@ class Storage(Proxy):
         raise NotImplementedError
 
     def with_data(self, data: Array) -> Self:
-        """It shares no indices with this one."""
+        """The same places with other values. The indices are copied."""
         arrays = {name: x for name, x in vars(self).items() if isinstance(x, Array)}
         copies: dict[str, Any] = {name: x.copy() for name, x in arrays.items() if name != "data"}
         return replace(self, data=data, **copies)
@@ -156,7 +156,7 @@ class Coordinates(Storage):
 
 
 def joined(shape: tuple[Any, Any], parts: list[Coordinates]) -> Coordinates:
-    """Their sum."""
+    """The sum of the parts, as all their entries together."""
     columns = zip(*[(part.data, part.row, part.col) for part in parts], strict=True)
     return Coordinates(shape, *map(concatenate, columns))
 

@@ -1,4 +1,8 @@
-"""`scipy.stats`: distributions and statistics. Importing a module registers it."""
+"""`scipy.stats`. Importing a module registers it.
+
+`families` makes a distribution of one variable from the formulas in `continuous`, `rarer`,
+`discrete` and `moments`. `multivariate` has the others, and `descriptive` the statistics.
+"""
 
 from plaingrad.library.scipy.stats import (
     continuous,

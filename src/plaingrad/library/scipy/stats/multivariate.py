@@ -202,7 +202,7 @@ class Student(Proxy):
         return np.exp(self.logpdf(x, loc, shape, df))
 
 
-class Kernels(Proxy):
+class KernelDensity(Proxy):
     """A Gaussian kernel density estimate."""
 
     python_type = stats.gaussian_kde
@@ -230,7 +230,7 @@ class Kernels(Proxy):
 
 
 @implements(stats.gaussian_kde)
-def gaussian_kde(dataset: Any, bw_method: Any = None, weights: Any = None) -> Kernels:
+def gaussian_kde(dataset: Any, bw_method: Any = None, weights: Any = None) -> KernelDensity:
     data = creation.array(dataset, FLOAT64, ndmin=2)
     dim, count = data.shape
     shares = creation.full(count, 1.0) if weights is None else creation.asarray(weights, FLOAT64)
@@ -242,12 +242,12 @@ def gaussian_kde(dataset: Any, bw_method: Any = None, weights: Any = None) -> Ke
         bw_method = (share / (shares * shares).sum()) ** (-1 / (dim + 4))
     deviations = data - (data @ shares)[:, None]
     covariance = (deviations * shares) @ deviations.T / (1 - (shares * shares).sum())
-    return Kernels(data, shares, covariance * bw_method**2)
+    return KernelDensity(data, shares, covariance * bw_method**2)
 
 
 @stands_for(stats.gaussian_kde)
-def _kernels_from_outside(_: Any, part: Callable[[str], Any]) -> Kernels:
-    return Kernels(part("dataset"), part("weights"), part("covariance"))
+def _kernels_from_outside(_: Any, part: Callable[[str], Any]) -> KernelDensity:
+    return KernelDensity(part("dataset"), part("weights"), part("covariance"))
 
 
 stands_for(Multinomial.python_type)(lambda thing, part: Multinomial())
