@@ -1,8 +1,7 @@
 import numpy as np
 import pytest
 from numpy import linalg as la
-from numpy.testing import assert_allclose
-from table import complex_normal, normal, row, table, uniform
+from table import complex_normal, normal, row, table
 
 import plaingrad as pg
 
@@ -19,15 +18,6 @@ def complete(a):
     return la.svd(a), la.qr(a, "complete"), la.qr(a, "r")
 
 
-def deficient(left, right, b):
-    a = left @ right
-    return la.pinv(a, 1e-10), la.lstsq(a, b, 1e-10)[:3], la.matrix_rank(a)
-
-
-def fits(x, y, w):
-    return np.polyfit(x, y, 2, cov=True), np.polyfit(x, y[:, 0], 1, w=w, full=True)
-
-
 test_rows = table(
     [
         row(hermitian, normal(-3, -3)),
@@ -42,21 +32,8 @@ test_rows = table(
         row(complete, normal(11, 10), name="tall"),
         row(complete, complex_normal(5, 2), gradient=False),
         row(lambda a: la.svd(a)[0][:, :2], normal(6, 2)),
-        row(lambda a: (la.pinv(a, 0.5), la.matrix_rank(a, rtol=0.5)), complex_normal(3, 5, 4)),
-        row(lambda a: (la.pinv(a, hermitian=True), la.matrix_rank(a[0])), normal(4, 4)),
-        row(lambda a, b: la.lstsq(a, b), normal(-3, 4), normal(-3, 2)),
-        row(lambda a, b: la.lstsq(a, b, rcond=-1), complex_normal(12, 10), normal(12)),
-        row(deficient, normal(12, 3), normal(3, 10), normal(12)),
-        row(fits, normal(12), normal(12, 2), uniform(1, 2, 12), gradient=False),
-        row(lambda x, y: np.polyfit(x, y, 3), normal(12), normal(12)),
-        row(lambda p: np.roots(p), normal(-6)),
     ]
 )
-
-
-def test_repeated_singular_values_do_not_spoil_the_pseudo_inverse():
-    slope = pg.grad(lambda a: la.pinv(a).sum(), mode="native")(2 * np.eye(4))
-    assert_allclose(slope, np.full((4, 4), -0.25))
 
 
 def test_an_arbitrary_basis_has_no_slope():

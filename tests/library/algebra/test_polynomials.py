@@ -1,8 +1,17 @@
 import numpy as np
 import pytest
-from table import integers, normal, row, table
+from table import integers, normal, row, table, uniform
 
 import plaingrad as pg
+
+
+def fits(x, y, w):
+    return np.polyfit(x, y, 2, cov=True), np.polyfit(x, y[:, 0], 1, w=w, full=True)
+
+
+def polynomials(p, x):
+    return np.polyval(p, x), np.polynomial.polynomial.polyval(x, p)
+
 
 test_rows = table(
     [
@@ -19,6 +28,10 @@ test_rows = table(
             lambda p: (np.polyder(p, 2), np.polyint(p, 2, p[0]), np.polyint(p), np.poly(p)),
             normal(-3),
         ),
+        row(fits, normal(12), normal(12, 2), uniform(1, 2, 12), gradient=False),
+        row(lambda x, y: np.polyfit(x, y, 3), normal(12), normal(12)),
+        row(lambda p: np.roots(p), normal(-6)),
+        row(polynomials, normal(-3), normal(4)),
     ]
 )
 

@@ -31,10 +31,6 @@ def crosses(a, b):
     return np.cross(a, b), la.cross(b, a[0]), np.cross(a.T, b, axisa=0, axisc=0), planar
 
 
-def polynomials(p, x):
-    return np.polyval(p, x), np.polynomial.polynomial.polyval(x, p)
-
-
 test_rows = table(
     [
         row(layouts, normal(3, 2), normal(2, 3), name="tiny"),
@@ -75,7 +71,6 @@ test_rows = table(
             lambda a: (la.trace(a, offset=1), la.diagonal(a), la.matrix_transpose(a)),
             normal(2, 3, 4),
         ),
-        row(polynomials, normal(-3), normal(4)),
     ]
 )
 

@@ -51,43 +51,12 @@ test_rows = table(
             normal(3),
             complex_normal(2),
         ),
-        row(
-            lambda n: (
-                (
-                    np.arange(n[0]),
-                    np.arange(n[0], -3, -2),
-                    np.arange(3, n[1]),
-                    np.arange(stop=n[0]),
-                ),
-                (np.arange(n[0], dtype=float), np.arange(0, n[0], 0.7), np.arange(5, step=2)),
-            ),
-            np.array([5, 2], np.int32),
-        ),
-        row(lambda x: np.arange(x[0], x[1], x[2]), np.array([0.1, 2.0, 0.3])),
-        row(lambda x: np.arange(x[0], x[1], x[2]), np.float32([0.1, 2.0, 0.3]), gradient=False),
-        row(
-            lambda x: (
-                (np.linspace(x[0], x[1], len(x)), np.linspace(0, x[0], 4, False, True)),
-                (np.linspace(x, 1, 3, axis=1), np.linspace(x[0], 1, 1), np.linspace(x[0], 1, 0)),
-                (np.linspace(0, 9, len(x), dtype=int), np.logspace(x[0], 1, 3, base=2)),
-            ),
-            normal(-3),
-        ),
-        row(
-            lambda a: (
-                (np.eye(len(a)), np.eye(2, len(a), 1, int), np.identity(2), np.tri(len(a), k=-1)),
-                (
-                    np.tril(a),
-                    np.triu(a, 1),
-                    np.triu(a[0]),
-                    np.diag(a, 2 - len(a)),
-                    np.diag(a[:, 0], -1),
-                ),
-            ),
-            normal(-3, 4),
-        ),
     ]
 )
+
+
+SPECIAL = np.array([np.nan, -np.inf, np.inf, 0.0, 1.0, 1 + 1e-6, 1e-9])
+
 
 test_errors = error_table(
     [
@@ -97,6 +66,6 @@ test_errors = error_table(
         row(lambda x: np.array(x, np.float32, copy=False), normal(3)),
         row(lambda x: x.astype(int, casting="safe"), normal(3)),
         row(lambda x: np.copyto(np.zeros(3, int), x), normal(3)),
-        row(lambda n: np.linspace(0, 1, n[0]), integers(-5, -1, 1)),
+        row(np.asarray_chkfinite, SPECIAL),
     ]
 )

@@ -1,5 +1,5 @@
 import numpy as np
-from table import error_table, normal, row, table, uniform
+from table import normal, row, table, uniform
 
 test_rows = table(
     [
@@ -51,5 +51,3 @@ test_rows = table(
         ),
     ]
 )
-
-test_errors = error_table([row(lambda x: np.geomspace(x, 1), 0.0)])

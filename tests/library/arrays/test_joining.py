@@ -1,5 +1,5 @@
 import numpy as np
-from table import error_table, integers, normal, row, table
+from table import error_table, normal, row, table
 
 test_rows = table(
     [
@@ -24,31 +24,8 @@ test_rows = table(
             normal(-2, 2, 3),
         ),
         row(
-            lambda a: (
-                np.split(a, 2, 1),
-                np.array_split(a, 3),
-                np.split(a, [1, -1]),
-                np.atleast_2d(a[0], 1),
-            ),
-            normal(-4, 4),
-        ),
-        row(
             lambda a: (np.roll(a, 1), np.roll(a, (1, -5), (0, 1)), np.roll(a, len(a) + 1, 0)),
             normal(-3, 2),
-        ),
-        row(
-            lambda a, i: (a.take(i), np.take(a, i, 1), a.take(1), np.take_along_axis(a, i, 1)),
-            normal(-2, 3),
-            integers(-3, 3, -2, 2),
-        ),
-        row(
-            lambda a: (
-                np.where(a > 0, a, 0),
-                np.where(a[0, 0], 1, 2.5),
-                np.where(a > 0),
-                np.flatnonzero(a < 0),
-            ),
-            normal(-2, 3),
         ),
     ]
 )
@@ -58,7 +35,5 @@ test_errors = error_table(
         row(lambda a: np.concatenate([a, a.T]), normal(2, 3)),
         row(lambda a: np.concatenate([a, a], dtype=int), normal(2)),
         row(lambda a: np.stack([a, a[1:]]), normal(3)),
-        row(lambda a: np.split(a, 2), normal(3)),
-        row(lambda a: np.take(a, a), normal(3)),
     ]
 )

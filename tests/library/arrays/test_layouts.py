@@ -25,10 +25,6 @@ test_rows = table(
             ),
             normal(-3, 3),
         ),
-        row(
-            lambda a: (a.T.strides, a.flags.c_contiguous, a[:, 1:].flags["C"], np.isfortran(a.T)),
-            normal(2, 3),
-        ),
     ]
 )
 

@@ -20,6 +20,15 @@ test_rows = table(
             ),
             normal(-2, 3),
         ),
+        row(
+            lambda a: (
+                np.where(a > 0, a, 0),
+                np.where(a[0, 0], 1, 2.5),
+                np.where(a > 0),
+                np.flatnonzero(a < 0),
+            ),
+            normal(-2, 3),
+        ),
     ]
 )
 

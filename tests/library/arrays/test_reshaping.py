@@ -21,3 +21,44 @@ test_wrong_orders = error_table(
         row(lambda i: np.unravel_index(i, (2, 3), "K"), np.arange(6)),
     ]
 )
+
+
+def results_keep_the_layout(a):
+    fortran = a.T * 2
+    fortran.reshape(-1)[0] = 9
+    fortran.T.reshape(-1)[1] = 9
+    return fortran, fortran.ravel("K"), fortran.copy().ravel("A"), np.copy(fortran).ravel("A")
+
+
+test_rows = table(
+    [
+        row(
+            lambda a: (
+                (a.reshape(-1), a.reshape(2, -1, 2), a.reshape((4, -1), order="F"), a.ravel()),
+                (
+                    a.flatten("F"),
+                    a.T.ravel("K"),
+                    a.ravel("F"),
+                    a[:, ::2].reshape(-1),
+                    a[0, 0].reshape(1),
+                ),
+            ),
+            normal(-3, 4),
+        ),
+        row(
+            lambda a: (
+                a.T.reshape(-1),
+                a[:, :2].reshape(2, 2, 2),
+                a[::2].ravel(),
+                a[:0].reshape(0, 9),
+            ),
+            normal(4, 3),
+        ),
+        row(results_keep_the_layout, normal(2, 3)),
+    ]
+)
+
+
+test_errors = error_table(
+    [row(lambda a: a.reshape(4, -1), normal(6)), row(lambda a: a[a > 0].reshape(7), normal(6))]
+)

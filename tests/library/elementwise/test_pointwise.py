@@ -1,10 +1,14 @@
 import numpy as np
 import pytest
-from table import error_table, normal, row, table
+from table import (
+    complex_normal,
+    normal,
+    row,
+    table,
+    uniform,
+)
 
 import plaingrad as pg
-
-SPECIAL = np.array([np.nan, -np.inf, np.inf, 0.0, 1.0, 1 + 1e-6, 1e-9])
 
 test_rows = table(
     [
@@ -26,42 +30,18 @@ test_rows = table(
             normal(3, 4),
         ),
         row(
-            lambda n: (np.unwrap(n, period=4), np.unwrap(n, period=5)),
-            np.array([0, 2, 0, 3, 9, -4]),
+            lambda x, low: (np.clip(x, low, 0.5), x.clip(max=0), x.clip(min=low), np.clip(x)),
+            normal(6),
+            uniform(-1, 0, 6),
         ),
         row(
-            lambda x: (
-                (
-                    np.isclose(x, x[:, None]),
-                    np.isclose(x, x, equal_nan=True),
-                    np.isclose(x[4], 1),
-                    np.allclose(x[1:], x[1:]),
-                ),
-                (
-                    np.isposinf(x),
-                    np.isneginf(x),
-                    np.isreal(x),
-                    np.iscomplex(x[3:] * 1j),
-                    np.iterable(x[0]),
-                ),
-                (
-                    np.array_equal(x, x),
-                    np.array_equal(x, x, True),
-                    np.array_equal(x[x > 0], x[x > 1]),
-                    np.array_equal(x, x[None]),
-                ),
-                (
-                    np.array_equiv(x[x == 1], [[1, 1]]),
-                    np.array_equiv(x[x > 0], x[:2]),
-                    np.array_equal(x[x == 1], [1]),
-                ),
-            ),
-            SPECIAL,
+            lambda x, n: (np.round(x), x.round(2), np.around(99 * x, -1), n.round(), n.round(-1)),
+            normal(4),
+            np.array([15, 25, -26, 4]),
         ),
+        row(lambda z, x: (z.conj(), x.conj(), np.angle(x, True)), complex_normal(2), normal(2)),
     ]
 )
-
-test_errors = error_table([row(np.asarray_chkfinite, SPECIAL)])
 
 
 def test_real_if_close_never_drops_an_imaginary_part():

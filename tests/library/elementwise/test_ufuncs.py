@@ -132,22 +132,11 @@ test_rows = table(
         row(through_out, normal(-3), normal(-3), flags(-3)),
         row(in_place, normal(4), integers(0, 50, 4, dtype=np.int32)),
         row(
-            lambda x, low: (np.clip(x, low, 0.5), x.clip(max=0), x.clip(min=low), np.clip(x)),
-            normal(6),
-            uniform(-1, 0, 6),
-        ),
-        row(
             lambda n, x, s: (n.clip(-1000, 1000), n.clip(0, 2.5), np.clip(s, x, x + 1)),
             extremes(np.int8),
             normal(2, dtype=np.float32),
             0.5,
         ),
-        row(
-            lambda x, n: (np.round(x), x.round(2), np.around(99 * x, -1), n.round(), n.round(-1)),
-            normal(4),
-            np.array([15, 25, -26, 4]),
-        ),
-        row(lambda z, x: (z.conj(), x.conj(), np.angle(x, True)), complex_normal(2), normal(2)),
     ]
 )
 

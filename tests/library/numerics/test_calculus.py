@@ -24,6 +24,20 @@ test_rows = table(
         row(lambda f, x: np.gradient(f, x, x[1], edge_order=2), normal(5, 3), GRID),
         row(lambda f: np.gradient(f, axis=-1), integers(0, 9, 2, 4, dtype=np.uint8)),
         row(lambda f: np.gradient(f, [0, 2, 4, 6]), np.array([1, np.nan, 2, 4]), gradient=False),
+        row(
+            lambda n: (np.unwrap(n, period=4), np.unwrap(n, period=5)),
+            np.array([0, 2, 0, 3, 9, -4]),
+        ),
+        row(
+            lambda a: (
+                np.diff(a),
+                np.diff(a, 2, 0),
+                np.diff(a > 0),
+                np.diff(a, 0),
+                np.diff(a, 2, 1, 0, a),
+            ),
+            normal(-3, 3),
+        ),
     ]
 )
 

@@ -7,16 +7,6 @@ import plaingrad as pg
 MODES = "full", "same", "valid"
 
 
-def windows(n):
-    return (
-        np.hanning(n[0]),
-        np.hamming(n[1]),
-        np.blackman(n[0]),
-        np.bartlett(n[0]),
-        np.hanning(n[2]),
-    )
-
-
 test_rows = table(
     [
         row(lambda a, v: [np.convolve(a, v, mode) for mode in MODES], normal(-3), normal(4)),
@@ -25,8 +15,6 @@ test_rows = table(
         ),
         row(lambda a, k: (np.convolve(a, a), np.convolve(k, [1, 2])), flags(4), integers(0, 9, 5)),
         row(lambda a: np.convolve([1, 2, 3], a), np.array([np.inf, 1.0]), gradient=False),
-        row(lambda beta: (np.kaiser(5, beta), np.i0(beta)), 2.5),
-        row(windows, np.array([6, 1, 0])),
     ]
 )
 

@@ -22,6 +22,18 @@ test_rows = table(
             uniform(1, 2, 5),
         ),
         row(lambda z: np.corrcoef(z), complex_normal(2, 4)),
+        row(
+            lambda a, z: (
+                a.var(),
+                a.std(0, ddof=1),
+                np.var(z),
+                np.std(a, mean=0, correction=1),
+                (a > 0).std(),
+                a.mean(dtype=complex),
+            ),
+            normal(-3, 2),
+            complex_normal(3),
+        ),
     ]
 )
 

@@ -46,18 +46,6 @@ test_rows = table(
             lambda a: (a.sum(0), a.prod(), a.max(initial=1), a.max(1), a.cumsum(0), a.all()),
             normal(0, 2),
         ),
-        row(
-            lambda a, z: (
-                a.var(),
-                a.std(0, ddof=1),
-                np.var(z),
-                np.std(a, mean=0, correction=1),
-                (a > 0).std(),
-                a.mean(dtype=complex),
-            ),
-            normal(-3, 2),
-            complex_normal(3),
-        ),
         row(lambda a: (a.argmax(), a.argmin(0), a.T.argmax(), a.argmax(1, keepdims=True)), HOLED),
         row(
             lambda a: (a.argmax(), (a > 0).argmin(1), np.count_nonzero(a), np.count_nonzero(a, 0)),
@@ -83,16 +71,6 @@ test_rows = table(
             integers(0, 99, 2, 3, dtype=np.uint8),
         ),
         row(through_out, normal(-2, 3)),
-        row(
-            lambda a: (
-                np.diff(a),
-                np.diff(a, 2, 0),
-                np.diff(a > 0),
-                np.diff(a, 0),
-                np.diff(a, 2, 1, 0, a),
-            ),
-            normal(-3, 3),
-        ),
     ]
 )
 

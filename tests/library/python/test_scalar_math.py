@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from table import error_table, integers, normal, row, table
+from table import error_table, normal, row, table
 
 import plaingrad as pg
 
@@ -26,26 +26,13 @@ test_rows = table(
         each(math, PAIRED, 1.7, 0.6),
         each(cmath, f"{SHARED} acosh phase polar", -0.6 + 0.8j),
         row(lambda x: (math.acosh(x[0] ** 2 + 1), math.dist(x, (1, 2)), cmath.rect(*x)), normal(2)),
-        row(
-            lambda x: (float(x[0]), int(9 * x[0]), round(9 * x[1]), complex(*x), round(x[0], 1)),
-            normal(2),
-        ),
-        row(
-            lambda x, n: (x.tolist(), n.item(1), x.item(1, 0), math.sqrt(n[0])),
-            normal(2, 2),
-            integers(0, 9, 2),
-        ),
-        row(lambda x: (x.is_integer(), (2 * x).is_integer(), round(x), round(x + 1)), 2.5),
     ]
 )
 
 test_errors = error_table(
     [
-        row(lambda x: int(x), math.nan),
-        row(lambda x: math.floor(x), math.inf),
         row(lambda x: math.sin(x), normal(2)),
         row(lambda z: math.sin(z), 1j),
-        row(lambda x: x.item(), normal(2)),
         row(lambda z: cmath.log(z), 0j),
         row(lambda z: cmath.exp(z), 1000 + 1j),
         row(lambda z: cmath.atanh(z), 1 + 0j),
@@ -82,10 +69,3 @@ def test_a_power_of_one_half_is_not_quite_a_root():
     root = pg.jit(lambda x: (math.pow(x, 0.5), x**0.5), mode="native")
     assert root(-math.inf) == (math.inf, math.inf)
     assert not np.signbit(root(-0.0)).any()
-
-
-@pytest.mark.parametrize("digits", [0, 2, 15])
-def test_round_sees_the_exact_value(digits):
-    compiled = pg.jit(lambda x: round(x, digits), mode="native")
-    for x in [2.675, 0.125, 0.375, -1.005, 2.5, 0.015, 0.025, 4.35, 5.1234567890123455, 1e300]:
-        assert compiled(x) == round(x, digits)

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
+from scipy import linalg
 from scipy import linalg as sl
 from table import complex_normal, error_table, normal, refusal_table, row, table, uniform
 
@@ -146,3 +147,17 @@ def test_a_polar_decomposition_that_is_not_square_is_left_to_scipy():
     assert_allclose(pg.jit(lambda a: sl.polar(a)[0], mode="native")(a), sl.polar(a)[0])
     with pytest.raises(pg.NotDifferentiableError, match="not square"):
         pg.grad(lambda a: sl.polar(a)[0].sum(), mode="native")(a)
+
+
+def stationary(rates):
+    return linalg.null_space((rates - np.diag(rates.sum(1))).T) ** 2
+
+
+test_null_spaces_and_wide_systems = pytest.mark.slow(
+    table(
+        [
+            row(stationary, uniform(1, 2, 4, 4)),
+            row(lambda a: linalg.lstsq(a, a[:, 0] ** 2)[:2], normal(3, 4)),
+        ]
+    )
+)

@@ -85,3 +85,8 @@ def coherence_of_columns(x, y):
 test_the_axis_of_a_coherence_may_come_by_position = table(
     [row(coherence_of_columns, normal(8, 8), normal(8, 8), gradient=False)]
 )
+
+
+test_a_zero_order_hold = pytest.mark.slow(
+    table([row(lambda a: signal.cont2discrete((a, a[:, :1], a, a), a[0, 0])[:2], normal(4, 4))])
+)

@@ -3,7 +3,7 @@ import pytest
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.sparse import linalg
-from scipy.sparse.linalg import spsolve
+from scipy.sparse.linalg import splu, spsolve
 from table import complex_normal, integers, normal, row, table, uniform
 
 import plaingrad as pg
@@ -240,3 +240,12 @@ def test_a_malformed_matrix_raises(use):
 def test_errors(function, error, named):
     with pytest.raises(error, match=named):
         pg.jit(function, mode="native")(np.ones(3))
+
+
+MATRIX = sparse.csc_array(np.eye(10)[::-1] * 3 + np.eye(10, k=1) + np.eye(10, k=-4))
+
+
+FACTORS = splu(MATRIX)
+
+
+test_factors_from_outside = table([row(lambda x: (FACTORS.solve(x), MATRIX.nnz), normal(10))])

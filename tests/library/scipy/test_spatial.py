@@ -1,5 +1,6 @@
 import numpy as np
 import pytest
+from scipy import spatial
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.spatial.transform import Rotation
 from table import normal, row, table, uniform
@@ -44,3 +45,11 @@ test_no_rotation = table(
 )
 
 test_rotations = pytest.mark.slow(table([row(composed, normal(10)), row(converted, normal(4))]))
+
+
+def neighbours(points):
+    tree = spatial.cKDTree(points, boxsize=1.0)
+    return tree.query(points[:5] / 2, k=3), spatial.KDTree(points).query(points[:5] / 2)
+
+
+test_trees = pytest.mark.slow(table([row(neighbours, uniform(0, 1, 10, 2))]))
