@@ -102,13 +102,13 @@ def order_letter(order: Any, default: str = "C", allowed: str = "CFAK") -> str:
 
 
 def is_fortran(a: Array, order: Any) -> bool:
-    order = order_letter(order, allowed="CFA")
-    if order == "A":
+    letter = order_letter(order, allowed="CFA")
+    if letter == "A":
         layouts = is_contiguous(a), is_contiguous(transpose(a))
         if None in layouts and True not in layouts:
             raise unsupported("order='A' where the layout is known only at run time")
         return bool(layouts[1] and not layouts[0])
-    return order == "F"
+    return letter == "F"
 
 
 @implements(np.reshape)
