@@ -4,6 +4,7 @@ import collections
 import copy
 import dataclasses
 import enum
+import functools
 import itertools
 import math
 
@@ -468,3 +469,36 @@ def test_attribute_that_a_first_trip_sets():
         return total * dataclasses.asdict(state)["m"]
 
     assert_agrees(f, *vectors(6))
+
+
+def unlike_values_on_two_paths(x):
+    weights, shift = (x**2, "none") if x[0] > 0.2 else (1.0, x[1])
+    law = (lambda v: v * x[3]) if x[1] > 0 else functools.partial(np.multiply, x[2])
+    return np.sum(law(weights * x)) + (0 if isinstance(shift, str) else shift)
+
+
+def arm_that_is_never_taken(x):
+    if x[0] > 100:
+        with open("dump.txt", "w") as file:
+            file.write(str(x))
+    return x @ x
+
+
+@pytest.mark.parametrize("function", [unlike_values_on_two_paths, arm_that_is_never_taken])
+def test_arms_that_have_nothing_in_common(function):
+    assert_agrees(function, *vectors(7, 7, 7))
+
+
+def test_a_short_loop_with_a_large_body_is_not_unrolled(passes):
+    def f(x, count):
+        def simulate(v):
+            for _ in range(4):
+                for _ in range(4):
+                    v = np.sin(v * x) / (2 + np.cos(v)) + np.exp(-v * v) * np.tanh(v + x) * v * x
+                    v = np.sin(v * x) / (2 + np.cos(v)) + np.exp(-v * v) * np.tanh(v + x) * v * x
+            return v
+
+        return sum([simulate(x * k) for k in range(count)])
+
+    assert pg.jit(f, mode="native")(0.3, 12) == pytest.approx(f(0.3, 12))
+    assert sum(node.op.name == "tanh" for node in passes[0].body.walk()) <= 32

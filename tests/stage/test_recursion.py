@@ -134,3 +134,36 @@ def test_a_cache_is_kept_where_the_cycle_is_entered_by_another_function():
         return choices(0, 0)[0]  # Without the cache, this makes 2**60 calls.
 
     assert_agrees(f, np.array([0.1, 1.5]))
+
+
+def recursion_that_records(x):
+    leaves, calls = [], 0
+
+    def split(part):
+        nonlocal calls
+        calls += 1
+        if np.ptp(part) < 0.3:
+            leaves.append(part.mean())
+            return part * 2
+        middle = part.mean()
+        return np.concatenate([split(part[part <= middle]), split(part[part > middle])])
+
+    return split(x) @ np.arange(len(x)) * calls + leaves[1]
+
+
+def recursion_with_a_cache(x):
+    @functools.cache
+    def value(step, level):
+        if step == 40:
+            return max(level * x[0], 0.0)
+        return (value(step + 1, level + 1) + value(step + 1, level - 1)) / 2 + x[1] ** 2
+
+    return value(0, 0)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [recursion_that_records, pytest.param(recursion_with_a_cache, marks=pytest.mark.slow)],
+)
+def test_a_recursion_that_fills_a_list_or_a_cache(function):
+    assert_agrees(function, *vectors(7, 7, 7))

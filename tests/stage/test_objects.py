@@ -1,0 +1,89 @@
+"""Objects and classes, and the built-in functions that look at them."""
+
+import dataclasses
+import enum
+import fractions
+import functools
+import inspect
+
+import numpy as np
+import pytest
+from agreement import assert_agrees, vectors
+
+
+class Model:
+    made = 0
+
+    def __init__(self, rate, shift=1.0):
+        self.__dict__.update(locals())
+        del self.self
+        Model.made += 1
+
+    def step_up(self, v):
+        return v * self.rate
+
+
+def counted(function):
+    @functools.wraps(function)
+    def wrapper(*args):
+        wrapper.calls += 1
+        return function(*args)
+
+    wrapper.calls = 0
+    return wrapper
+
+
+def reflection(x):
+    before, model, step = Model.made, Model(x[0]), counted(np.sin)
+    view = vars(model)
+    model.shift = x[1]
+    for v in x:
+        view["rate"] += step(getattr(model, "step_" + "up")(v)) if v > 0 else 0
+    law = eval("rate * np.exp(shift)", {"np": np}, view)
+    return law + step.calls * x[2] + (Model.made - before) + sum(view.values())
+
+
+def classes_inside(x):
+    @dataclasses.dataclass
+    class Base:
+        value: float
+        scale: float = 2.0
+
+        def size(self):
+            return self.value * self.scale * x[0]
+
+    class Doubled(Base):
+        def size(self):
+            return 2 * super().size()
+
+    return Doubled(x[1]).size() + sum(dataclasses.astuple(Base(x[2])))
+
+
+def shape_is_set(x):
+    y = x[:6] * x[0]
+    y.shape = 2, -1
+    return y[1] @ y[0]
+
+
+class Sign(enum.IntEnum):
+    DOWN, UP = 0, 1
+
+
+class Shifted:
+    def __new__(cls, value):
+        made = super().__new__(cls)
+        made.value = value + fractions.Fraction(1, 4)
+        return made
+
+
+def made_in_unusual_ways(x):
+    sign = Sign(int(x[0] > 0.2))
+    names = inspect.signature(Model.step_up).parameters
+    return x[sign] * len(sign.name) * Shifted(x[len(names)]).value
+
+
+@pytest.mark.parametrize(
+    "function", [reflection, classes_inside, made_in_unusual_ways, shape_is_set]
+)
+def test_agrees_with_python(function):
+    assert_agrees(function, *vectors(7, 7, 7))
