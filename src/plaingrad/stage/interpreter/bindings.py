@@ -13,20 +13,16 @@ from plaingrad.interface import constant
 from plaingrad.library.registry import unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.stage.control import flow
-from plaingrad.stage.forms.pools import new_list
 from plaingrad.stage.interpreter.calls import call
 from plaingrad.stage.interpreter.expressions import Expressions, operator_for
-from plaingrad.stage.models import lists as list_models
 from plaingrad.stage.objects import attributes
 from plaingrad.stage.objects.classes import define_class
 from plaingrad.stage.objects.reshaping import reshaped_in_place
 from plaingrad.stage.operations import operators, subscripts
-from plaingrad.stage.operations.gathering import gather, to_list
+from plaingrad.stage.operations.gathering import unpacked
 from plaingrad.stage.operations.handing import for_the_library
 from plaingrad.stage.state.context import staging
 from plaingrad.stage.state.slots import UNBOUND
-from plaingrad.stage.values.modelling import invoke
-from plaingrad.stage.values.references import growing
 
 
 class Bindings(Expressions):
@@ -64,22 +60,7 @@ class Bindings(Expressions):
 
     def _unpack(self, targets: list[ast.expr], value: Any) -> None:
         star = next((k for k, x in enumerate(targets) if isinstance(x, ast.Starred)), None)
-        if star is not None:
-            value = gather(value, is_known=not isinstance(value, Array))
-            if growing(value):
-                after = len(targets) - star - 1
-                value = invoke(list_models.with_star, value, star, after)
-                star = None
-        items = to_list(value, len(targets) if star is None else None)
-        if star is not None and len(items) >= len(targets) - 1:
-            end = star + len(items) - len(targets) + 1
-            items[star:end] = [new_list(items[star:end])]
-        if len(items) > len(targets):
-            raise ValueError(f"too many values to unpack (expected {len(targets)})")
-        if len(items) < len(targets):
-            raise ValueError(
-                f"not enough values to unpack (expected {len(targets)}, got {len(items)})"
-            )
+        items = unpacked(value, len(targets), star)
         for target, item in zip(targets, items, strict=True):
             self.assign(target.value if isinstance(target, ast.Starred) else target, item)
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import partial
 from typing import Any
 
@@ -12,10 +12,10 @@ from plaingrad.library.registry import unsupported
 from plaingrad.stage.control import flow
 from plaingrad.stage.interpreter.calls import call
 from plaingrad.stage.objects import attributes
-from plaingrad.stage.objects.truth import Flag, all_hold, identical, negated, truth
+from plaingrad.stage.objects.truth import Flag, all_hold, both, identical, negated, truth
 from plaingrad.stage.operations import operators
-from plaingrad.stage.operations.gathering import to_list
-from plaingrad.stage.state.context import heap
+from plaingrad.stage.operations.gathering import unpacked
+from plaingrad.stage.operations.subscripts import delete_item, get_item
 from plaingrad.stage.values.choices import force
 from plaingrad.stage.values.constants import Opaque
 from plaingrad.stage.values.ranges import Range
@@ -53,22 +53,21 @@ def matches(
             return negated(
                 all_hold(partial(lambda x: negated(test(x, subject)), x) for x in options)
             )
-        case ast.MatchSequence(parts) if isinstance(subject, tuple | list | range):
-            items = to_list(subject)
-            for star in [k for k, part in enumerate(parts) if isinstance(part, ast.MatchStar)]:
-                end = star + len(items) - len(parts) + 1
-                items[star:end] = [heap().adopt(items[star:end])] if end >= star else []
-            return len(items) == len(parts) and each(parts, items)
-        case ast.MatchMapping(names, parts, rest) if isinstance(subject, dict):
+        case ast.MatchSequence(parts) if _is(subject, Sequence) and not _is(subject, str | bytes):
+            star = next((k for k, x in enumerate(parts) if isinstance(x, ast.MatchStar)), None)
+            length = call(len, [subject], {})
+            fits = length == len(parts) if star is None else length >= len(parts) - 1
+            return both(truth(fits), lambda: each(parts, unpacked(subject, len(parts), star)))
+        case ast.MatchMapping(names, parts, rest) if _is(subject, Mapping):
             keys = [evaluate(name) for name in names]
-            if not all(key in subject for key in keys):
-                return False
+            has_keys = all_hold(partial(operators.contains, subject, key) for key in keys)
+            holds = both(has_keys, lambda: each(parts, [get_item(subject, key) for key in keys]))
             if rest:
-                bind(rest, heap().adopt({k: x for k, x in subject.items() if k not in keys}))
-            return each(parts, [subject[key] for key in keys])
+                flow.choose(holds, lambda: bind(rest, _without(subject, keys)))
+            return holds
         case ast.MatchClass(name, positional, keywords, by_name):
             kind = evaluate(name)
-            if not call(isinstance, [subject, kind], {}):
+            if not _is(subject, kind):
                 return False
             if positional and kind in MATCH_THEMSELVES:
                 return each(positional, [subject])
@@ -79,3 +78,15 @@ def matches(
                 [*positional, *by_name], [attributes.get_attribute(subject, x) for x in wanted]
             )
     return False
+
+
+def _is(subject: Any, kind: Any) -> bool:
+    """As the program's own `isinstance` sees it, for which a model is what it stands for."""
+    return bool(call(isinstance, [subject, kind], {}))
+
+
+def _without(mapping: Any, keys: list[Any]) -> Any:
+    others = call(dict, [mapping], {})
+    for key in keys:
+        delete_item(others, key)
+    return others

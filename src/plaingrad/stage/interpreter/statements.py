@@ -131,7 +131,7 @@ class Statements(Bindings):
     def _match(self, node: ast.Match, subject: Any) -> None:
         def try_cases(cases: list[ast.match_case]) -> None:
             if cases:
-                case = cases[0]
+                case, self.frame.live = cases[0], self.frame.body.liveness.during[node]
                 holds = matches(case.pattern, subject, self.evaluate, self.bind)
                 if case.guard:
                     holds = both(holds, partial(self.test, case.guard))

@@ -154,11 +154,14 @@ def with_star(items: Any, before: int, after: int) -> tuple[Any, ...]:
     end = len(items) - after
     if end < before:
         raise ValueError("not enough values to unpack")
-    return (
-        *[items[k] for k in range(before)],
-        items[before:end],
-        *[items[end + k] for k in range(after)],
-    )
+    # Lists made here would go into a pool with `rest`, and their lengths be known no more.
+    found: tuple[Any, ...] = ()
+    for k in known_range(before):
+        found += (items[k],)
+    found += (items[before:end],)
+    for k in known_range(after):
+        found += (items[end + k],)
+    return found
 
 
 def joined(first: Any, second: Any) -> Any:

@@ -67,7 +67,8 @@ def own_item(container: Any, key: Any) -> Any:
         return pick(container, _position(container, key))
     if isinstance(container, list | tuple):
         base: Any = list if isinstance(container, list) else tuple
-        if type(key) is int:
+        # An IndexError comes from `call_native` below, where a handler can take it.
+        if type(key) is int and -base.__len__(container) <= key < base.__len__(container):
             return base.__getitem__(container, key)
         if isinstance(key, slice) and not is_plain(key):
             copy = new_list(list(container), birth_site("sliced"))
