@@ -10,6 +10,8 @@ import numpy as np
 import pytest
 from agreement import assert_agrees, vectors
 
+import plaingrad as pg
+
 
 class Model:
     made = 0
@@ -87,3 +89,38 @@ def made_in_unusual_ways(x):
 )
 def test_agrees_with_python(function):
     assert_agrees(function, *vectors(7, 7, 7))
+
+
+class Term:
+    def __init__(self, value):
+        self.value = value
+
+    def __add__(self, other):
+        return self.value + other.value
+
+    def __sub__(self, other):
+        return self.value - other.value
+
+    def __rsub__(self, other):
+        return 0.0
+
+    def __lt__(self, other):
+        return True
+
+
+class Factor(Term):
+    def __radd__(self, other):
+        return self.value * other.value
+
+    def __gt__(self, other):
+        return False
+
+
+def test_a_subclass_on_the_right_of_an_operator_is_asked_first():
+    def f(x):
+        a, b = Term(x), Factor(3 * x)
+        c = a
+        c += b
+        return a + b, b + a, a - b, a < b, c
+
+    assert pg.jit(f, mode="native")(2.0) == f(2.0) == (12, 8, -4, False, 12)

@@ -47,6 +47,11 @@ REFLECTIONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne":
 def operate(function: Any, *operands: Any) -> Any:
     """Apply a function of the `operator` module."""
     name, first, last = function.__name__.rstrip("_"), operands[0], operands[-1]
+    reflection = f"__{REFLECTIONS.get(name, f'r{name}')}__"
+    is_binary = len(operands) == 2 and function not in IN_PLACE
+    is_last_first = is_binary and _takes_precedence(last, first, name, reflection)
+    if is_last_first and (found := special(last, reflection)(first)) is not NotImplemented:
+        return found
     if method := special(first, f"__{name}__"):
         found = method(*operands[1:])
         if found is not NotImplemented:
@@ -65,7 +70,7 @@ def operate(function: Any, *operands: Any) -> Any:
             return call_native(function, operands, {})
         if not isinstance(first, Array | Proxy):
             return operate(IN_PLACE[function], *operands)
-    if len(operands) == 2 and (method := special(last, f"__{REFLECTIONS.get(name, f'r{name}')}__")):
+    if is_binary and not is_last_first and (method := special(last, reflection)):
         if isinstance(first, Array) and not _outranks_arrays(type(last)):
             raise unsupported(f"arithmetic between an array and a {type(last).__name__}")
         found = method(first)
@@ -92,6 +97,16 @@ def operate(function: Any, *operands: Any) -> Any:
     if any(isinstance(x, Tracer) for x in operands) or _meets_sequence(operands):
         return _operate_on_tracers(function, name, operands)
     return call_native(function, operands, {})
+
+
+def _takes_precedence(last: Any, first: Any, name: str, reflection: str) -> bool:
+    """A subclass on the right is asked first, for arithmetic only if it overrides the method."""
+    if type(last) is type(first) or type(first) not in type(last).__mro__:
+        return False
+    own, inherited = special(last, reflection), special(first, reflection)
+    return bool(own) and (
+        name in REFLECTIONS or not inherited or own.__func__ is not inherited.__func__
+    )
 
 
 def _outranks_arrays(kind: type) -> bool:
