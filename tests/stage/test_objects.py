@@ -124,3 +124,11 @@ def test_a_subclass_on_the_right_of_an_operator_is_asked_first():
         return a + b, b + a, a - b, a < b, c
 
     assert pg.jit(f, mode="native")(2.0) == f(2.0) == (12, 8, -4, False, 12)
+
+
+def test_round_hands_its_keyword_to_the_object():
+    class Scaled(Term):
+        def __round__(self, ndigits=0):
+            return self.value * 10**ndigits
+
+    assert pg.grad(lambda x: round(Scaled(x), ndigits=2), mode="native")(1.0) == 100

@@ -99,7 +99,7 @@ def _sorted(items: Any, /, *, key: Any = None, reverse: Any = False) -> Any:
 def _conversion(function: Any, name: str) -> Callable[..., Any]:
     def convert(*args: Any, **kwargs: Any) -> Any:
         method = attributes.special(args[0], name) if args else None
-        return method(*args[1:]) if method else call_library(function, list(args), kwargs)
+        return method(*args[1:], **kwargs) if method else call_library(function, list(args), kwargs)
 
     return convert
 
