@@ -132,3 +132,12 @@ def test_round_hands_its_keyword_to_the_object():
             return self.value * 10**ndigits
 
     assert pg.grad(lambda x: round(Scaled(x), ndigits=2), mode="native")(1.0) == 100
+
+
+def test_the_parameter_of_a_default_lambda_is_no_variable_of_the_function():
+    t = 3.0
+
+    def f(x, activation=lambda t: t * t):
+        return activation(x) * t + len(locals().keys() & {"x", "activation"})
+
+    assert pg.value_and_grad(f, mode="native")(2.0) == (14, 12)

@@ -31,8 +31,7 @@ def _variables(is_global: bool) -> Any:
     frame = staging().frames[-1]
     if is_global:
         return invoke(namespaces.Globals, frame.function.global_variable("").owner)
-    arguments = [x.arg for x in ast.walk(frame.body.arguments) if isinstance(x, ast.arg)]
-    found = {x: frame.values[x] for x in [*arguments, *frame.values] if x[0] != "."}
+    found = {x: frame.values[x] for x in [*frame.body.parameters, *frame.values] if x[0] != "."}
     if any(
         type(x) is Unusable or getattr(x, "absent", None) is UNBOUND
         for x in found.values()

@@ -69,8 +69,8 @@ class Body:
         nodes = list(own_nodes(statements))
         self.globals = frozenset(n for x in nodes if isinstance(x, ast.Global) for n in x.names)
         shared = self.globals | {n for x in nodes if isinstance(x, ast.Nonlocal) for n in x.names}
-        parameters = {node.arg for node in ast.walk(arguments) if isinstance(node, ast.arg)}
-        self.locals = (bound_by(nodes) | parameters) - shared
+        self.parameters = [x.arg for x in ast.iter_child_nodes(arguments) if isinstance(x, ast.arg)]
+        self.locals = bound_by(nodes).union(self.parameters) - shared
         self.is_generator = any(isinstance(node, ast.Yield | ast.YieldFrom) for node in nodes)
         scopes = [x for x in nodes if isinstance(x, (*FUNCTIONS, *COMPREHENSIONS, ast.ClassDef))]
         nested = [x for scope in scopes for x in ast.walk(scope)]
