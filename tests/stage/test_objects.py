@@ -141,3 +141,11 @@ def test_the_parameter_of_a_default_lambda_is_no_variable_of_the_function():
         return activation(x) * t + len(locals().keys() & {"x", "activation"})
 
     assert pg.value_and_grad(f, mode="native")(2.0) == (14, 12)
+
+
+def test_super_with_arguments_needs_no_named_parameter():
+    class Doubled(Term):
+        def __sub__(*pair):
+            return 2 * super(Doubled, pair[0]).__sub__(pair[1])
+
+    assert pg.grad(lambda x: Doubled(x) - Term(1.0), mode="native")(5.0) == 2

@@ -22,9 +22,10 @@ from plaingrad.stage.values.texts import Text
 
 
 def _super(*args: Any) -> Any:
-    frame = staging().frames[-1]
-    first = [*frame.body.arguments.posonlyargs, *frame.body.arguments.args][0].arg
-    return super(*map(force, args or [frame.variable(x).get() for x in ("__class__", first)]))
+    if not args:
+        frame = staging().frames[-1]
+        args = tuple(frame.variable(x).get() for x in ("__class__", frame.body.parameters[0]))
+    return super(*map(force, args))
 
 
 def _variables(is_global: bool) -> Any:
