@@ -280,3 +280,12 @@ def test_a_table_of_the_callers_is_filled_under_jit():
     pg.jit(f, mode="native")(x, compiled)
     f(x, plain)
     assert list(compiled.items()) == list(plain.items())
+
+
+def test_a_list_that_is_initialised_again_starts_empty():
+    def f(x):
+        items = [x]
+        items.__init__([x * x])
+        return sum(items)
+
+    assert pg.grad(f, mode="native")(3.0) == 6

@@ -161,6 +161,8 @@ def _sequence_method(method: Any, args: Any, kwargs: dict[str, Any]) -> Any:
     items, name, long = method.__self__, method.__name__, growing(method.__self__)
     if name == "append":
         return gathering.append(items, *args)
+    if name == "__init__" and isinstance(items, list) and list.__len__(items):
+        _sequence_method(list.clear.__get__(items), (), {})
     if name in ("extend", "__init__"):
         return gathering.extend(items, *args) if args else None
     if name == "sort":
