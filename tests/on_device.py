@@ -4,6 +4,8 @@ import contextlib
 from unittest import mock
 
 import numpy as np
+import pytest
+import simulated_cupy
 from numpy.testing import assert_allclose
 
 import plaingrad as pg
@@ -11,6 +13,17 @@ from plaingrad.optimize.grid import scans, spreading, stages, target
 from plaingrad.placement import Place
 from plaingrad.stage.moving import changed, to_host
 from plaingrad.stage.trees import take_apart
+
+GPUS = ["simulated", pytest.param("real", marks=pytest.mark.gpu)]
+
+
+def cupy_for(gpu):
+    if gpu == "simulated":
+        return simulated_cupy
+    cupy = pytest.importorskip("cupy")
+    if not cupy.cuda.is_available():
+        pytest.skip("needs a GPU")
+    return cupy
 
 
 def sent(nest, cupy):

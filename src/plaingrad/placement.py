@@ -6,6 +6,7 @@ import sys
 import threading
 from collections import OrderedDict
 from collections.abc import Callable
+from contextlib import nullcontext
 from functools import lru_cache
 from types import SimpleNamespace
 from typing import Any
@@ -31,6 +32,10 @@ class Phantom(np.ndarray[Any, Any]):
     __str__ = __repr__
 
 
+def is_cupy(library: Any) -> bool:
+    return hasattr(library, "RawModule")
+
+
 @dataclass
 class Place:
     """`library` is CuPy, with the number of a GPU, or else a namespace of the array API standard,
@@ -44,7 +49,7 @@ class Place:
 
     @property
     def is_cuda(self) -> bool:
-        return hasattr(self.library, "RawModule")
+        return is_cupy(self.library)
 
     def phantom(self, array: Any) -> Phantom | None:
         """None if it is not an array of this place."""
@@ -73,8 +78,12 @@ class Place:
         """A copy."""
         if not self.is_cuda:
             return self.library.asarray(np.array(array), device=self.device)
-        with self.library.cuda.Device(self.device):
+        with self.current():
             return self.library.asarray(array)
+
+    def current(self) -> Any:
+        """CuPy computes on the GPU whose context it is in, wherever the arrays are."""
+        return self.library.cuda.Device(self.device) if self.is_cuda else nullcontext()
 
     def _dtype(self, own: Any) -> DType:
         for dtype in DTYPES:
@@ -109,7 +118,7 @@ def place_of(thing: Any) -> Place | None:
         return thing.place  # type: ignore[no-any-return]
     if hasattr(kind, "__cuda_array_interface__"):
         library = sys.modules.get(kind.__module__.partition(".")[0])
-        if hasattr(library, "RawModule") and kind is getattr(library, "ndarray", None):
+        if is_cupy(library) and kind is getattr(library, "ndarray", None):
             return Place(library, thing.device.id)
     # What JAX traces has a namespace, but is nowhere.
     if not hasattr(kind, "__array_namespace__") or getattr(thing, "device", None) is None:

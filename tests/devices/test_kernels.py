@@ -10,6 +10,7 @@ import simulated_cupy
 from agreement import differences, forget_compiled_code, vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from on_device import as_if_large, assert_right, sent, through
+from scipy import special
 
 import plaingrad as pg
 
@@ -161,6 +162,24 @@ def test_fields_that_are_not_aligned():
     records["mass"] = np.arange(40)
     doubled = through(simulated_cupy, pg.jit(lambda r: r["mass"] * 2, mode="native"))(records)
     assert_array_equal(doubled, 2.0 * np.arange(40))
+
+
+def test_a_product_of_complex_views_that_are_not_aligned_as_cupy_needs(cupy):
+    def f(x):
+        a, out = (x * 2)[1:-1].view(complex).reshape(20, 30), np.zeros(801)
+        np.matmul(a, a.T, out=out[1:].view(complex).reshape(20, 20))
+        return np.sum(np.sin(out / 50))
+
+    assert_right(cupy, f, *vectors(1202))
+
+
+def test_special_functions_that_cupy_has(cupy):
+    def f(x):
+        real = special.j0(x) + special.gammainc(2.0, x * x) + special.expn(2, 1 + x * x)
+        return np.sum(real + abs(special.gamma(x + 2j)) + special.sici(1 + x * x)[1])
+
+    x = np.linspace(0.1, 3, 50)
+    assert_allclose(through(cupy, pg.jit(f, mode="native"))(x), f(x), rtol=1e-10)
 
 
 def test_more_arguments_than_a_kernel_can_have(cupy):

@@ -109,9 +109,33 @@ def into_an_array_of_sums(x):
     return sums @ sums
 
 
+def summing_deep_in_a_nest(x):
+    points, force, energy = x[:120].reshape(40, 3), np.zeros((40, 3)), 0.0
+    for i in pg.prange(N):
+        for j in range(i % 40):
+            gap = points[i % 40] - points[j]
+            if gap @ gap < 2:
+                force[j] -= gap * x[i]
+                energy += np.exp(-gap @ gap)
+    return np.sin(energy / 50) + np.sum(np.sin(force))
+
+
+def counting(x):
+    total, pairs, balance = 0.0, 0, 5
+    for i in pg.prange(N):
+        balance -= int(PARTNER[i])
+        for j in range(i):
+            if j > 9:
+                break
+            if x[j] > x[i]:
+                total += x[i] * x[j]
+                pairs += 1
+    return total / pairs * balance
+
+
 KERNELS = [beside_statements, with_branches_and_inner_loops, with_a_loop_to_a_tolerance]
 KERNELS += [adding_anywhere, writing_by_data, with_arrays_of_its_own, with_a_list_of_its_own]
-KERNELS += [nested, in_a_time_loop, into_an_array_of_sums]
+KERNELS += [nested, in_a_time_loop, into_an_array_of_sums, summing_deep_in_a_nest, counting]
 
 
 @pytest.mark.parametrize("f", KERNELS)
@@ -119,6 +143,34 @@ def test_prange_and_its_way_back_are_kernels(f, cupy, log):
     """Were either not, there would be a warning."""
     assert_right(cupy, f, *vectors(N))
     assert cupy is not simulated_cupy or (max(log.launches) >= N - 2 and len(log.launches) < 80)
+
+
+def test_a_count_that_outgrows_64_bits_is_noticed(cupy):
+    def f(x, step):
+        count = 0
+        for i in pg.prange(N):
+            if x[i] > 0:
+                count += step
+        return count
+
+    count = through(cupy, pg.jit(f, mode="native"))
+    assert count(np.ones(N), 2**50 + 1) == N * (2**50 + 1)
+    with pytest.raises(pg.CannotCompileError, match="outgrew the 64 bits"):
+        count(np.ones(N), 2**61)  # The sum wraps round to zero.
+
+
+def test_a_count_that_trips_look_at_keeps_them_in_order(cupy):
+    def f(x):
+        total, count = 0.0, 0
+        for i in pg.prange(N):
+            if x[i] > 0:
+                count += 1
+            if count < 9:
+                total += x[i] ** 2
+        return total
+
+    with pytest.warns(pg.DeviceWarning, match="passes from one trip to the next"):
+        assert_right(cupy, f, *vectors(N))
 
 
 def test_sums_from_several_threads_are_atomic(log):

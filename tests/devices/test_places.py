@@ -4,6 +4,7 @@ from dataclasses import dataclass
 
 import numpy as np
 import pytest
+import simulated_cupy
 from agreement import vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from on_device import sent
@@ -113,6 +114,19 @@ def test_jit_keeps_the_writes_and_changes_that_come_before_an_error(cupy):
         pg.jit(f)(model, cupy.asarray(WEIGHTS))
     assert (model.weights is weights, float(weights[0]), model.scale) == (True, 7, 3)
     assert_array_equal(model.extra.get(), 2 * WEIGHTS)
+
+
+def test_a_call_runs_on_the_gpu_of_its_arrays_whichever_is_current():
+    def f(x):
+        x[1:] *= np.sort(x)[:-1]
+
+    with simulated_cupy.cuda.Device(1):
+        ours = simulated_cupy.asarray(WEIGHTS)
+    theirs = WEIGHTS.copy()
+    for mode in "native", "eager":
+        pg.jit(f, mode=mode)(ours), f(theirs)
+        assert_array_equal(ours.get(), theirs)
+    assert pg.grad(np.sum)(ours).device.id == 1
 
 
 def test_a_model_on_the_device_is_saved_whole_and_loaded_there(cupy, tmp_path):

@@ -77,9 +77,8 @@ def test_what_cupy_has_only_for_real_numbers_has_no_routine(name, scipy_as_cupyx
     assert special_routine(CALLED[name], {}, CUPY) is None
 
 
-def test_other_libraries_primitives_and_versions_have_no_routine(monkeypatch):
+def test_other_primitives_and_versions_have_no_routine(monkeypatch):
     monkeypatch.setitem(sys.modules, "cupyx.scipy.special", None)
-    assert special_routine(CALLED["sici"], {}, np) is None
     assert special_routine(ops.matmul, {}, CUPY) is None
     monkeypatch.setitem(sys.modules, "cupyx.scipy.special", SimpleNamespace())
     assert special_routine(CALLED["sici"], {}, CUPY) is None

@@ -14,20 +14,18 @@ from plaingrad.devices.device import Device, Executable, NDArray
 from plaingrad.devices.exchanges import Exchanges
 from plaingrad.devices.kernels import to_kernels
 from plaingrad.devices.launches import Launcher, Loaded
+from plaingrad.devices.products import multiply_into
 from plaingrad.eager.interpreter import Interpreter, Steps
 from plaingrad.ir import DType, Function, Node, Value
 from plaingrad.placement import Phantom
 
 
 class Cuda(Device):
-    def _current(self) -> Any:
-        return self.place.library.cuda.Device(self.place.device)
-
     def room(self) -> int:
-        return int(self._current().mem_info[1])
+        return int(self.place.current().mem_info[1])
 
     def show(self, buffer: Buffer, offset: int, shape: Any, strides: Any, dtype: DType) -> Any:
-        with self._current():
+        with self.place.current():
             return buffer.view(offset, shape, strides, dtype)
 
     def compile(self, function: Function, inputs: Sequence[NDArray | None]) -> Executable:
@@ -35,14 +33,14 @@ class Cuda(Device):
         alignments = {k: _alignment(x) for k, x in enumerate(inputs) if x is not None}
         host, arrays, slow = to_kernels(function, alignments)
         exchanges = Exchanges(cupy, host)
-        with self._current():
+        with self.place.current():
             loaded = Loaded(
                 cupy, [x.attrs["kernel"] for x in host.body.walk() if x.op is ops.LAUNCH]
             )
             constants = [Buffer.holding(cupy, array) for array in arrays]
 
         def run(arguments: Sequence[Any]) -> list[Any]:
-            with self._current(), np.errstate(all="ignore"):
+            with self.place.current(), np.errstate(all="ignore"):
                 parts = [x for given in buffers_of(cupy, arguments) for x in _real_parts(given)]
                 return _Host(steps, Launcher(loaded), exchanges).run(host, [*parts, *constants])
 
@@ -121,10 +119,7 @@ class _Host(Interpreter):
 
     def _write(self, node: Node, *operands: Any) -> Sequence[Any]:
         (out,), (a, b) = self._view(node, *operands[:-1]), operands[-1]
-        if a.size and b.size:
-            self.cupy.matmul(a, b, out=out)
-        elif out.size:
-            out.fill(0)
+        multiply_into(self.cupy, out, a, b)
         return ()
 
     def _exchange(self, node: Node, buffer: Buffer, *operands: Any) -> Sequence[Any]:

@@ -14,6 +14,7 @@ from plaingrad.devices.specials import specials_as_calls
 from plaingrad.errors import Slow
 from plaingrad.ir import Function, Node, Rewriter
 from plaingrad.optimize import run
+from plaingrad.optimize.grid.carries import check_counts_afterwards, drop_steady_carries
 from plaingrad.optimize.grid.offloading import mark_accesses, offload
 from plaingrad.optimize.grid.slow import slow_lines
 from plaingrad.optimize.grid.stages import share_totals
@@ -26,7 +27,8 @@ def to_kernels(
     """The host's function, and the arrays for the parameters that it has gained. `alignments` has
     those of the buffers among the parameters, by position. Complex parameters become two."""
     constants = ConstantsAsParameters()
-    function = run(function, _Unbudgeted().run, specials_as_calls, constants.run)
+    function = run(function, _Unbudgeted().run, drop_steady_carries, check_counts_afterwards)
+    function = run(function, specials_as_calls, constants.run)
     params = function.body.params
     known = {
         **alignments,

@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import atexit
 import hashlib
-import shutil
 import tempfile
 from collections import defaultdict
 from collections.abc import Sequence
-from functools import cache
 from pathlib import Path
 from typing import Any
 
@@ -26,13 +23,6 @@ FIRST_ROOM, FIRST_QUOTA, GROWTH = 256, 16, 4  # in bytes, in units, and by this 
 MOST_ROOM = 2**28  # of all threads together, unless one needs more
 
 
-@cache
-def _folder() -> Path:
-    folder = tempfile.mkdtemp(prefix="plaingrad-")
-    atexit.register(shutil.rmtree, folder, ignore_errors=True)
-    return Path(folder)
-
-
 class Loaded:
     """The kernels of a program, on the current GPU, and the memory that each has come to need."""
 
@@ -40,16 +30,17 @@ class Loaded:
         self.cupy, self.code = cupy, kernels.emit_kernels(listed)
         self.rooms = dict.fromkeys(listed, FIRST_ROOM)
         self.quotas = defaultdict[tuple[ops.Kernel, int], int](lambda: FIRST_QUOTA)
-        self.functions = {}
-        self.can_fail = {x for x in listed if any(exit.kernel is x for exit in self.code.exits)}
-        if listed:
-            text = ptx.to_ptx(self.code.text, int(cupy.cuda.Device().compute_capability))
-            # CuPy takes PTX only from a file, and remembers a module by the file's name.
-            path = _folder() / f"{hashlib.sha256(text.encode()).hexdigest()}.ptx"
-            path.parent.mkdir(mode=0o700, exist_ok=True)  # a child of a fork may have removed it
+        self.can_fail = {exit.kernel for exit in self.code.exits}
+        self.functions = self._load(listed) if listed else {}
+
+    def _load(self, listed: Sequence[ops.Kernel]) -> dict[ops.Kernel, Any]:
+        """CuPy takes PTX only from a file, and remembers a module by the file's name."""
+        text = ptx.to_ptx(self.code.text, int(self.cupy.cuda.Device().compute_capability))
+        with tempfile.TemporaryDirectory(prefix="plaingrad-") as folder:
+            path = Path(folder, f"{hashlib.sha256(text.encode()).hexdigest()}.ptx")
             path.write_text(text, encoding="utf-8")
-            module = cupy.RawModule(path=str(path))
-            self.functions = {kernel: module.get_function(kernel.name) for kernel in listed}
+            module = self.cupy.RawModule(path=str(path))
+            return {kernel: module.get_function(kernel.name) for kernel in listed}
 
 
 class Launcher:

@@ -56,20 +56,20 @@ class _Caller(Rewriter):
 
 
 def special_routine(
-    op: ir.Op, attrs: dict[str, Any], library: ModuleType
+    op: ir.Op, attrs: dict[str, Any], cupy: ModuleType
 ) -> Callable[..., list[Any]] | None:
-    """What computes a foreign primitive on the arrays of `library`, if it is a special function
-    that the library has."""
+    """What computes a foreign primitive, if it is a special function that CuPy has."""
     if op is SPECIAL_CALL:
         name, offered = attrs["special"].name, _REAL_IN_CUPY
     elif isinstance(op, Called):
         name, offered = op.ufunc, _CALLED_IN_CUPY
     else:
         return None
-    if library.__name__ != "cupy" or name not in offered:
+    if name not in offered:
         return None
     # Older versions of CuPy have fewer.
-    if (function := getattr(importlib.import_module("cupyx.scipy.special"), name, None)) is None:
+    extensions = importlib.import_module(f"{cupy.__name__}x.scipy.special")
+    if (function := getattr(extensions, name, None)) is None:
         return None
 
     def compute(*operands: Any) -> list[Any]:

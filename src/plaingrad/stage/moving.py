@@ -89,7 +89,8 @@ def call_on_host(function: Callable[..., Any], args: Sequence[Any], kwargs: dict
         for thing, copy in pairs:
             if type(copy) is np.ndarray:
                 if copy.tobytes() != before[id(copy)]:
-                    thing[...] = place.from_host(copy)
+                    with place.current():
+                        thing[...] = place.from_host(copy)
             elif isinstance(copy, list):
                 thing[:] = back(list(copy))
             elif isinstance(copy, dict):

@@ -89,7 +89,7 @@ class _Thread(Body):
         params = self._receive(given, {k + 1 for k in kernel.unaliased})
         code.require(code.let(f"icmp slt i64 {self.thread}, {self.names[given[0]]}"), "end")
         with code.when(code.let("icmp ne ptr %record, null")):
-            failed = code.let("load volatile i64, ptr %record, align 8")
+            failed = code.let(f"load atomic i64, ptr %record {SCOPE}, align 8")
             reasons = [code.let(f"icmp eq i64 {failed}, {x}") for x in (0, "%launch")]
             code.require(code.let(f"or i1 {reasons[0]}, {reasons[1]}"), "end")
         self.block(body, [])
@@ -168,7 +168,10 @@ class _Thread(Body):
             if is_aligned != "true":
                 self._require(is_aligned, MISALIGNED, [], node)
             how = "umax" if op is ops.WRITE else "fadd" if dtype.kind == "f" else "add"
-            code.let(f"atomicrmw {how} ptr {address}, {on.type} {value} {SCOPE}, align {size}")
+            action = f"atomicrmw {how} ptr {address}, {on.type} {value}"
+            action = f"load atomic {on.type}, ptr {address}" if op is ops.READ else action
+            found = code.let(f"{action} {SCOPE}, align {size}")
+            self.name(node.results, [found] * len(node.results))
         elif is_aligned == "true":
             found = Access(op, on, "", None, size).side_by_side(address, value)
             self.name(node.results, [found] * len(node.results))

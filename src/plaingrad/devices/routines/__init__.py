@@ -11,6 +11,7 @@ from plaingrad.devices.routines.namespace import Namespace, Routine
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ops import Foreign, barriers
 from plaingrad.ops.ordering import order
+from plaingrad.placement import is_cupy
 
 
 def _unknown_slope(xp: Namespace, tangent: Any, *shape: int, why: Any, dtype: Any) -> Any:
@@ -39,7 +40,7 @@ def routine_for(op: Foreign, attrs: dict[str, Any], xp: Any) -> Callable[..., Se
 
     def run(*operands: Any) -> Sequence[Any]:
         array = next((x for x in operands if not isinstance(x, Integral)), None)
-        device = None if hasattr(xp, "RawModule") else getattr(array, "device", None)
+        device = None if is_cupy(xp) else getattr(array, "device", None)
         return routine(Namespace.of(xp, device), *operands, **attrs)
 
     return run

@@ -7,6 +7,7 @@ from functools import cache
 from typing import Any, Self
 
 from plaingrad.ir import DTYPES, DType
+from plaingrad.placement import is_cupy
 
 # It takes a `Namespace`, and then the operands and attributes of its primitive.
 Routine = Callable[..., Sequence[Any]]
@@ -18,7 +19,7 @@ class Namespace:
     `dtypes` has the device's dtype for each of NumPy's, or else the widest of that kind."""
 
     def __init__(self, library: Any, device: Any, offered: frozenset[str]) -> None:
-        self.library, self.is_cupy = library, hasattr(library, "RawModule")
+        self.library, self.is_cupy = library, is_cupy(library)
         self.here = {} if self.is_cupy else {"device": device}
         had = sorted((x for x in DTYPES if x.name in offered), key=lambda x: x.itemsize)
         widest = {x.kind: x for x in had}
@@ -31,7 +32,7 @@ class Namespace:
     @classmethod
     def of(cls, library: Any, device: Any) -> Self:
         """What a device offers may change, as when JAX is told to use 64 bits."""
-        if hasattr(library, "RawModule"):
+        if is_cupy(library):
             offered = _NAMES
         elif hasattr(library, "__array_namespace_info__"):
             offered = frozenset(library.__array_namespace_info__().dtypes(device=device))

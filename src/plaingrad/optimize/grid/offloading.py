@@ -30,16 +30,19 @@ def mark_accesses(function: Function, alignments: Mapping[int, int]) -> Function
         if isinstance(node.op, ops.Access) and not alignment.holds(node):
             node.attrs = node.attrs | {"unaligned": True}
         if node.attrs.get("parallel"):
-            trips = Trips(node, buffers)
-            shared = {buffers.family(a.buffer) for a, _ in trips.meetings()}
-            for access in trips.accesses:
-                is_sum = (
-                    access.op is ops.ACCUMULATE and buffers.family(access.operands[0]) in shared
-                )
-                if is_sum or (access.op is ops.WRITE and node.attrs.get("claims")):
-                    is_own = node.blocks[0].encloses(access.operands[0].block)
-                    access.attrs = access.attrs | {"atomic": not is_own}
+            for access in _contended(Trips(node, buffers)):
+                is_own = node.blocks[0].encloses(access.operands[0].block)
+                access.attrs = access.attrs | {"atomic": not is_own}
     return function
+
+
+def _contended(trips: Trips) -> list[Node]:
+    if trips.loop.attrs.get("claims"):
+        claimed = [x.operands[:2] for x in trips.accesses if x.op is ops.WRITE]
+        return [x for x in trips.accesses if x.operands[:2] in claimed]
+    family = trips.buffers.family
+    shared = {family(a.buffer) for a, _ in trips.meetings()}
+    return [x for x in trips.accesses if x.op is ops.ACCUMULATE and family(x.operands[0]) in shared]
 
 
 def offload(function: Function) -> Function:
@@ -47,7 +50,7 @@ def offload(function: Function) -> Function:
 
 
 def _inside(nodes: Iterable[Node]) -> list[Node]:
-    return [x for node in nodes for x in (node, *[y for b in node.blocks for y in b.walk()])]
+    return [x for node in nodes for x in node.walk()]
 
 
 class _Offloader(Rewriter):
@@ -106,7 +109,7 @@ class _Offloader(Rewriter):
 
     def _would_be_out_of_turn(self, node: Node) -> bool:
         """Whether it may fail before an error or a write that Python would have come to first."""
-        if not any(x.op is ops.CHECK for x in _inside([node])):
+        if not any(x.op is ops.CHECK for x in node.walk()):
             return False
         return any(
             x.op is ops.CHECK
@@ -194,7 +197,7 @@ class _Offloader(Rewriter):
 
 
 def _is_repeatable(node: Node) -> bool:
-    return all(x.op.pure or x.op in (ops.READ, ir.CALL, ir.IF) for x in _inside([node]))
+    return all(x.op.pure or x.op in (ops.READ, ir.CALL, ir.IF) for x in node.walk())
 
 
 def _handed(block: Block) -> list[tuple[Value, Value]]:

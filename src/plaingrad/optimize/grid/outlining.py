@@ -73,7 +73,7 @@ class _Outliner(Rewriter):
         self.kernel, self.plan, self.buffers, self.top = kernel, plan, buffers, kernel.function.body
         self.thread, self.threads, self.trips = (self.top.add_param(ir.INDEX) for _ in range(3))
         self.roots = [*plan.nodes, *filter(None, [plan.loop])]
-        self.nodes = [x for n in self.roots for x in (n, *[y for b in n.blocks for y in b.walk()])]
+        self.nodes = [x for node in self.roots for x in node.walk()]
         self.params: dict[Value, Value] = {}  # for each value of the host
         self.lists: dict[Value, _Span] = {}  # the thread's own, within its room
         self.growths: dict[Value, _Span] = {}
@@ -161,10 +161,8 @@ class _Outliner(Rewriter):
 
     def _trip(self, index: Value) -> None:
         assert self.plan.loop is not None
-        (body,) = self.plan.loop.blocks
         self._open_quotas(index)
-        self.new[body.params[0]] = index
-        self.fill(body)
+        self.copy_trip(self.plan.loop, index, [])
 
     def fill(self, block: Block) -> None:
         """A trip gives back the room that it took, unless something in that lives on."""

@@ -24,8 +24,7 @@ def is_steered(node: Node) -> bool:
 
 
 def _only_computes(node: Node) -> bool:
-    inside = [node, *[x for block in node.blocks for x in block.walk()]]
-    return all(x.op.pure or x.op is IF or x.op is ops.CHECK for x in inside)
+    return all(x.op.pure or x.op is IF or x.op is ops.CHECK for x in node.walk())
 
 
 class Placement:

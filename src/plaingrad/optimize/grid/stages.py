@@ -10,7 +10,7 @@ from typing import Any
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers, Trips
-from plaingrad.ir import LOOP, Dim, Function, Node, Rewriter, Value
+from plaingrad.ir import Dim, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
 from plaingrad.optimize.grid.chains import pieces_of, unravelled
 
@@ -91,18 +91,16 @@ class _Sharer(Rewriter):
         self.buffers = buffers
 
     def visit_loop(self, node: Node) -> None:
-        (body,), initial = node.blocks, self.each(node.operands[2:])
+        initial = self.each(node.operands[2:])
         if not node.attrs.get("parallel") or not initial:
             super().visit_loop(node)
             return
 
-        def step(*params: Value) -> list[Value]:
-            self.bind(body.params, params)
-            self.fill(body)
-            return self.each(body.yields[1:])
+        def step(index: Value, *carried: Value) -> list[Value]:
+            return self.copy_trip(node, index, carried)
 
         count = ops.maximum(self[node.operands[0]], 0)
-        is_heavy = not node.attrs.get("is_axis") or any(x.op is LOOP for x in body.walk())
+        is_heavy = not node.attrs.get("is_axis") or bool(ir.loops_within(node))
         # Few terms for each thread are no loss while some threads would otherwise be idle.
         fewest = 1 if is_heavy else FEWEST_TERMS
         pieces = ops.minimum(pieces_of(count, fewest), MOST_THREADS)

@@ -130,15 +130,18 @@ class _Scatter:
                 ops.less(count, 2**32), "cannot compile an assignment to so many indices"
             )
 
-        def claim(place: Region, index: Index, number: Value, is_first: bool = False) -> None:
-            place, own = place._replace(dtype=dtype), ops.convert(number, dtype=dtype)
-            ops.write(place, own if is_first else ops.maximum(ops.read(place), own))
+        def clear(place: Region, index: Index, number: Value) -> None:
+            ops.write(place._replace(dtype=dtype), ir.const(0, dtype))
+
+        def claim(place: Region, index: Index, number: Value) -> None:
+            place = place._replace(dtype=dtype)
+            ops.write(place, ops.maximum(ops.read(place), ops.convert(number, dtype=dtype)))
 
         def look(place: Region, index: Index, number: Value) -> None:
             claimed = ops.read(place._replace(dtype=dtype))
             ops.write(winners.element(index), ops.equal(claimed, ops.convert(number, dtype=dtype)))
 
-        self.each(partial(claim, is_first=True))
+        self.each(clear)
         self.each(claim, claims=True)
         self.each(look)
         return winners

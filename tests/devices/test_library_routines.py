@@ -1,11 +1,12 @@
 """Each routine gives what its primitive gives on the host."""
 
+import importlib
 from functools import partial
 
-import array_api_strict as strict
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
+from on_device import GPUS, cupy_for
 
 from plaingrad.devices.routines import routine_for
 from plaingrad.library.ordering import sets, sorting
@@ -16,15 +17,17 @@ from plaingrad.placement import place_of
 RNG = np.random.default_rng(0)
 
 
-@pytest.fixture(params=["strict", pytest.param("jax", marks=pytest.mark.slow)])
+@pytest.fixture(params=["strict", pytest.param("jax", marks=pytest.mark.slow), *GPUS])
 def place(request):
-    """The first raises for a singular matrix. The second gives NaN, as CuPy does."""
+    """The first raises for a singular matrix. The others give NaN."""
     if request.param == "strict":
-        yield place_of(strict.zeros(1, device=strict.Device("device1")))
-        return
-    jax = pytest.importorskip("jax")
-    with jax.enable_x64():
-        yield place_of(jax.numpy.zeros(1))
+        yield importlib.import_module("devices.on_strict").PLACE
+    elif request.param == "jax":
+        jax = pytest.importorskip("jax")
+        with jax.enable_x64():
+            yield place_of(jax.numpy.zeros(1))
+    else:
+        yield place_of(cupy_for(request.param).zeros(1))
 
 
 def run(place, op, *operands, **attrs):
@@ -136,5 +139,5 @@ def test_fourier_transforms(place):
                 agree(place, fourier.trigonometric, x, family=family, type=type, axis=0)
 
 
-def test_what_the_standard_lacks_is_left_to_the_host():
-    assert routine_for(matrix_functions.sylvester, {}, strict) is None
+def test_what_the_standard_lacks_is_left_to_the_host(place):
+    assert routine_for(matrix_functions.sylvester, {}, place.library) is None
