@@ -29,9 +29,8 @@ def flat_bounds(start: Any, bounds: Any, usual: Reading | None = None) -> Box:
     arrays = nest.as_gradient(map(np.asarray, nest.leaves))
     is_flat = isinstance(arrays, np.ndarray) or all(np.ndim(x) == 0 for x in nest.leaves)
     low, high = _box(arrays, bounds, "", usual if is_flat else None)
-    for k in np.flatnonzero(~(low <= high))[:1]:
-        ends = np.cumsum([ravel([leaf]).size for leaf in nest.leaves])
-        name = nest.names[np.searchsorted(ends, k, side="right")] or "start"
+    if (is_empty := ~(low <= high)).any():
+        k, name = is_empty.argmax(), nest.names_at(is_empty)[0] or "start"
         raise ValueError(
             f"the bounds of {name} are ({low[k]}, {high[k]}), between which there is no number. "
             "Write (low, high), with None for no limit."

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dataclasses
 from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from typing import Any
@@ -46,6 +47,11 @@ class Nest:
     def names(self) -> list[str]:
         """Such as `layers.0.weight`. A nest that is one leaf has the empty name."""
         return [".".join(map(str, path)) for path in self.paths]
+
+    def names_at(self, flags: Any) -> list[str]:
+        """Of the leaves that have a flag, in a vector like their `ravel`."""
+        ends, names = np.cumsum([ravel([leaf]).size for leaf in self.leaves]), self.names
+        return [names[k] for k in np.unique(np.searchsorted(ends, np.flatnonzero(flags), "right"))]
 
     def with_leaves(self, leaves: Iterable[Any]) -> Any:
         """A new nest, which shares all else with this one."""
@@ -145,6 +151,22 @@ def _fields(array: Any) -> list[Any]:
         return [array]
     parts = [part for name in array.dtype.names for part in _fields(array[name])]
     return [part for part in parts if part.dtype.kind in "fc"]
+
+
+def stray_integers(thing: Any, path: tuple[Any, ...] = ()) -> Iterator[str]:
+    """The names of integers that may be meant as parameters. An object's fields count only if they
+    are declared to be floats."""
+    items: dict[Any, Any] = {}
+    if isinstance(thing, int | np.integer | np.ndarray):
+        yield from [".".join(map(str, path))] * (np.asarray(thing).dtype.kind in "iu")
+    elif dataclasses.is_dataclass(thing) or hasattr(thing, "_fields"):
+        declared = getattr(type(thing), "__annotations__", {})
+        floats = [name for name, kind in declared.items() if "float" in str(kind)]
+        items = {x: getattr(thing, x, None) for x in floats if not is_excluded(thing, x)}
+    elif isinstance(thing, dict | list | tuple):
+        items = thing if isinstance(thing, dict) else dict(enumerate(thing))
+    for key, item in items.items():
+        yield from stray_integers(item, (*path, key))
 
 
 def is_nest(thing: Any) -> bool:

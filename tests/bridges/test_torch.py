@@ -188,8 +188,9 @@ def test_backward_sees_the_same_draws_and_a_second_run_is_refused():
 def test_a_tensor_that_the_function_closes_over_is_refused(read):
     w = torch.tensor(2.0, requires_grad=True)
     for x in torch.ones(2), tensor(1, 2):
-        with pytest.raises(pg.NotDifferentiableError, match="not among its arguments"):
+        with pytest.raises(pg.NotDifferentiableError, match="not among its arguments") as caught:
             to_torch(lambda x: x * read(w))(x)
+        assert caught.value.position.file == __file__
     assert to_torch(lambda x: x * read(w.detach()))(x).tolist() == [2, 4]
 
 

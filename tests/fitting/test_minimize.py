@@ -291,3 +291,15 @@ def test_a_derivative_through_a_fit_is_refused(method):
 
 def test_scipys_own_rosenbrock_function_is_minimised():
     assert_allclose(pg.minimize(optimize.rosen, [1.3, 0.7, 0.8]).x, 1, atol=1e-4)
+
+
+def test_an_integer_that_looks_like_a_parameter_is_named():
+    with pytest.warns(UserWarning, match="held constant: a. Write 1.0") as caught:
+        found = pg.minimize(lambda p: (p["a"] - p["b"]) ** 2, {"a": 1, "b": 0.0})
+    assert caught[0].filename == __file__
+    assert found.x == {"a": 1, "b": pytest.approx(1)}
+
+
+def test_a_setting_of_the_method_is_shown_its_place():
+    with pytest.raises(TypeError, match=r"options=\{'maxiter'"):
+        pg.minimize(np.sum, np.zeros(2), maxiter=3)

@@ -2,6 +2,7 @@ import os
 import re
 import runpy
 import stat
+from collections import deque
 from dataclasses import dataclass
 from pathlib import Path
 from typing import NamedTuple
@@ -192,3 +193,16 @@ def test_the_manual_runs(tmp_path, monkeypatch):
     (tmp_path / "page.py").write_text("\n".join(re.findall("```python\n(.*?)```", page, re.DOTALL)))
     monkeypatch.chdir(tmp_path)
     assert runpy.run_path("page.py")["accuracy"] > 0.9
+
+
+def test_contents_that_are_not_saved_are_named(tmp_path):
+    run = {
+        "model": nn.Chain(nn.Dense(2, 2, rng=0), nn.relu, nn.Dropout(rng=0)),
+        "replay": deque([np.ones(2)]),
+        "rng": np.random.RandomState(0),
+        "extra": [torch.ones(2)],
+    }
+    with pytest.warns(UserWarning, match="lacks the contents") as caught:
+        nn.save(tmp_path / "run", run)
+    assert re.findall("'(.*)', of type", str(caught[0].message)) == ["replay", "rng", "extra.0"]
+    assert_array_equal(nn.load(tmp_path / "run", run)["model"][0].weight, run["model"][0].weight)

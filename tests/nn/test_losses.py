@@ -82,3 +82,12 @@ def test_a_label_out_of_range_is_named(mode):
 def test_a_wrong_target_is_named(call, error, message):
     with pytest.raises(error, match=message):
         call()
+
+
+def test_bytes_do_not_wrap_around_in_a_softmax():
+    assert_allclose(nn.softmax(np.array([1, 3], np.uint8)), 1 / (1 + np.exp([2, -2])))
+
+
+def test_huber_loss_measures_a_complex_error_by_its_size():
+    losses = nn.huber_loss(np.array([0.5j, 3 + 4j]), np.zeros(2), reduction="none")
+    assert_allclose(losses, [0.125, 4.5])

@@ -91,7 +91,7 @@ def c_model(hooks: Hooks, pinned: Pinned, route: Route) -> Any:
         "compiled_logp_func": SimpleNamespace(address=_logp()),
         "compiled_expand_func": SimpleNamespace(address=address),
         "initial_point_func": hooks.begin,
-        "user_data": np.frombuffer(route, np.uint8),
+        "user_data": np.frombuffer(memoryview(route), np.uint8),
         "n_expanded": hooks.size,
         "shape_info": ([POSITION], [slice(hooks.size)], [shape]),
         "logp_func": pinned,

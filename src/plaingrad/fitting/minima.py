@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import math
 from typing import Any, NamedTuple
 
@@ -43,6 +44,11 @@ DEFAULT_FTOL, DEFAULT_GTOL = 1e-12, 1e-8
 
 def find_minimum(f: Function, start: Any, args: Any, mode: Mode, /, **options: Any) -> Any:
     parameters, args = Parameters(start), args if isinstance(args, tuple) else (args,)
+    for key in sorted(options.keys() - inspect.signature(optimize.minimize).parameters.keys()):
+        raise TypeError(
+            f"minimize has no argument {key!r}. As in SciPy, a method's own settings go in a dict: "
+            f"options={{{key!r}: ...}}"
+        )
     options = {key: option for key, option in options.items() if option is not None}
     if bounds := _bounds(parameters, options.pop("bounds", None)):
         options["bounds"] = bounds

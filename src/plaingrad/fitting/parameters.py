@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import warnings
 from contextlib import suppress
 from numbers import Real
 from typing import Any
@@ -11,7 +12,7 @@ import numpy as np
 from scipy.optimize import OptimizeResult
 
 from plaingrad.fitting import Function
-from plaingrad.nests import Nest, ravel, unravel
+from plaingrad.nests import Nest, ravel, stray_integers, unravel
 
 Vector = np.ndarray[Any, Any]
 
@@ -29,14 +30,16 @@ class Parameters:
             )
         if not np.isfinite(self.vector).all():
             raise ValueError(f"the start is not finite in {self.names(~np.isfinite(self.vector))}")
+        if integers := list(stray_integers(self.start)):
+            warnings.warn(
+                f"the integers in start are held constant: {', '.join(integers)}. Write 1.0 for 1 "
+                "to fit one, and pass constants in args.",
+                stacklevel=4,
+            )
 
     def names(self, flags: Vector) -> str:
         """Of the leaves that have a flag."""
-        ends = np.cumsum([ravel([leaf]).size for leaf in self.leaves])
-        names, chosen = self._nest.names, np.searchsorted(ends, np.flatnonzero(flags), "right")
-        found = [
-            f"start[{names[k]}]" if names[k].isdigit() else names[k] for k in np.unique(chosen)
-        ]
+        found = [f"start[{x}]" if x.isdigit() else x for x in self._nest.names_at(flags)]
         return ", ".join(found[:5]) + ", ..." * (len(found) > 5) or "the parameters"
 
     def nested(self, vector: Vector) -> Any:

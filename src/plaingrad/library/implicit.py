@@ -17,7 +17,7 @@ from plaingrad import ir, ops
 from plaingrad.errors import NotDifferentiableError
 from plaingrad.ir import ArrayType, Value
 from plaingrad.library.algebra import elimination
-from plaingrad.library.derivatives import differentiator
+from plaingrad.library.derivatives import Rule, Values, differentiator
 from plaingrad.library.effects import Deferred
 from plaingrad.library.probing import on_values, stop_gradient, value_and_jacobian
 from plaingrad.library.registry import interpreted, native
@@ -89,6 +89,23 @@ def trusted_if(holds: Any, x: Any, suspect: Any, cause: str, advice: str = "") -
 
 
 @native
+def trusted_once_if(holds: Any, x: Any, cause: str, advice: str) -> Any:
+    """x. Unless `holds`, it is an error to need its second derivative."""
+    why, own = barriers.reason(cause, advice), value_of(x)
+
+    def forward(inputs: Values) -> tuple[Values, Values]:
+        return inputs, [barriers.barrier(ir.const(1, own.dtype), inputs[0], why=why)]
+
+    def scaled(factors: Values, slopes: Values) -> Values:
+        return [factors[0] * slopes[0]]
+
+    def barred() -> Values:
+        return differentiator().apply_rule(Rule("once", forward, scaled, scaled), [own])
+
+    return result(ir.branch(value_of(holds), lambda: [own], barred)[0])
+
+
+@native
 def require_no_jump(holds: Any, cause: str, advice: str = "") -> None:
     """A comparison has no derivative, so nothing shows whether a jump moves with the variables."""
     if differentiator().depth:
@@ -104,9 +121,14 @@ def slope_of(x: Any) -> Any:
 
 
 @interpreted
-def follow(residual: Any, x: Any, divide: Any, miss: Any, is_found: Any, slack: Any) -> Any:
-    """`divide` applies the inverse of the Jacobian at x, where the residual is `miss`."""
-    is_root = is_found & np.all(abs(divide(miss)) <= slack + 1e-12 + LONGEST_STEP * np.max(abs(x)))
+def is_short(step: Any, x: Any, slack: Any) -> Any:
+    """Whether Newton's step from x shows that to be a simple root."""
+    return np.all(abs(step) <= slack + 1e-12 + LONGEST_STEP * np.max(abs(x), initial=0))
+
+
+@interpreted
+def follow(residual: Any, x: Any, divide: Any, is_root: Any) -> Any:
+    """`divide` applies the inverse of the Jacobian at x."""
     for _ in range(depth()):
         miss = residual(x)
         x = trusted_if(
@@ -128,10 +150,24 @@ def root_of(residual: Any, found: Any, is_found: Any, slack: Any) -> Any:
         return x
     miss, jacobian = value_and_jacobian(residual, x)
     jacobian = stop_gradient(jacobian)
-    if np.ndim(x) == 0:
-        return follow(residual, x, lambda r: r / jacobian, miss, is_found, slack)
-    inverse = inverse_or_nan(jacobian)
-    return follow(residual, x, lambda r: inverse @ r, miss, is_found, slack)
+    inverse = inverse_or_nan(jacobian) if np.ndim(x) else None
+
+    def divide(r: Any) -> Any:
+        return r / jacobian if inverse is None else inverse @ r
+
+    return follow(residual, x, divide, is_found & is_short(divide(miss), x, slack))
+
+
+@interpreted
+def enclosed_root_of(residual: Any, x: Any, is_found: Any, slack: Any, cause: str) -> Any:
+    """The same for a constant number that a search has closed in on from both sides. What is no
+    root is then a jump, whose residual need not depend on what moves it."""
+    if not depth():
+        return x
+    miss, slope = value_and_jacobian(residual, x)
+    slope = stop_gradient(slope)
+    require_no_jump(not is_found or is_short(miss / slope, x, slack), cause)
+    return follow(residual, x, lambda r: r / slope, is_found)
 
 
 @interpreted
@@ -146,7 +182,9 @@ def roots_of(residual: Any, found: Any, is_found: Any, slack: Any) -> Any:
     both = stop_gradient(both)
     diagonal = both[..., 0]
     is_found = is_found & np.all(abs(both[..., 1] - uneven * diagonal) <= 1e-9 * abs(diagonal))
-    return follow(residual, x, lambda r: r / diagonal, miss, is_found, slack)
+    return follow(
+        residual, x, lambda r: r / diagonal, is_found & is_short(miss / diagonal, x, slack)
+    )
 
 
 @interpreted

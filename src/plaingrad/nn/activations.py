@@ -8,7 +8,7 @@ from typing import Literal
 import numpy as np
 from scipy import special
 
-from plaingrad.nn.arguments import Array
+from plaingrad.nn.arguments import Array, inexact
 from plaingrad.transforms.markers import stop_gradient
 
 
@@ -80,4 +80,5 @@ def log_softmax(x: Array, axis: int = -1) -> Array:
 
 def _shifted(x: Array, axis: int) -> Array:
     """The shift cancels, so its derivative is not needed."""
+    x = inexact(x)
     return x - stop_gradient(np.max(x, axis, keepdims=True))

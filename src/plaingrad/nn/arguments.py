@@ -38,6 +38,12 @@ def floats(given: Any, name: str, dtype: Any = None) -> Array:
     return array if array.dtype.kind in "fc" else array.astype(np.float32)
 
 
+def inexact(x: Array) -> Array:
+    """Integers, such as an image's bytes, would wrap around."""
+    x = np.asarray(x)
+    return x if x.dtype.kind in "fc" else x.astype(float)
+
+
 def given_weight(given: Any, name: str, axes: Sequence[str], dtype: Any, *sizes: Any) -> Array:
     """`sizes` are the arguments that it takes the place of."""
     if any(size is not None for size in sizes):

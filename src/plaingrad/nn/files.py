@@ -4,13 +4,15 @@ from __future__ import annotations
 
 import copy
 import os
-from collections.abc import Callable
+import random
+import warnings
+from collections.abc import Callable, Iterable
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from plaingrad.nests import Nest
+from plaingrad.nests import Nest, is_nest
 from plaingrad.nn import storage
 from plaingrad.placement import place_of
 from plaingrad.stage.moving import to_host
@@ -38,6 +40,14 @@ def save(path: str | os.PathLike[str], model: Any) -> None:
         else:
             arrays[key] = np.asarray(leaf)
     storage.write(path, arrays, settings)
+    if (left_out := Nest(model, is_leaf=_holds_other_data)).leaves:
+        pairs = zip(left_out.names, left_out.leaves, strict=True)
+        listed = _listed([f"{key!r}, of type {type(leaf).__name__}" for key, leaf in pairs])
+        warnings.warn(
+            f"{path} lacks the contents of:{listed}\nKeep what must be saved in NumPy's arrays, "
+            "lists, dicts and np.random.Generator.",
+            stacklevel=2,
+        )
 
 
 def load(
@@ -95,6 +105,13 @@ def _nest(model: Any) -> Nest:
     if all(isinstance(leaf, str) for leaf in nest.leaves):
         raise TypeError(f"the model is a {type(model).__name__} with no arrays or numbers in it")
     return nest
+
+
+def _holds_other_data(thing: Any) -> bool:
+    """As a set, a queue, a data frame or another library's array does."""
+    if is_nest(thing) or callable(thing) or isinstance(thing, np.ndarray | np.generic | str):
+        return False
+    return isinstance(thing, Iterable | random.Random | np.random.RandomState)
 
 
 def _is_setting(leaf: Any, is_parameter: bool) -> bool:

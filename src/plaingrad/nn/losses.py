@@ -7,7 +7,7 @@ from typing import Literal
 import numpy as np
 
 from plaingrad.nn.activations import log_sigmoid, log_softmax
-from plaingrad.nn.arguments import Array, require_indices
+from plaingrad.nn.arguments import Array, inexact, require_indices
 
 Reduction = Literal["mean", "sum", "none"]
 
@@ -15,8 +15,7 @@ Reduction = Literal["mean", "sum", "none"]
 def mse_loss(input: Array, target: Array, *, reduction: Reduction = "mean") -> Array:
     """The squared error. The two must have one shape."""
     input, target = _alike(input, target)
-    error = input - target
-    return _reduced(np.abs(error) ** 2 if np.iscomplexobj(error) else error * error, reduction)
+    return _reduced(_squared(input - target), reduction)
 
 
 def l1_loss(input: Array, target: Array, *, reduction: Reduction = "mean") -> Array:
@@ -34,7 +33,7 @@ def huber_loss(
     input, target = _alike(input, target)
     error = input - target
     size = np.abs(error)
-    losses = np.where(size < delta, 0.5 * error * error, delta * (size - 0.5 * delta))
+    losses = np.where(size < delta, 0.5 * _squared(error), delta * (size - 0.5 * delta))
     return _reduced(losses, reduction)
 
 
@@ -122,13 +121,17 @@ def nll_loss(
 
 def _alike(input: Array, target: Array) -> tuple[Array, Array]:
     """Broadcasting `(n, 1)` against `(n,)` would compare every item with every other."""
-    input, target = np.asarray(input), np.asarray(target)
+    input, target = inexact(input), np.asarray(target)
     if input.shape != target.shape:
         raise ValueError(
             f"input has the shape {input.shape} and target has {target.shape}: they must be equal"
         )
-    input = input if input.dtype.kind in "fc" else input.astype(float)
     return input, target if target.dtype.kind in "fc" else target.astype(input.dtype)
+
+
+def _squared(error: Array) -> Array:
+    """With `abs`, the second derivative at 0 would be lost."""
+    return error.real**2 + error.imag**2 if np.iscomplexobj(error) else error * error
 
 
 def _require_probabilities(target: Array) -> None:

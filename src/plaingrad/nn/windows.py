@@ -16,6 +16,7 @@ from plaingrad.nn.arguments import (
     Sizes,
     bias_for,
     given_weight,
+    inexact,
     per_axis,
     require_axes,
     uniform,
@@ -158,9 +159,8 @@ class _Pool:
             )
 
     def _windows(self, x: Array, fill: float) -> Array:
-        x, rank = np.asarray(x), self.rank
+        x, rank = inexact(x), self.rank
         require_axes(self, x, *AXES[rank])
-        x = x if x.dtype.kind in "fc" else x.astype(float)
         dense = (1,) * rank
         return _windows(x, x.ndim - rank, self.kernel_size, self.stride, self.padding, dense, fill)
 

@@ -125,3 +125,17 @@ test_refusals = refusal_table([(lambda a: GRID(a[0, :2], "cubic"), "cubic")])
 @pytest.mark.parametrize("mode", ["native", "eager"])
 def test_a_spline_made_outside_has_its_own_slope(mode):
     assert_allclose(pg.grad(lambda x: TABULATED(x) + 0.0, mode=mode)(2.3), TABULATED(2.3, 1))
+
+
+@pytest.mark.parametrize("mode", ["native", "eager"])
+def test_the_roots_of_a_spline_move_with_its_table(mode):
+    def places(p):
+        """The spline is the parabola `x**2 - p[0] * x`, which is `p[1]` at `p[0] / 2 + half`."""
+        spline = ip.CubicSpline(X, X * X - p[0] * X, extrapolate=False)
+        return np.concatenate([spline.derivative().roots(), spline.solve(p[1])])
+
+    p, half = np.array([4.0, -3.19]), 0.9
+    assert_allclose(pg.jit(places, mode=mode)(p), [2, 2 - half, 2 + half])
+    expected = [[0.5, 0], [0.5 - 1 / half, -0.5 / half], [0.5 + 1 / half, 0.5 / half]]
+    assert_allclose(pg.jacobian(places, mode=mode)(p), expected, atol=1e-12)
+    assert_allclose(pg.jacobian(places, mode=mode)(np.array([4.0, -9])), expected[:1], atol=1e-12)

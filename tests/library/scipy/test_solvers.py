@@ -5,7 +5,7 @@ import math
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose
-from scipy import integrate, optimize
+from scipy import integrate, interpolate, optimize
 from table import error_table, normal, row, table
 
 import plaingrad as pg
@@ -133,6 +133,96 @@ def test_a_minimum_at_a_bound_moves_with_the_bound():
 def test_what_has_no_derivative_is_an_error(function, named):
     with pytest.raises(pg.NotDifferentiableError, match=named):
         pg.grad(function, mode="native")(5.0)
+
+
+BOTH_TIERS = pytest.mark.parametrize("mode", ["native", "eager"])
+# Places at which `quad` cuts (0, 2), that it does not sample beside a cut, and of no such kind.
+PLACES = 1.0, 0.5, 1.001, 1.2602, 0.5626, 0.3
+
+
+@BOTH_TIERS
+def test_a_jump_of_an_integrand_is_found_wherever_it_lies(mode):
+    slope = pg.grad(lambda a: integrate.quad(lambda x: x + (x < a), 0, 2)[0], mode=mode)
+    for place in PLACES if mode == "native" else PLACES[:3]:
+        with pytest.raises(pg.NotDifferentiableError, match="jump"):
+            slope(place)
+
+
+def logarithm(a, points):
+    return integrate.quad(lambda x: np.log(abs(x - a)), 0, 2, limit=200, points=points)[0]
+
+
+@pytest.mark.slow
+@BOTH_TIERS
+def test_a_singularity_that_moves_inside_an_integral_must_be_named(mode):
+    with pytest.raises(pg.NotDifferentiableError, match="singularity"):
+        pg.grad(logarithm, mode=mode)(0.7, None)
+    assert_allclose(pg.grad(lambda a: logarithm(a, [a]), mode=mode)(0.7), np.log(7 / 13), 1e-6)
+
+
+def distance(a, points=None):
+    """It is `(a**2 + (2 - a)**2) / 2`."""
+    return integrate.quad(lambda x: abs(x - a), 0, 2, points=points)[0]
+
+
+@pytest.mark.slow
+@BOTH_TIERS
+def test_a_kink_that_moves_inside_an_integral_must_be_named_for_a_second_derivative(mode):
+    for second in pg.grad(pg.grad(distance), mode=mode), pg.hessian(distance, mode=mode):
+        for place in PLACES if mode == "native" else PLACES[:1]:
+            with pytest.raises(pg.NotDifferentiableError, match="kink"):
+                second(place)
+    assert_allclose(pg.hessian(lambda a: distance(a, [a]), mode=mode)(0.7), 2)
+
+
+@pytest.mark.slow
+@BOTH_TIERS
+def test_a_root_of_an_integral_with_a_kink_needs_no_second_derivative(mode):
+    def root(area):
+        return optimize.newton(lambda a: distance(a) - area, 1.4, lambda a: 2 * a - 2)
+
+    assert_allclose(pg.grad(root, mode=mode)(1.25), 1, rtol=1e-6)
+    assert_allclose(pg.jvp(root, (1.25,), (1.0,), mode=mode)[1], 1, rtol=1e-6)
+
+
+@pytest.mark.slow
+def test_what_only_looks_like_a_moving_kink_has_a_second_derivative():
+    def energy(y):
+        spline = interpolate.CubicSpline(np.arange(5.0), y * np.array([1, 3, 2, 5, 1]))
+        return integrate.quad(lambda x: spline(x) ** 2 + y * y * abs(x - 0.7), 0, 4)[0]
+
+    assert_allclose(pg.hessian(energy, mode="native")(1.5), 2 * energy(1.0), rtol=1e-7)
+
+
+@BOTH_TIERS
+def test_a_minimum_at_a_kink_moves_with_the_kink(mode):
+    def lowest(a):
+        found = optimize.minimize_scalar(lambda x: max(x - a, 2 * (a - x)) + 0.1 * x * x)
+        return np.array([found.x, found.fun])
+
+    assert_allclose(pg.jacobian(lowest, mode=mode)(0.7), [1, 0.14], rtol=1e-6)
+
+
+@BOTH_TIERS
+def test_a_soft_threshold_rests_at_its_kink_and_then_leaves_it(mode):
+    def shrunk(a):
+        return optimize.fminbound(lambda x: (x - a) ** 2 / 2 + abs(x), -3, 3)
+
+    assert_allclose([pg.grad(shrunk, mode=mode)(a) for a in (0.6, 1.6)], [0, 1], atol=1e-9)
+
+
+@BOTH_TIERS
+@pytest.mark.parametrize(
+    "search",
+    [
+        lambda a: optimize.fminbound(lambda x: 1e3 if x < a else x * x, 0, 2),
+        lambda a: optimize.bisect(lambda x: x / 99 + (x > a) - 0.5, 0, 2, xtol=1e-6),
+    ],
+    ids=["a wall", "a loose tolerance"],
+)
+def test_a_search_that_ends_at_a_jump_has_no_derivative(search, mode):
+    with pytest.raises(pg.NotDifferentiableError, match="jump"):
+        pg.grad(search, mode=mode)(0.3)
 
 
 test_errors = error_table(

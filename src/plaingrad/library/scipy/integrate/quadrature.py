@@ -24,9 +24,11 @@ from plaingrad.library.implicit import (
     require_no_jump,
     slope_of,
     trusted_if,
+    trusted_once_if,
 )
 from plaingrad.library.probing import shaken, stop_gradient
 from plaingrad.library.registry import implements, interpreted, native
+from plaingrad.library.scipy.integrate import breaks
 from plaingrad.library.scipy.integrate.weights import unweighted
 from plaingrad.library.scipy.optimize.scalar_roots import with_arguments
 from plaingrad.library.values import as_array, known_index
@@ -35,10 +37,10 @@ MOST_PIECES = 1000
 # A piece this narrow at an end means a singularity. There QUADPACK extrapolates, and we change the
 # variable instead.
 NARROW_AT_AN_END = 2.0**-7
-NARROW_AT_A_JUMP = 2.0**-14
 # Pieces are not cut below these for the derivative's sake. Its direction may move a singularity
 # apart from the limit at which it lies, or open a spline at its knots.
 NARROW_AT_A_POLE, NARROWEST = 2.0**-4, 2.0**-24
+NAME_IT = "Name its place in points=."
 COUNTS, LISTS = ("neval", "last"), ("alist", "blist", "rlist", "elist")
 
 
@@ -93,29 +95,31 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
             heights[j] = f(float(x)) * stretch * weight
         return heights
 
-    starts, widths, areas, errors, leaps, sways, doubts = np.zeros((7, MOST_PIECES))
-    is_graded, filled, todo, worst, tallest = False, 0, 0, 0, np.float64(0)
+    starts, widths, areas, errors, sways, doubts, lasting_doubts = np.zeros((7, MOST_PIECES))
+    following, tallest = np.zeros(MOST_PIECES, int), np.zeros(2)
+    samples = np.empty((MOST_PIECES, min(depth(), 2), 21))
+    is_graded, filled, todo, worst = False, 0, 0, 0
     value, error, needed, spare, extra = np.float64(0), np.float64(0), 0, 24, 200
     while True:
         if not filled:
             starts[:first], widths[:first], filled, todo = np.arange(first), 1, first, first
+            following[:first] = np.arange(1, first + 1)
         # What is to do is the newest pieces, and then the other half of the one just split.
         for step in range(todo):
             k = filled - 1 - step if step < todo - 1 else worst
             piece = partial(sample, starts[k], widths[k], is_graded)
             if depth():
                 heights, moved = shaken(piece, np.zeros(1), np.zeros(1))
+                for row, each in enumerate((stop_gradient(heights), moved)[: depth()]):
+                    samples[k, row], tallest[row] = each, max(tallest[row], abs(each) @ rule[1])
                 sways[k] = abs(moved) @ rule[1] * widths[k]
-                is_at_pole = is_graded & _is_at_end(starts[k], widths[k])
-                least = NARROW_AT_A_POLE if is_at_pole else NARROWEST
-                doubts[k] = _estimate(moved, rule, widths[k])[1] if widths[k] > least else 0
+                doubt = _estimate(moved, rule, widths[k])[1]
+                is_at_pole = is_graded & breaks.is_at_end(starts[k], widths[k])
+                doubts[k] = doubt * (widths[k] > (NARROW_AT_A_POLE if is_at_pole else NARROWEST))
+                lasting_doubts[k] = doubt * ((widths[k] < breaks.NARROW) & ~is_at_pole)
             else:
                 heights = piece()
-            heights = stop_gradient(heights)
-            areas[k], errors[k] = _estimate(heights, rule, widths[k])
-            changes = abs(heights[1:count] - heights[: count - 1])
-            leaps[k] = changes.max() if changes.max() > 0.9 * changes.sum() else 0
-            tallest = max(tallest, abs(areas[k]) / widths[k])
+            areas[k], errors[k] = _estimate(stop_gradient(heights), rule, widths[k])
         total, miss = areas[:filled].sum(), errors[:filled].sum()
         worst = int(errors[:filled].argmax())
         if not miss > max(epsabs, max(epsrel, 1e-13) * abs(total)):
@@ -132,33 +136,39 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
                 break
         if filled == MOST_PIECES:
             break
-        is_at_end = _is_at_end(starts[worst], widths[worst])
+        is_at_end = breaks.is_at_end(starts[worst], widths[worst])
         if is_at_end and widths[worst] < NARROW_AT_AN_END and not is_graded:
             is_graded, filled, worst = True, 0, 0
         else:
             widths[worst] /= 2
             starts[filled], widths[filled] = starts[worst] + widths[worst], widths[worst]
+            following[filled], following[worst] = following[worst], filled
             filled, todo = filled + 1, 2
-    is_done = (needed > 0 or miss <= 1e-11 * abs(areas[:filled]).sum()) and np.isfinite(total)
-    found = SimpleNamespace(value=value, error=error, is_done=is_done, total=total)
+    size = abs(areas[:filled]).sum()
+    is_done = (needed > 0 or miss <= 1e-11 * size) and np.isfinite(total)
+    found = SimpleNamespace(value=value, error=error, is_done=is_done)
     found.pieces = needed if needed and is_done else 2**62
     if not depth():
         return found
-    total, is_smooth = np.float64(0), True
-    for k in range(filled):
-        total += sample(starts[k], widths[k], is_graded) @ rule[1] * widths[k]
-        is_narrow = widths[k] < NARROW_AT_A_JUMP and not _is_at_end(starts[k], widths[k])
-        if is_narrow and leaps[k] > 1e-3 * tallest:
-            is_smooth = False
+    pieces = starts[:filled], widths, following
+    has_jump, has_kink = breaks.find(pieces, rule[0, :count], samples, tallest)
     cause = "the integrand of quad has a jump, and no derivative says how that moves"
-    require_no_jump(is_smooth or not is_done, cause, "Name its place in points=.")
-    found.total = total
+    require_no_jump(not (is_done and has_jump), cause, NAME_IT)
+    total = np.float64(0)
+    for k in range(filled):
+        area = sample(starts[k], widths[k], is_graded) @ rule[1] * widths[k]
+        if depth() > 1:
+            cause = "the integrand of quad has a kink, which is a jump for a second derivative"
+            area = trusted_once_if(~has_kink[k], area, cause, NAME_IT)
+        total += area
+    found.total = trusted_if(
+        lasting_doubts[:filled].max() <= 1e-3 * sways[:filled].sum() + 1e-8 * size,
+        total,
+        total,
+        "the integrand of quad has a singularity, at which its derivative has no integral",
+        NAME_IT,
+    )
     return found
-
-
-@interpreted
-def _is_at_end(start: Any, width: Any) -> Any:
-    return (start % 1 == 0) | ((start + width) % 1 == 0)
 
 
 def _quad(f: Any, warns: bool, **options: Any) -> list[Any]:

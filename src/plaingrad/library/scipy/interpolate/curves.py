@@ -15,8 +15,10 @@ from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.arrays.creation import array, asarray, zeros
 from plaingrad.library.arrays.joining import concatenate
 from plaingrad.library.arrays.ranges import arange
+from plaingrad.library.derivatives import differentiator
 from plaingrad.library.elementwise.ufuncs import choose
-from plaingrad.library.registry import Proxy, implements, stands_for, unsupported
+from plaingrad.library.implicit import consult, roots_of
+from plaingrad.library.registry import Proxy, implements, native, stands_for, unsupported
 from plaingrad.library.tracers import Array
 from plaingrad.library.values import (
     as_array,
@@ -148,6 +150,23 @@ class Pieces(Curve):
         first, last = self.ends()
         is_known = bool(extrapolate) | ((np.minimum(a, b) >= first) & (np.maximum(a, b) <= last))
         return as_array(choose(is_known, self.area(a, b, extrapolate), np.nan))
+
+    def solve(self, y: Any = 0.0, discontinuity: Any = True, extrapolate: Any = None) -> Any:
+        if self.c.ndim > 2:
+            raise unsupported("the roots of several curves at once", "Make a spline of each.")
+        extrapolate = self.extrapolate if extrapolate is None else extrapolate
+        options = {"y": y, "discontinuity": discontinuity, "extrapolate": extrapolate}
+        (found,) = consult(_solutions, [], [float], c=self.c, x=self.x, **options)
+        residual = native(lambda points: self.rows_at(points, 0) - y)
+        slack = 1e-9 * (self.x[-1] - self.x[0])
+        return differentiator().invoke(roots_of, [residual, found, True, slack], {})
+
+    def roots(self, discontinuity: Any = True, extrapolate: Any = None) -> Any:
+        return self.solve(0.0, discontinuity, extrapolate)
+
+
+def _solutions(c: Any, x: Any, **options: Any) -> list[Any]:
+    return [interpolate.PPoly(c, x).solve(**options)]
 
 
 @stands_for(

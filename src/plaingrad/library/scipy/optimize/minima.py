@@ -1,4 +1,4 @@
-"""Minima of functions of one variable. The derivative of one is that of a root of the slope."""
+"""Minima of functions of one variable. The derivative of one is that of a root."""
 
 from __future__ import annotations
 
@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 from scipy import optimize
 
-from plaingrad.library.implicit import depth, require_compiled, root_of, slope_of
+from plaingrad.library.implicit import (
+    depth,
+    enclosed_root_of,
+    follow,
+    is_short,
+    require_compiled,
+    slope_of,
+)
 from plaingrad.library.outcomes import outcome
 from plaingrad.library.probing import stop_gradient, value_and_jacobian
 from plaingrad.library.registry import implements, interpreted
@@ -86,6 +93,30 @@ def _narrow(f: Any, a: Any, x: Any, b: Any, rtol: Any, atol: Any, most: Any, sha
 
 
 @interpreted
+def _moving(height: Any, x: Any, is_found: Any, reach: Any) -> Any:
+    """x with the derivative of the minimum that lies within `reach` of it. That is where the slope
+    vanishes, or else at a kink, where the tangents from its two sides meet."""
+
+    def slope(x: Any) -> Any:
+        return value_and_jacobian(height, x)[1]
+
+    def gap(x: Any) -> Any:
+        total = np.float64(0)
+        for step in np.array([reach, -reach]):
+            there, rate = value_and_jacobian(height, x + step)
+            total += np.sign(step) * (there - step * rate)
+        return total
+
+    miss, bend = value_and_jacobian(slope, x)
+    # A minimum is flat, so rounding hides half of its digits.
+    bend, slack = stop_gradient(bend), 3 * reach + 1e-6
+    if is_short(miss / bend, x, slack):
+        return follow(slope, x, lambda r: r / bend, is_found)
+    cause = "the minimum lies at a jump or on a plateau, and no derivative says how that moves"
+    return enclosed_root_of(gap, x, is_found, slack, cause)
+
+
+@interpreted
 def _minimum(own: Any, bracket: Any, bounds: Any, tolerance: Any, most: Any) -> Any:
     def height(x: Any) -> Any:
         return np.float64(own(x))
@@ -112,8 +143,7 @@ def _minimum(own: Any, bracket: Any, bounds: Any, tolerance: Any, most: Any) -> 
     if bounds is not None and min(x - a, b - x) <= 3 * least:
         x = x + slope_of(1.0 * bounds[0] if x - a < b - x else 1.0 * bounds[1])
     elif depth():
-        # A minimum is flat, so rounding hides half of its digits.
-        x = root_of(lambda x: value_and_jacobian(height, x)[1], x, is_found, 10 * least + 1e-6)
+        x = _moving(height, x, is_found, 3 * least)
     return x, height(x), is_found, steps
 
 

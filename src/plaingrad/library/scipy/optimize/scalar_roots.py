@@ -11,9 +11,9 @@ from scipy import optimize
 
 from plaingrad.library.implicit import (
     any_root_of,
+    enclosed_root_of,
     require_compiled,
     require_no_jump,
-    root_of,
     roots_of,
 )
 from plaingrad.library.probing import stop_gradient
@@ -106,7 +106,9 @@ def close_in(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter:
 @interpreted
 def bracketed(method: str, f: Any, a: Any, b: Any, xtol: Any, rtol: Any, maxiter: Any) -> Any:
     x, is_found, calls = close_in(method, f, a, b, xtol, rtol, maxiter)
-    root = root_of(lambda x: np.float64(f(float(x))), x, is_found, 4 * (xtol + rtol * abs(x)))
+    cause = f"{method} found a jump or a flat place, and no derivative says how that moves"
+    slack = 4 * (xtol + rtol * abs(x))
+    root = enclosed_root_of(lambda x: np.float64(f(float(x))), x, is_found, slack, cause)
     return float(root), is_found, calls - (2 if method == "bisect" or not is_found else 1), calls
 
 
