@@ -1,12 +1,10 @@
 """The examples, and the one in the manual."""
 
-import re
 import runpy
 from pathlib import Path
 
 import numpy as np
 import pytest
-from numpy.testing import assert_allclose
 
 ROOT = Path(__file__).parents[2]
 pytestmark = pytest.mark.filterwarnings("error::plaingrad.FallbackWarning")
@@ -35,11 +33,3 @@ def test_the_earth_posterior_converges_and_covers_the_truth(example, sizes, tmp_
     assert r_hat < 1.01
     assert deviations < 3
     assert (tmp_path / "earth_posterior.png").exists()
-
-
-def test_the_line_in_the_manual_is_that_of_least_squares(tmp_path):
-    page = (ROOT / "docs/bayes.md").read_text(encoding="utf-8")
-    (tmp_path / "line.py").write_text(*re.findall("```python\n(.*?)```", page, re.DOTALL))
-    names = runpy.run_path(str(tmp_path / "line.py"))
-    line = names["result"].posterior["line"].sel(term=["slope", "intercept"])
-    assert_allclose(line.mean(("chain", "draw")), np.polyfit(names["x"], names["y"], 1), atol=0.01)

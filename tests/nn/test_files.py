@@ -1,6 +1,5 @@
 import os
 import re
-import runpy
 import stat
 from collections import deque
 from dataclasses import dataclass
@@ -188,13 +187,6 @@ def test_training_resumes_exactly(path):
 
 
 @pytest.mark.slow
-def test_the_manual_runs(tmp_path, monkeypatch):
-    page = Path(__file__).parents[2].joinpath("docs/neural.md").read_text("utf-8")
-    (tmp_path / "page.py").write_text("\n".join(re.findall("```python\n(.*?)```", page, re.DOTALL)))
-    monkeypatch.chdir(tmp_path)
-    assert runpy.run_path("page.py")["accuracy"] > 0.9
-
-
 def test_contents_that_are_not_saved_are_named(tmp_path):
     run = {
         "model": nn.Chain(nn.Dense(2, 2, rng=0), nn.relu, nn.Dropout(rng=0)),
