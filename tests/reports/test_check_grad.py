@@ -495,8 +495,10 @@ def test_a_fault_that_no_rule_explains():
     assert text(report).endswith(
         "  x[9]    1          2             off by 50%\n\n"
         "There are 2 more in the report's findings.\n\n"
-        "No custom rule was found at fault, but the search does not look inside plaingrad.jit. If the check\n"
-        'passes with mode="eager", the fault is the compiler\'s.'
+        "A gradient is that of the path that the call takes. Look for a special case, such as `if x == 0`, or\n"
+        "for an iteration that stops at once because its start is good enough: these give the right value,\n"
+        "and another slope. No custom rule was found at fault, but the search does not look inside\n"
+        "plaingrad.jit."
     )
 
 
@@ -511,3 +513,19 @@ def test_a_function_with_no_source_falls_back_quietly(recwarn):
 def test_a_compiled_function_is_held_to_the_plain_one():
     report = pg.check_grad(pg.jit(loss), Params(0.0, np.array([9.0])), np.ones(1))
     assert report.culprit.name == "damp"
+
+
+@pytest.mark.parametrize("mode", ["auto", "eager"])
+def test_a_special_case_is_not_blamed_on_the_compiler(mode):
+    report = pg.check_grad(lambda x: 1.0 if x == 0 else np.expm1(x) / x, 0.0, mode=mode)
+    assert report.status == "wrong" and not report.eager_differs
+    assert "special case" in " ".join(str(report).split()) and "compiler" not in str(report)
+
+
+def test_the_compiler_is_blamed_if_the_eager_tier_differs(monkeypatch):
+    def miscompiled(f, *options, mode):
+        return pg.grad(f if mode == "eager" else lambda x: 2 * f(x), *options, mode=mode)
+
+    monkeypatch.setattr("plaingrad.reports.checking.checker.grad", miscompiled)
+    report = pg.check_grad(np.sin, 0.5)
+    assert report.status == "wrong" and report.eager_differs and "compiler's" in str(report)

@@ -117,6 +117,15 @@ class _Checker:
         again = [float(self.plain(problem.point.args(problem.point.copies()))) for _ in range(2)]
         return all(math.isclose(x, problem.value, rel_tol=1e3 * problem.epsilon) for x in again)
 
+    def eager_differs(self, problem: Problem) -> bool:
+        """Whether the eager tier gives another gradient than compiled code did."""
+        eager = replace(self, call=replace(self.call, mode="eager"))
+        args = problem.point.args(problem.point.copies())
+        with suppress(Error):
+            other = eager.problem(args, eager.gradients(args))
+            return not _are_alike(problem.point, other.point, self.tolerance(problem))
+        return False
+
     def culprit(self, suspects: Suspects) -> Culprit | None:
         """A rule that gives no slope may be meant for a constant, so it is blamed last."""
         found = []
@@ -175,10 +184,10 @@ def check(
         return _compared(report, checker, problem)
 
 
-def _are_alike(single: Point, double: Point, rtol: float) -> bool:
-    """Whether their gradients differ by no more than single precision explains."""
-    pairs = [(a.slopes, b.slopes) for a, b in zip(single.parts, double.parts, strict=True)]
-    trace = 100 * single.epsilon
+def _are_alike(point: Point, other: Point, rtol: float) -> bool:
+    """Whether their gradients differ by no more than the precision of the first explains."""
+    pairs = [(a.slopes, b.slopes) for a, b in zip(point.parts, other.parts, strict=True)]
+    trace = 100 * point.epsilon
     return all(np.allclose(a, b, rtol, trace * np.abs(b).max(initial=0.0)) for a, b in pairs)
 
 
@@ -209,6 +218,8 @@ def _compared(report: GradientCheck, checker: _Checker, problem: Problem) -> Gra
         if not (report.culprit or report.stops):  # which would have borne them out
             findings = [x for x in findings if not x.is_tentative]
             found.coarse += len(found.findings) - len(findings)
+            if report.is_compiled and any(x.kind == "wrong" for x in findings):
+                report.eager_differs = checker.eager_differs(problem)
     report.findings = sorted(findings, key=lambda x: WORST_FIRST.index(x.kind))
     report.checked, report.coarse, report.unchecked = found.checked, found.coarse, found.unchecked
     if report.findings:

@@ -45,6 +45,7 @@ class GradientCheck(Report):
     culprit: Culprit | None = None
     stops: list[Position] = field(default_factory=list)  # the calls of `stop_gradient`
     is_compiled: bool = True
+    eager_differs: bool = False  # tried only if nothing else explains a wrong gradient
 
     def __bool__(self) -> bool:
         return self.status in ("agrees", "kink")
@@ -134,11 +135,17 @@ class GradientCheck(Report):
             yield "Differences see through stop_gradient, so this may be as you intend."
             remark = Remark("held constant", "warning")
             yield from listings([(x, [remark]) for x in self.stops], whole=False)
-        elif self.is_compiled:
+        elif self.eager_differs:
             yield (
-                "No custom rule was found at fault, but the search does not look inside "
-                'plaingrad.jit. If the check passes with mode="eager", the fault is the '
-                "compiler's."
+                "The eager tier gives another gradient, so the fault is probably the compiler's. "
+                'Check again with mode="eager", and report this.'
+            )
+        else:
+            yield (
+                "A gradient is that of the path that the call takes. Look for a special case, such "
+                "as `if x == 0`, or for an iteration that stops at once because its start is good "
+                "enough: these give the right value, and another slope. No custom rule was found "
+                "at fault, but the search does not look inside plaingrad.jit."
             )
 
 
