@@ -15,16 +15,25 @@ STEPS, DT = 1024, 0.002
 GRAVITY, DRAG, BOUNCE = 9.81, 0.05, 0.8
 
 
+def advance(position, velocity, dt):
+    acceleration = -DRAG * np.linalg.norm(velocity) * velocity
+    acceleration[1] -= GRAVITY
+    position += dt * velocity + dt**2 / 2 * acceleration
+    velocity += dt * acceleration
+
+
 def fly(launch):
     path = np.empty((STEPS, 2))
     position, velocity = np.array([0.0, 1.0]), launch.copy()
     for step in range(STEPS):
-        velocity -= DT * DRAG * np.linalg.norm(velocity) * velocity
-        velocity[1] -= DT * GRAVITY
-        position += DT * velocity
-        if position[1] < 0:
-            position[1] *= -BOUNCE
+        dt = DT
+        if position[1] + dt * velocity[1] < 0:
+            # Bouncing within the step lets the derivative see that the time of impact moves.
+            until = -position[1] / velocity[1]
+            advance(position, velocity, until)
             velocity[1] *= -BOUNCE
+            dt -= until
+        advance(position, velocity, dt)
         path[step] = position
     return path
 
