@@ -22,6 +22,13 @@ from plaingrad.transforms.markers import checkpoint, no_derivative, prange, stop
 from plaingrad.transforms.pullback import vjp
 
 _LAYERS = "bayes", "bridges", "nn", "optim"
+_SPELLED_OTHERWISE = {
+    "jacfwd": 'jacobian(f, direction="forward")',
+    "jacrev": 'jacobian(f, direction="reverse")',
+    "remat": "checkpoint(f)",
+    "check_grads": "check_grad(f, *args)",
+    "gradcheck": "check_grad(f, *args)",
+}
 __version__ = "0.1.0"
 __all__ = [
     "CannotCompileError",
@@ -54,7 +61,8 @@ __all__ = [
 def __getattr__(name: str) -> _types.ModuleType:
     """The layers are imported when they are first named."""
     if name not in _LAYERS:
-        raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
+        hint = f". Use plaingrad.{_SPELLED_OTHERWISE[name]}" if name in _SPELLED_OTHERWISE else ""
+        raise AttributeError(f"module {__name__!r} has no attribute {name!r}{hint}")
     return _importlib.import_module(f"{__name__}.{name}")
 
 

@@ -13,19 +13,19 @@ from plaingrad.ir import Position
 LAYERS = ("bayes", "bridges", "fitting", "nn", "optim")
 
 
-def user_frame() -> FrameType | None:
-    """The innermost frame that Python is running outside plaingrad and the libraries."""
+def user_frame(skipping: str = "") -> FrameType | None:
+    """The innermost frame outside plaingrad, the libraries and the package `skipping`."""
     frame: FrameType | None = sys._getframe()
     while frame and (
         is_trusted(module := str(frame.f_globals.get("__name__")))
-        or module.startswith("plaingrad.")
+        or module.partition(".")[0] in ("plaingrad", skipping)
     ):
         frame = frame.f_back
     return frame
 
 
-def user_position() -> Position | None:
-    return position_of(user_frame())
+def user_position(skipping: str = "") -> Position | None:
+    return position_of(user_frame(skipping))
 
 
 def position_of(frame: FrameType | None) -> Position | None:

@@ -3,10 +3,7 @@
 from __future__ import annotations
 
 import enum
-import functools
-import sys
 from collections.abc import Callable, Sequence
-from types import MethodType
 from typing import Any
 
 import numpy as np
@@ -14,31 +11,18 @@ import numpy as np
 import plaingrad as pg
 from plaingrad.bridges.operations import Arrays, Function, Mode, wrapping
 from plaingrad.nests import is_nest, items_at, placed, search
+from plaingrad.transforms.transformed import Decorated
 
 INERT = (type(None), str, bytes, enum.Enum)  # results that cannot hide a derivative
 
 
-class Bridge:
-    """Like a transformed function, it works as a decorator and on methods, and can be pickled."""
-
+class Bridge(Decorated):
     def __init__(self, f: Function, mode: Mode, *options: Any) -> None:
         pg.jit(f, mode=mode)  # for its checks of the two
-        functools.update_wrapper(self, f, updated=())
-        self.f, self.mode, self._options = f, mode, options
+        super().__init__(f, f, mode, *options)
+        self.f, self.mode = f, mode
         self.name: str = getattr(f, "__name__", type(f).__name__)
         self.has_passed_trials = False
-
-    def __get__(self, instance: Any, owner: type | None = None) -> Any:
-        return self if instance is None else MethodType(self, instance)
-
-    def __call__(self, /, *args: Any, **kwargs: Any) -> Any:
-        raise NotImplementedError
-
-    def __reduce__(self) -> str | tuple[Any, ...]:
-        name: str = getattr(self, "__qualname__", "")
-        owner: Any = sys.modules.get(self.__module__)
-        found = functools.reduce(lambda x, part: getattr(x, part, None), name.split("."), owner)
-        return name if found is self else (type(self), (self.f, self.mode, *self._options))
 
     def is_own(self, thing: Any) -> bool:
         """Whether it is an array of the framework's."""

@@ -19,6 +19,7 @@ from types import CodeType, FunctionType
 from typing import Any
 
 from plaingrad.extras import require
+from plaingrad.transforms.transformed import Decorated
 
 cloudpickle = require("cloudpickle", "dask")
 
@@ -65,10 +66,7 @@ class _Pickler(cloudpickle.Pickler):  # type: ignore[misc, name-defined]
         if kind is CodeType:
             # From version 3 on, marshal's bytes depend on reference counts.
             return _code, (marshal.dumps(thing, 2), linecache.getlines(thing.co_filename))
-        is_ours = kind.__module__.startswith("plaingrad.") and "_recipe" in getattr(
-            thing, "__dict__", ()
-        )
-        if is_ours and thing.__module__ == "__main__":
+        if isinstance(thing, Decorated) and thing.__module__ == "__main__":
             return kind, thing._recipe  # As a decorator it would go by a name, which is not there.
         reduced = super().reducer_override(thing)
         if isinstance(thing, type) and reduced is not NotImplemented:

@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-import sys
 import weakref
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from itertools import compress
-from types import FrameType
 from typing import Any
 
 import numpy as np
@@ -15,9 +13,9 @@ import numpy as np
 import plaingrad as pg
 from plaingrad.bridges.calls import Bridge
 from plaingrad.bridges.operations import Derivative, Function, Mask, Operation, spread
-from plaingrad.errors import is_trusted, position_of
 from plaingrad.extras import require
 from plaingrad.nests import search
+from plaingrad.user_code import user_position
 
 torch = require("torch", "torch")
 functorch = torch._C._functorch
@@ -178,17 +176,6 @@ class _NoHiddenInputs(torch.overrides.TorchFunctionMode):  # type: ignore[misc, 
                 f"{self._run.operation!r} uses a tensor that is not among its arguments, so the "
                 "gradient for that tensor would be lost",
                 "Pass the tensor as an argument. If it is a constant, use its .detach().numpy().",
-                _place_of_use(),
+                user_position(skipping="torch"),
             )
         return use(*args, **(kwargs or {}))
-
-
-def _place_of_use() -> Any:
-    frame: FrameType | None = sys._getframe()
-    while frame and _is_library(str(frame.f_globals.get("__name__"))):
-        frame = frame.f_back
-    return position_of(frame)
-
-
-def _is_library(module: str) -> bool:
-    return is_trusted(module) or module.partition(".")[0] in ("torch", "plaingrad")

@@ -57,6 +57,7 @@ from plaingrad.ir.nodes import (
     as_shape,
     as_value,
     const,
+    walk,
 )
 from plaingrad.ir.printer import show
 from plaingrad.ir.rewriter import Rewriter, copy_params, emit_like, inline
@@ -168,4 +169,5 @@ __all__ = [
     "static_size",
     "using",
     "verify",
+    "walk",
 ]

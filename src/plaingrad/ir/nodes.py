@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 from typing import Any, ClassVar, Literal, NamedTuple, TypeAlias
@@ -288,3 +288,8 @@ class Block:
 class Function:
     name: str
     body: Block
+
+
+def walk(nodes: Iterable[Node]) -> list[Node]:
+    """Each of them, and every node inside it."""
+    return [inner for node in nodes for inner in node.walk()]

@@ -151,7 +151,7 @@ class _Staging:
 
     def finish(self) -> list[tuple[int, int]]:
         """Which operands are written, and which result each then holds."""
-        nodes = [y for x in self.body.nodes[self._start :] for y in _within(x)]
+        nodes = ir.walk(self.body.nodes[self._start :])
         if any(x.is_buffer for node in nodes if node.blocks for x in node.results):
             raise UnfitError
         self._accesses = [
@@ -169,10 +169,6 @@ class _Staging:
             return True
         last = self._accesses[-1]
         return writes == [last] and last.block is self.body
-
-
-def _within(node: ir.Node) -> list[ir.Node]:
-    return [node, *(inner for block in node.blocks for inner in block.walk())]
 
 
 def _writes(node: ir.Node) -> bool:

@@ -49,10 +49,6 @@ def offload(function: Function) -> Function:
     return _Offloader(function).run(function)
 
 
-def _inside(nodes: Iterable[Node]) -> list[Node]:
-    return [x for node in nodes for x in node.walk()]
-
-
 class _Offloader(Rewriter):
     """`new` has the values on the host, and `cells` the scalars on the device."""
 
@@ -114,7 +110,7 @@ class _Offloader(Rewriter):
         return any(
             x.op is ops.CHECK
             or (getattr(x.op, "writes", False) and self.buffers.is_callers(x.operands[0]))
-            for x in _inside(self.waiting)
+            for x in ir.walk(self.waiting)
         )
 
     def _sent(self, node: Node) -> list[Value]:
@@ -179,9 +175,9 @@ class _Offloader(Rewriter):
     def _in_parallel(self, loop: Node) -> None:
         count = ops.maximum(self[loop.operands[0]], 0)
         written = self.buffers.written_by(loop)
-        is_spoiled = any(x.operands[0] in written for x in accesses_in(_inside(self.waiting)))
+        is_spoiled = any(x.operands[0] in written for x in accesses_in(ir.walk(self.waiting)))
         repeated = self._needed(loop.free_values(), with_effects=False)
-        is_long = len(_inside(repeated)) > MOST_REPEATED
+        is_long = len(ir.walk(repeated)) > MOST_REPEATED
         if is_spoiled or is_long or not all(map(_is_repeatable, self.waiting)):
             self._flush()
             repeated = []

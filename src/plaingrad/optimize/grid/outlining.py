@@ -73,7 +73,7 @@ class _Outliner(Rewriter):
         self.kernel, self.plan, self.buffers, self.top = kernel, plan, buffers, kernel.function.body
         self.thread, self.threads, self.trips = (self.top.add_param(ir.INDEX) for _ in range(3))
         self.roots = [*plan.nodes, *filter(None, [plan.loop])]
-        self.nodes = [x for node in self.roots for x in node.walk()]
+        self.nodes = ir.walk(self.roots)
         self.params: dict[Value, Value] = {}  # for each value of the host
         self.lists: dict[Value, _Span] = {}  # the thread's own, within its room
         self.growths: dict[Value, _Span] = {}

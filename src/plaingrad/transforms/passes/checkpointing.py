@@ -17,7 +17,6 @@ from plaingrad.transforms.passes import derivation, pipeline
 from plaingrad.transforms.passes.allowance import Allowance
 from plaingrad.transforms.passes.closures import (
     Closer,
-    all_within,
     holds_its_recursions,
     late_nodes,
 )
@@ -70,7 +69,7 @@ class _Facts:
 
     def can_repeat(self, nodes: Sequence[Node], may_grow: bool) -> bool:
         """Whether all the memory that they use from outside can be copied and put back."""
-        inside = all_within(nodes)
+        inside = ir.walk(nodes)
         made = {result for node in inside for result in node.results}
         growth = [x for x in inside if x.op is ops.EXTEND and x.operands[0] not in made]
         if any(not may_grow or node.result in self.used for node in growth):

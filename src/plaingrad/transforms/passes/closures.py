@@ -105,12 +105,8 @@ def late_nodes(nodes: Sequence[Node], is_early: Callable[[Node], bool]) -> list[
     return late
 
 
-def all_within(nodes: Sequence[Node]) -> list[Node]:
-    return [*nodes, *[x for node in nodes for block in node.blocks for x in block.walk()]]
-
-
 def holds_its_recursions(nodes: Sequence[Node]) -> bool:
-    inside = set(all_within(nodes))
+    inside = set(ir.walk(nodes))
     return all(ir.recursion_of(node) in inside for node in inside if node.op is ir.RECUR)
 
 

@@ -16,7 +16,6 @@ from plaingrad.ops import nested
 from plaingrad.transforms.passes import derivation
 from plaingrad.transforms.passes.closures import (
     Closer,
-    all_within,
     as_arguments,
     holds_its_recursions,
     late_nodes,
@@ -65,7 +64,7 @@ def _has_few_inputs(
         x.is_buffer or x.shape or x.dtype.kind != "f" for x in inputs
     ):
         return False
-    has_rules = any(node.op in (nested.DETACH, nested.ATTACH) for node in all_within(nodes))
+    has_rules = any(node.op in (nested.DETACH, nested.ATTACH) for node in ir.walk(nodes))
     return holds_its_recursions(nodes) and not has_rules
 
 

@@ -24,7 +24,6 @@ from plaingrad.transforms.passes.callbacks import Callback
 from plaingrad.transforms.passes.checkpointing import linearise
 from plaingrad.transforms.passes.closures import (
     Closer,
-    all_within,
     as_arguments,
     free_buffers,
     free_values,
@@ -280,4 +279,4 @@ def _span(node: Node, sweeps: Collection[Node]) -> Iterator[Node]:
         if not remaining:
             return
         yield later
-        remaining -= set(all_within([later]))
+        remaining -= set(later.walk())

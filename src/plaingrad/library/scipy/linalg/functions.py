@@ -29,7 +29,7 @@ def expm(A: Any) -> Any:
     return result(matrix_functions.exponential(contents(matrix(A))), None)
 
 
-def _unless_it_turns_complex(op: ops.Primitive, what: str, A: Any) -> Any:
+def _unless_it_turns_complex(op: ops.Foreign, what: str, A: Any) -> Any:
     found, keeps_dtype = op.emit(contents(single(matrix(A))))
     cause = f"the {what} of a real matrix came out complex"
     ops.give_up_unless(keeps_dtype, cause, "Convert the matrix with astype(complex).")
