@@ -1,7 +1,7 @@
 import os
 
 import pytest
-from agreement import forget_compiled_code
+from support.agreement import forget_compiled_code
 
 from plaingrad import ir
 from plaingrad.optimize import driver

@@ -19,6 +19,7 @@ from scipy import stats
 import plaingrad as pg
 from plaingrad.bayes import DivergenceWarning, models, sample
 from plaingrad.bayes.density import Density
+from plaingrad.transforms.dispatch.pinning import pin_gradient
 
 pytestmark = pytest.mark.filterwarnings("error::plaingrad.FallbackWarning")
 BRIEF = {"draws": 20, "tune": 20, "chains": 2, "seed": 0}
@@ -389,3 +390,17 @@ def test_an_integer_that_looks_like_a_parameter_is_pointed_out():
 def test_importing_needs_none_of_the_extra():
     code = "import sys, plaingrad.bayes; assert not {'nutpie', 'arviz', 'xarray'} & {*sys.modules}"
     subprocess.run([sys.executable, "-c", code], check=True)
+
+
+def test_a_density_that_calls_python_is_not_pinned():
+    calls = []
+
+    @pg.custom_vjp
+    def boxed(x):
+        return eval("calls.append(1) or x", {"calls": calls, "x": x})
+
+    boxed.defvjp(lambda x: (boxed(x), None), lambda _, slope: (slope,))
+    x = np.ones(2)
+    assert_allclose(pin_gradient(normal, x)(3 * x)[1], [-3, -3])
+    assert pin_gradient(lambda x: normal(boxed(x)), x) is None
+    assert pin_gradient(lambda x: print(end="") or normal(x), x) is None

@@ -2,9 +2,9 @@
 
 import numpy as np
 import pytest
-from hazards import PROGRAMS, arguments
 from numpy.testing import assert_allclose, assert_array_equal
-from on_ir import difference
+from support.hazards import PROGRAMS, arguments
+from support.on_ir import difference
 
 import plaingrad as pg
 

@@ -9,7 +9,7 @@ import itertools
 
 import numpy as np
 import pytest
-from machine_code import Mapped, assert_identical
+from codegen.machine_code import Mapped, assert_identical
 from numpy.testing import assert_allclose
 
 from plaingrad import ir, ops

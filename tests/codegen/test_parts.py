@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
-from on_ir import difference
+from support.on_ir import difference
 
 import plaingrad as pg
 from plaingrad import ir

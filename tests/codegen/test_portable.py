@@ -6,7 +6,7 @@ from functools import cache
 import mpmath
 import numpy as np
 import pytest
-from accuracy import (
+from codegen.accuracy import (
     around,
     assert_within,
     clamped,
@@ -18,7 +18,7 @@ from accuracy import (
     spread,
     ulps,
 )
-from machine_code import Mapped, assert_identical
+from codegen.machine_code import Mapped, assert_identical
 
 from plaingrad import ir, ops
 from plaingrad.codegen.expand import expand

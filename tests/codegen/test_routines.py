@@ -7,7 +7,7 @@ from functools import cache
 import mpmath
 import numpy as np
 import pytest
-from accuracy import (
+from codegen.accuracy import (
     around,
     assert_within,
     clamped,
@@ -19,7 +19,7 @@ from accuracy import (
     spread,
     ulps,
 )
-from machine_code import Mapped
+from codegen.machine_code import Mapped
 from numpy.testing import assert_array_equal
 
 from plaingrad import ir, ops

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from on_ir import reverse_slope, staged
+from support.on_ir import reverse_slope, staged
 
 from plaingrad import ir, ops
 from plaingrad.analysis import Buffers

@@ -1,6 +1,6 @@
 import pytest
-from on_device import GPUS, cupy_for
-from simulated_gpu import LOG
+from devices.on_device import GPUS, cupy_for
+from simulated_cupy.gpu import LOG
 
 
 @pytest.fixture

@@ -7,10 +7,10 @@ import subprocess
 import numpy as np
 import pytest
 import simulated_cupy
-from agreement import differences, forget_compiled_code, vectors
+from devices.on_device import as_if_large, assert_right, sent, through
 from numpy.testing import assert_allclose, assert_array_equal
-from on_device import as_if_large, assert_right, sent, through
 from scipy import special
+from support.agreement import differences, forget_compiled_code, vectors
 
 import plaingrad as pg
 

@@ -5,8 +5,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from devices.on_device import GPUS, cupy_for
 from numpy.testing import assert_allclose, assert_array_equal
-from on_device import GPUS, cupy_for
 
 from plaingrad.devices.routines import routine_for
 from plaingrad.library.ordering import sets, sorting

@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import pytest
 import simulated_cupy
-from agreement import vectors
+from devices.on_device import assert_right, sent, through
 from numpy.testing import assert_allclose
-from on_device import assert_right, sent, through
+from support.agreement import vectors
 
 import plaingrad as pg
 

@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 import pytest
 import simulated_cupy
-from agreement import vectors
+from devices.on_device import sent
 from numpy.testing import assert_allclose, assert_array_equal
-from on_device import sent
+from support.agreement import vectors
 
 import plaingrad as pg
 

@@ -4,7 +4,7 @@ import importlib
 from pathlib import Path
 
 import pytest
-from on_device import as_if_large, through
+from devices.on_device import as_if_large, through
 
 import plaingrad as pg
 from acceptance.cases import CASES

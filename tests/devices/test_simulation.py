@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 import simulated_cupy
-from simulated_gpu import LOG, Module
+from simulated_cupy.gpu import LOG, Module
 
 from plaingrad.codegen.gpu import ptx
 

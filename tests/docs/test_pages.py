@@ -6,9 +6,9 @@ import tomllib
 
 import numpy as np
 import pytest
-from agreement import assert_agrees
 from docs.pages import PAGES, ROOT, blocks_of, read, run
 from numpy.testing import assert_allclose
+from support.agreement import assert_agrees
 
 CHECKS = {}
 

@@ -16,9 +16,9 @@ import numpy as np
 import pytest
 import scipy.ndimage
 import scipy.sparse
-from agreement import differences, vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import stats
+from support.agreement import differences, vectors
 
 import plaingrad as pg
 

@@ -10,12 +10,12 @@ import warnings
 from unittest import mock
 
 import numpy as np
-import on_device
 import pytest
 import simulated_cupy
-from agreement import forget_compiled_code
+from devices import on_device
 from fuzz.interpreting import compilations, run_program
 from numpy.testing import assert_allclose
+from support.agreement import forget_compiled_code
 
 import plaingrad as pg
 from plaingrad.optimize import nests, products, schedules, siblings, threads, wavefronts

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from library.table import normal, row, table
 from numpy.testing import assert_allclose
 from scipy import signal
-from table import normal, row, table
 
 import plaingrad as pg
 

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 from numpy import linalg as la
 from numpy.testing import assert_allclose
-from on_ir import difference, forward_slope, reverse_slope, run, staged
 from scipy import fft
 from scipy import linalg as sl
+from support.on_ir import difference, forward_slope, reverse_slope, run, staged
 
 FUNCTIONS = {
     "inv": lambda a: la.inv(a),

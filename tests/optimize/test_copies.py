@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from agreement import vectors
 from numpy.testing import assert_allclose
+from support.agreement import vectors
 
 import plaingrad as pg
 from plaingrad import ir, ops

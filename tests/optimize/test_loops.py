@@ -2,8 +2,8 @@
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, differences, vectors
 from numpy.testing import assert_allclose, assert_array_equal
+from support.agreement import assert_agrees, differences, vectors
 
 import plaingrad as pg
 from plaingrad import ir, ops

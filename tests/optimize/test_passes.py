@@ -4,9 +4,9 @@ from functools import partial
 
 import numpy as np
 import pytest
-from hazards import PROGRAMS, arguments
 from numpy.testing import assert_allclose
-from on_ir import difference, reverse_slope, run, staged
+from support.hazards import PROGRAMS, arguments
+from support.on_ir import difference, reverse_slope, run, staged
 
 from plaingrad import ir, optimize
 from plaingrad.codegen.expand import expand

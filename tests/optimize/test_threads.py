@@ -7,8 +7,8 @@ import threading
 
 import numpy as np
 import pytest
-from agreement import forget_compiled_code
 from numpy.testing import assert_allclose, assert_array_equal
+from support.agreement import forget_compiled_code
 
 import plaingrad as pg
 from plaingrad.codegen.cpu import parts

@@ -10,7 +10,7 @@ import operator
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, vectors
+from support.agreement import assert_agrees, vectors
 
 import plaingrad as pg
 

@@ -10,7 +10,7 @@ import math
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, forget_compiled_code, vectors
+from support.agreement import assert_agrees, forget_compiled_code, vectors
 
 import plaingrad as pg
 

@@ -6,8 +6,8 @@ import warnings
 
 import numpy as np
 import pytest
-from agreement import differences
 from numpy.testing import assert_allclose, assert_array_equal
+from support.agreement import differences
 
 import plaingrad as pg
 

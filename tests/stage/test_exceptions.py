@@ -6,7 +6,7 @@ import warnings
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, vectors
+from support.agreement import assert_agrees, vectors
 
 import plaingrad as pg
 

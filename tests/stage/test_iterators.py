@@ -3,7 +3,7 @@
 import itertools
 
 import pytest
-from agreement import assert_agrees, vectors
+from support.agreement import assert_agrees, vectors
 
 
 def rising(x):

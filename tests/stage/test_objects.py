@@ -8,7 +8,7 @@ import inspect
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, vectors
+from support.agreement import assert_agrees, vectors
 
 import plaingrad as pg
 

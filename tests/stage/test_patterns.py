@@ -4,7 +4,7 @@ import collections.abc
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, vectors
+from support.agreement import assert_agrees, vectors
 
 import plaingrad as pg
 

@@ -9,7 +9,7 @@ import sys
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, vectors
+from support.agreement import assert_agrees, vectors
 
 import plaingrad as pg
 

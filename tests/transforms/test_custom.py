@@ -6,8 +6,8 @@ import pickle
 
 import numpy as np
 import pytest
-from agreement import differences, forget_compiled_code, vectors
 from numpy.testing import assert_allclose, assert_array_equal
+from support.agreement import differences, forget_compiled_code, vectors
 
 import plaingrad as pg
 

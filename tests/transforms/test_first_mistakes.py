@@ -187,3 +187,8 @@ def test_a_wrong_call(kind, call, message, mode):
         call(mode)
     assert str(caught.value) == message
     assert {frame.filename for frame in traceback.extract_tb(caught.tb)} == {__file__}
+
+
+def test_a_name_from_jax_leads_to_ours():
+    with pytest.raises(AttributeError, match=r'Use plaingrad.jacobian\(f, direction="forward"\)'):
+        pg.jacfwd(np.sin)

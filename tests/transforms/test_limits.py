@@ -9,8 +9,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
-from agreement import assert_agrees, differences
 from numpy.testing import assert_allclose
+from support.agreement import assert_agrees, differences
 
 import plaingrad as pg
 from plaingrad import limits

@@ -6,8 +6,8 @@ from contextlib import nullcontext
 
 import numpy as np
 import pytest
-from agreement import differences, vectors
 from numpy.testing import assert_allclose, assert_array_equal
+from support.agreement import differences, vectors
 
 import plaingrad as pg
 

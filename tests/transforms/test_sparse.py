@@ -4,10 +4,10 @@ import pickle
 
 import numpy as np
 import pytest
-from agreement import vectors
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import sparse
 from scipy.sparse.linalg import spsolve
+from support.agreement import vectors
 
 import plaingrad as pg
 from plaingrad.transforms.sparse import plans

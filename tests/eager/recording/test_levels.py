@@ -5,8 +5,8 @@ import math
 
 import numpy as np
 import pytest
+from eager.on_eager_tier import ROUTES, on_route
 from numpy.testing import assert_allclose, assert_array_equal
-from on_eager_tier import ROUTES, on_route
 
 import plaingrad as pg
 from plaingrad import eager, ops

@@ -12,8 +12,8 @@ import types
 
 import numpy as np
 import pytest
-from agreement import differences, vectors
 from numpy.testing import assert_allclose
+from support.agreement import differences, vectors
 
 import plaingrad as pg
 

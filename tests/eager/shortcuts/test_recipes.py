@@ -5,9 +5,9 @@ import tracemalloc
 
 import numpy as np
 import pytest
-from agreement import differences, vectors
+from eager.on_eager_tier import ROUTES, on_route
 from numpy.testing import assert_allclose, assert_array_equal
-from on_eager_tier import ROUTES, on_route
+from support.agreement import differences, vectors
 
 import plaingrad as pg
 from plaingrad import ir

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, normal, row, table
 from numpy import linalg as la
-from table import complex_normal, normal, row, table
 
 import plaingrad as pg
 

@@ -1,7 +1,7 @@
 import numpy as np
+from library.table import complex_normal, normal, row, table
 from numpy import linalg as la
 from numpy.testing import assert_allclose
-from table import complex_normal, normal, row, table
 
 import plaingrad as pg
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, integers, normal, row, table
 from numpy import linalg as la
 from numpy.testing import assert_allclose
-from table import complex_normal, integers, normal, row, table
 
 import plaingrad as pg
 

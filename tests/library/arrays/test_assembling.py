@@ -1,5 +1,5 @@
 import numpy as np
-from table import error_table, integers, normal, refusal_table, row, table
+from library.table import error_table, integers, normal, refusal_table, row, table
 
 test_rows = table(
     [

@@ -1,7 +1,7 @@
 import math
 
 import numpy as np
-from table import error_table, normal, refusal_table, row, table
+from library.table import error_table, normal, refusal_table, row, table
 
 
 @np.vectorize

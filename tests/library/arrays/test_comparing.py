@@ -1,5 +1,5 @@
 import numpy as np
-from table import row, table
+from library.table import row, table
 
 SPECIAL = np.array([np.nan, -np.inf, np.inf, 0.0, 1.0, 1 + 1e-6, 1e-9])
 

@@ -1,5 +1,5 @@
 import numpy as np
-from table import complex_normal, error_table, integers, normal, row, table
+from library.table import complex_normal, error_table, integers, normal, row, table
 
 
 def fills(x):

@@ -1,5 +1,5 @@
 import numpy as np
-from table import error_table, flags, integers, normal, row, table
+from library.table import error_table, flags, integers, normal, row, table
 
 
 def through_flat(a, v):

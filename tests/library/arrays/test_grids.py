@@ -1,5 +1,5 @@
 import numpy as np
-from table import normal, row, table, uniform
+from library.table import normal, row, table, uniform
 
 test_rows = table(
     [

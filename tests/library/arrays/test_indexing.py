@@ -1,5 +1,5 @@
 import numpy as np
-from table import error_table, flags, integers, normal, row, table
+from library.table import error_table, flags, integers, normal, row, table
 
 PARTICLE = np.dtype([("position", "f8", (2,)), ("mass", "f8"), ("kind", "i4")], align=True)
 

@@ -1,5 +1,5 @@
 import numpy as np
-from table import normal, row, table
+from library.table import normal, row, table
 
 test_rows = table(
     [

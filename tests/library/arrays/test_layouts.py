@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import error_table, normal, refusal_table, row, table
 from numpy.lib.stride_tricks import as_strided, sliding_window_view
-from table import error_table, normal, refusal_table, row, table
 
 import plaingrad as pg
 

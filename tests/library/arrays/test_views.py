@@ -1,5 +1,5 @@
 import numpy as np
-from table import complex_normal, error_table, normal, row, table
+from library.table import complex_normal, error_table, normal, row, table
 
 
 def writes_through_views(a):

@@ -6,9 +6,9 @@ import sys
 import numpy as np
 import pandas as pd
 import pytest
-from agreement import differences
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special, stats
+from support.agreement import differences
 
 import plaingrad as pg
 

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from table import normal, row, table
+from library.table import normal, row, table
 
 import plaingrad as pg
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from library.table import normal, row, table
 from numpy.polynomial import Chebyshev, Legendre, Polynomial, polynomial
 from scipy import special
-from table import normal, row, table
 
 QUADRATIC, LAGUERRE = np.poly1d([1, -2.0, 3]), special.genlaguerre(3, 0.5)
 SHIFTED = Chebyshev([1, 2, 3.0], [0, 4])

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from table import (
+from library.table import (
     complex_normal,
     normal,
     row,

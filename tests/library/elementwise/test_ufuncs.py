@@ -1,5 +1,5 @@
 import numpy as np
-from table import (
+from library.table import (
     complex_normal,
     error_table,
     flags,

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from table import complex_normal, flags, integers, normal, row, table
+from library.table import complex_normal, flags, integers, normal, row, table
 
 import plaingrad as pg
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import integers, row, table
 from numpy.testing import assert_array_equal
-from table import integers, row, table
 
 import plaingrad as pg
 

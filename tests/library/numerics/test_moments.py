@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from table import complex_normal, integers, normal, row, table, uniform
+from library.table import complex_normal, integers, normal, row, table, uniform
 
 import plaingrad as pg
 

@@ -1,5 +1,5 @@
 import numpy as np
-from table import complex_normal, error_table, flags, integers, normal, row, table, uniform
+from library.table import complex_normal, error_table, flags, integers, normal, row, table, uniform
 
 HOLED = np.array([[1.0, np.nan, 3.0], [-np.inf, 2.0, 2.0], [np.inf, -np.inf, 0.0]])
 

@@ -1,5 +1,5 @@
 import numpy as np
-from table import row, table
+from library.table import row, table
 
 
 def windows(n):

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, integers, normal, row, table
 from numpy import fft
-from table import complex_normal, integers, normal, row, table
 
 import plaingrad as pg
 

@@ -1,6 +1,6 @@
 import numpy as np
+from library.table import integers, normal, row, table
 from numpy.polynomial import chebyshev, hermite, hermite_e, laguerre, legendre, polynomial
-from table import integers, normal, row, table
 
 FAMILIES = {
     "poly": polynomial,

@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from table import integers, normal, row, table, uniform
+from library.table import integers, normal, row, table, uniform
 
 import plaingrad as pg
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, integers, normal, row, table, uniform
 from numpy.testing import assert_array_equal
-from table import complex_normal, integers, normal, row, table, uniform
 
 import plaingrad as pg
 

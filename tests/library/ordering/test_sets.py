@@ -1,5 +1,5 @@
 import numpy as np
-from table import integers, normal, row, table
+from library.table import integers, normal, row, table
 
 HOLED = np.array([2.0, np.nan, 0.0, 2.0, np.nan, -1.0])
 BORDERED = np.pad(np.eye(2), ((1, 2), (2, 1)))

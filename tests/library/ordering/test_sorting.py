@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, integers, normal, row, table
 from numpy.testing import assert_array_equal
-from table import complex_normal, integers, normal, row, table
 
 import plaingrad as pg
 from plaingrad.library.ordering.sorting import sorted_order

@@ -1,7 +1,7 @@
 import math
 
 import pytest
-from table import error_table, integers, normal, row, table
+from library.table import error_table, integers, normal, row, table
 
 import plaingrad as pg
 

@@ -2,7 +2,7 @@ import cmath
 import math
 
 import numpy as np
-from table import error_table, normal, row, table
+from library.table import error_table, normal, row, table
 
 test_rows = table(
     [

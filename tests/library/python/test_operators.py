@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from table import error_table, row, table
+from library.table import error_table, row, table
 
 import plaingrad as pg
 

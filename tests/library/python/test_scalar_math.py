@@ -3,7 +3,7 @@ import math
 
 import numpy as np
 import pytest
-from table import error_table, normal, row, table
+from library.table import error_table, normal, row, table
 
 import plaingrad as pg
 

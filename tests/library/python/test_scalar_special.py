@@ -3,7 +3,7 @@ import subprocess
 import sys
 
 import pytest
-from table import row, table
+from library.table import row, table
 
 import plaingrad as pg
 

@@ -1,5 +1,5 @@
+from library.table import complex_normal, normal, refusal_table, row, table
 from scipy import fft
-from table import complex_normal, normal, refusal_table, row, table
 
 
 def fourier(z):

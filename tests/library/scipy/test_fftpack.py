@@ -1,6 +1,6 @@
 import pytest
+from library.table import normal, row, table
 from scipy import fftpack
-from table import normal, row, table
 
 
 def older_transforms(x):

@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
-from agreement import forget_compiled_code
+from library.table import error_table, normal, row, table, uniform
 from numpy.testing import assert_allclose
 from scipy.integrate import odeint, solve_ivp
-from table import error_table, normal, row, table, uniform
+from support.agreement import forget_compiled_code
 
 import plaingrad as pg
 

@@ -1,6 +1,6 @@
 import numpy as np
+from library.table import normal, row, table, uniform
 from scipy.integrate import cumulative_trapezoid, simpson, trapezoid
-from table import normal, row, table, uniform
 
 
 def running(y, x):

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, error_table, normal, refusal_table, row, table, uniform
 from numpy.testing import assert_allclose
 from scipy import interpolate as ip
-from table import complex_normal, error_table, normal, refusal_table, row, table, uniform
 
 import plaingrad as pg
 

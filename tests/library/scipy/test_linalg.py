@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, error_table, normal, refusal_table, row, table, uniform
 from numpy.testing import assert_allclose
 from scipy import linalg
 from scipy import linalg as sl
-from table import complex_normal, error_table, normal, refusal_table, row, table, uniform
 
 import plaingrad as pg
 

@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import normal, row, table, uniform
 from scipy import ndimage
-from table import normal, row, table, uniform
 
 import plaingrad as pg
 

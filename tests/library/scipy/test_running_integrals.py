@@ -1,6 +1,6 @@
 import pytest
+from library.table import normal, row, table, uniform
 from scipy import integrate
-from table import normal, row, table, uniform
 
 
 def running_totals(y, gaps):

@@ -1,6 +1,6 @@
 import pytest
+from library.table import complex_normal, normal, row, table, uniform
 from scipy import signal
-from table import complex_normal, normal, row, table, uniform
 
 MODES = "full", "same", "valid"
 

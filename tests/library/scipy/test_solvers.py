@@ -4,9 +4,9 @@ import math
 
 import numpy as np
 import pytest
+from library.table import error_table, normal, row, table
 from numpy.testing import assert_allclose
 from scipy import integrate, interpolate, optimize
-from table import error_table, normal, row, table
 
 import plaingrad as pg
 

@@ -1,10 +1,10 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, integers, normal, row, table, uniform
 from numpy.testing import assert_allclose
 from scipy import sparse
 from scipy.sparse import linalg
 from scipy.sparse.linalg import splu, spsolve
-from table import complex_normal, integers, normal, row, table, uniform
 
 import plaingrad as pg
 

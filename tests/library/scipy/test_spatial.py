@@ -1,9 +1,9 @@
 import numpy as np
 import pytest
+from library.table import normal, row, table, uniform
 from scipy import spatial
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.spatial.transform import Rotation
-from table import normal, row, table, uniform
 
 import plaingrad as pg
 

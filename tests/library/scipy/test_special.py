@@ -1,9 +1,9 @@
 import mpmath
 import numpy as np
 import pytest
+from library.table import integers, normal, row, table, uniform
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import special as sp
-from table import integers, normal, row, table, uniform
 
 import plaingrad as pg
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
+from library.table import complex_normal, normal, row, table, uniform
 from numpy.testing import assert_allclose
 from scipy import special as sp
-from table import complex_normal, normal, row, table, uniform
 
 import plaingrad as pg
 

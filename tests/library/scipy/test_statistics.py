@@ -1,7 +1,7 @@
 import numpy as np
 import pytest
+from library.table import row, table, uniform
 from scipy import stats
-from table import row, table, uniform
 
 POSITIVE, DENSITY = uniform(0.2, 3, 10), stats.gaussian_kde(np.sin(np.arange(12.0)))
 

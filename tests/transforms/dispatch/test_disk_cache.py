@@ -15,8 +15,8 @@ from pathlib import Path
 import numpy as np
 import pytest
 import scipy.special
-from agreement import forget_compiled_code
 from numpy.testing import assert_allclose, assert_array_equal
+from support.agreement import forget_compiled_code
 
 import plaingrad as pg
 from plaingrad import settings

@@ -11,8 +11,8 @@ import traceback
 
 import numpy as np
 import pytest
-from agreement import forget_compiled_code
 from numpy.testing import assert_allclose
+from support.agreement import forget_compiled_code
 
 import plaingrad as pg
 from plaingrad.codegen.cpu import compiler

@@ -7,8 +7,8 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from agreement import differences, vectors
 from numpy.testing import assert_allclose
+from support.agreement import differences, vectors
 
 import plaingrad as pg
 from plaingrad.settings import memory_budget

@@ -4,7 +4,7 @@ import gc
 
 import numpy as np
 import pytest
-from on_ir import staged
+from support.on_ir import staged
 
 import plaingrad as pg
 from plaingrad.transforms.passes import pipeline

@@ -13,8 +13,8 @@ from functools import partial
 
 import numpy as np
 import pytest
+from eager.on_eager_tier import ROUTES, EagerCall, is_inexact
 from numpy.testing import assert_allclose, assert_array_equal
-from on_eager_tier import ROUTES, EagerCall, is_inexact
 
 import plaingrad as pg
 

@@ -1,4 +1,4 @@
-; Watches each access of a kernel. `simulated_gpu.py` has the fields of an address, and the faults.
+; Watches each access of a kernel. `gpu.py` has the fields of an address, and the faults.
 ;
 ; Each byte of the device has a mark: who last used it, and in its three lowest bits how. "Who" is a
 ; thread and, if the address came from a noalias parameter, that parameter. Within one launch, a

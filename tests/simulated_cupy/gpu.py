@@ -2,7 +2,7 @@
 
 A module of PTX is made as for a GPU. What then runs is the LLVM text that it was made from, thread
 by thread over the grid, in a scrambled order. New memory holds rubbish, and its addresses mean
-nothing to the host. Each load and store goes through `simulated_gpu.ll`, which finds what a GPU
+nothing to the host. Each load and store goes through `gpu.ll`, which finds what a GPU
 would stop at, and what would depend on the order of the threads.
 """
 

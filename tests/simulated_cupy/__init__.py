@@ -1,4 +1,4 @@
-"""Stands in for CuPy 14, on the GPU of `simulated_gpu`, and is at least as strict.
+"""Stands in for CuPy 14, on the GPU of `gpu.py`, and is at least as strict.
 
 It has only the functions and keywords that were looked up in CuPy's source. NumPy cannot read its
 arrays, and `LOG` notes every launch and every copy to the host.
@@ -14,7 +14,8 @@ from types import SimpleNamespace
 
 import numpy as np
 import scipy.special
-from simulated_gpu import LOG, Memory, Module
+
+from simulated_cupy.gpu import LOG, Memory, Module
 
 TOTAL_BYTES = 2**31
 
