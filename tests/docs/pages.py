@@ -92,5 +92,5 @@ def _run_script(script):
 
 def _portable(text):
     """Without trailing spaces, or the width of this processor's vectors."""
-    text = re.sub(r"\d+( or \d+)* lanes", "lanes", text)
+    text = re.sub(r"\d+( or \d+)* lanes|<\d+ x |\.v\d+f", "lanes", text)
     return "".join(f"{line.rstrip()}\n" for line in text.strip("\n").splitlines())
