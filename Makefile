@@ -1,19 +1,20 @@
 PYTHON ?= python3
-BIN := .venv/bin
+VENV ?= .venv
+BIN := $(VENV)/bin
 EXAMPLES := relax_chain layered_earth bouncing_ball set_model struct_model
 APPLICATIONS := ode_fit eight_schools earth_posterior digit_sums learned_throw particles
 
 MINUTES ?= 10
 
-.PHONY: demo examples docs test gpu fuzz fuzz-proof lint bench
+.PHONY: demo examples docs test test-oldest gpu fuzz fuzz-proof lint bench
 
-demo: .venv/installed
+demo: $(VENV)/installed
 	@set -e; for example in $(EXAMPLES); do $(BIN)/python examples/$$example.py; echo; done
 
-examples: .venv/installed-dev
+examples: $(VENV)/installed-dev
 	@set -e; for example in $(APPLICATIONS); do $(BIN)/python examples/$$example.py; echo; done
 
-docs: .venv/installed-docs
+docs: $(VENV)/installed-docs
 	rm -rf build/site
 	$(BIN)/sphinx-build --quiet --fail-on-warning --conf-dir docs/site . build/site
 	@echo "Open build/site/index.html"
@@ -24,31 +25,34 @@ gpu:
 	PYTHONPATH=src $(PYTHON) -m pytest -m gpu tests/devices/test_[klp]*.py
 	PYTHONPATH=src $(PYTHON) benchmarks/gpu.py
 
-test: .venv/installed-dev
+test: $(VENV)/installed-dev
 	$(BIN)/pytest -n 2
 
-fuzz: .venv/installed-dev
+test-oldest:
+	PIP_CONSTRAINT=$(CURDIR)/.ci/oldest.txt $(MAKE) test VENV=.venv-oldest
+
+fuzz: $(VENV)/installed-dev
 	PYTHONPATH=tests $(BIN)/python -m fuzz.run --minutes $(MINUTES) $(if $(PROGRAMS),--programs $(PROGRAMS))
 
-fuzz-proof: .venv/installed-dev
+fuzz-proof: $(VENV)/installed-dev
 	PYTHONPATH=tests $(BIN)/python -m fuzz.planted
 
-lint: .venv/installed-dev
+lint: $(VENV)/installed-dev
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy
 	$(BIN)/lint-imports
 
-bench: .venv/installed-bench
+bench: $(VENV)/installed-bench
 	$(BIN)/python benchmarks/race.py
 
 $(BIN)/pip:
-	$(PYTHON) -m venv .venv
+	$(PYTHON) -m venv $(VENV)
 
-.venv/installed: pyproject.toml | $(BIN)/pip
+$(VENV)/installed: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable .
 	@touch $@
 
-.venv/installed-%: pyproject.toml | $(BIN)/pip
+$(VENV)/installed-%: pyproject.toml | $(BIN)/pip
 	$(BIN)/pip install --quiet --disable-pip-version-check --editable '.[$*]'
-	@touch $@ .venv/installed
+	@touch $@ $(VENV)/installed
