@@ -2,6 +2,8 @@
 
 import re
 import shlex
+import subprocess
+import sys
 import tomllib
 
 import numpy as np
@@ -11,6 +13,7 @@ from numpy.testing import assert_allclose
 from support.agreement import assert_agrees
 
 CHECKS = {}
+EXTENDING = "CONTRIBUTING.md"
 
 
 def checks(page):
@@ -75,12 +78,18 @@ def pages_with(language):
     return [page for page in PAGES if any(x.language == language for x in blocks_of(read(page)))]
 
 
-@pytest.mark.parametrize("page", sorted({*pages_with("python"), *CHECKS}))
+@pytest.mark.parametrize("page", sorted({*pages_with("python"), *CHECKS} - {EXTENDING}))
 def test_python_blocks_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
     monkeypatch.setenv("MPLBACKEND", "agg")
     found = run(read(page), tmp_path)
     if page in CHECKS:
         CHECKS[page](found)
+
+
+def test_the_examples_that_extend_the_compiler_run(tmp_path):
+    """In another process, since what they register would outlast them."""
+    code = f"from docs.pages import *; run(read({EXTENDING!r}), Path({str(tmp_path)!r}))"
+    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "tests", check=True)
 
 
 def test_no_block_escapes_under_another_language():
