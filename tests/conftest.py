@@ -1,4 +1,5 @@
 import os
+import signal
 
 import pytest
 from support.agreement import forget_compiled_code
@@ -8,6 +9,8 @@ from plaingrad.optimize import driver
 
 # Tests run the passes, and keep out of the user's cache. So do the processes that they start.
 os.environ["PLAINGRAD_CACHE_DIR"] = ""
+# A job in the background of a shell starts with Ctrl-C ignored, and the tests of it would hang.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 # Every test also checks that each pass it runs leaves valid IR.
 driver.OBSERVERS.append(lambda _, function: ir.verify(function))
 
