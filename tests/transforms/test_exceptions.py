@@ -255,3 +255,9 @@ def test_a_package_whose_name_begins_like_ours_keeps_its_frames():
     with pytest.raises(KeyError) as caught:
         pg.grad(names["f"], mode="eager")(1.0)
     assert traceback.extract_tb(caught.tb)[-1].filename == file
+
+
+def test_an_error_with_slots_survives_an_import_of_dask(function_of):
+    importlib.import_module("distributed")
+    function = function_of("x.sum(axis=2)")
+    assert_raises_as_python(function, pg.grad(function, mode="native"), X)

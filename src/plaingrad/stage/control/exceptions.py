@@ -2,12 +2,11 @@
 
 from __future__ import annotations
 
-import copy
 import re
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from functools import partial
-from typing import NoReturn
+from typing import Any, NoReturn
 
 from plaingrad import ir, ops
 from plaingrad.errors import CannotCompileError, Error, innermost, internal_error, is_deliberate
@@ -111,7 +110,15 @@ def raising_later() -> Iterator[None]:
             raise unsupported("this use of a run-time value") from None
         if _is_deliberate(error) and catches_of(type(error)):
             throw(PendingError(type(error), error.args))
-        fail(partial(copy.copy, error.with_traceback(None)), type(error))
+        fail(partial(_made_anew, error.with_traceback(None)), type(error))
+
+
+def _made_anew(error: Exception) -> BaseException:
+    """Not by `copy`, for which Dask registers a way that loses an exception's slots."""
+    recipe: Any = error.__reduce__()
+    twin: BaseException = recipe[0](*recipe[1])
+    twin.__setstate__(recipe[2] if recipe[2:] else None)
+    return twin
 
 
 def _is_deliberate(error: Exception) -> bool:
