@@ -393,14 +393,7 @@ def test_importing_needs_none_of_the_extra():
 
 
 def test_a_density_that_calls_python_is_not_pinned():
-    calls = []
-
-    @pg.custom_vjp
-    def boxed(x):
-        return eval("calls.append(1) or x", {"calls": calls, "x": x})
-
-    boxed.defvjp(lambda x: (boxed(x), None), lambda _, slope: (slope,))
-    x = np.ones(2)
+    x, boxed = np.ones(2), interrupting(after=None)
     assert_allclose(pin_gradient(normal, x)(3 * x)[1], [-3, -3])
-    assert pin_gradient(lambda x: normal(boxed(x)), x) is None
+    assert pin_gradient(lambda x: boxed(x[0]), x) is None
     assert pin_gradient(lambda x: print(end="") or normal(x), x) is None

@@ -1,5 +1,6 @@
 """Every code block of the manual runs, and what it computes is right."""
 
+import os
 import re
 import shlex
 import subprocess
@@ -89,7 +90,8 @@ def test_python_blocks_run_and_print_what_is_shown(page, tmp_path, monkeypatch):
 def test_the_examples_that_extend_the_compiler_run(tmp_path):
     """In another process, since what they register would outlast them."""
     code = f"from docs.pages import *; run(read({EXTENDING!r}), Path({str(tmp_path)!r}))"
-    subprocess.run([sys.executable, "-c", code], cwd=ROOT / "tests", check=True)
+    paths = {"PYTHONPATH": os.pathsep.join(sys.path)}
+    subprocess.run([sys.executable, "-c", code], env=os.environ | paths, check=True)
 
 
 def test_no_block_escapes_under_another_language():

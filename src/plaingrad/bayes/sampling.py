@@ -14,10 +14,10 @@ from plaingrad.bayes.chains import Chains
 from plaingrad.bayes.density import Density, Kinds, Mode
 from plaingrad.bayes.models import POSITION
 from plaingrad.bayes.space import Space
-from plaingrad.bayes.variables import Dims, Variables, stray_integers
+from plaingrad.bayes.variables import Dims, Variables
 from plaingrad.bounds import flat_bounds
 from plaingrad.extras import require
-from plaingrad.nests import Nest, ravel
+from plaingrad.nests import Nest, ravel, stray_integers
 
 Adaptation = Literal["diag", "draw_diag", "low_rank"]
 # These options of nutpie's would bypass the way back from its positions to the parameters.

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import dataclasses
 import math
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
@@ -119,18 +118,3 @@ def _with_lists_whole(parts: Iterator[tuple[Path, Array]]) -> Iterator[tuple[Pat
             yield path, np.reshape(list(items.values()), shape)
         else:
             yield from [((*path, *index), places) for index, places in items.items()]
-
-
-def stray_integers(thing: Any, path: Path = ()) -> Iterator[str]:
-    """The names of integers that may be meant as parameters: those not declared to be integers."""
-    items: dict[Any, Any] = {}
-    if isinstance(thing, int | np.integer | np.ndarray):
-        yield from [_name(path)] * (np.asarray(thing).dtype.kind in "iu")
-    elif dataclasses.is_dataclass(thing) or hasattr(thing, "_fields"):
-        declared = getattr(type(thing), "__annotations__", {})
-        floats = [name for name, kind in declared.items() if "float" in str(kind)]
-        items = {name: getattr(thing, name, None) for name in floats}
-    elif isinstance(thing, dict | list | tuple):
-        items = thing if isinstance(thing, dict) else dict(enumerate(thing))
-    for key, item in items.items():
-        yield from stray_integers(item, (*path, key))

@@ -128,7 +128,7 @@ def test_a_zero_weight_keeps_its_slope():
 
 @pytest.mark.parametrize("function", [sp.jv, sp.kv])
 def test_an_unknown_derivative_is_an_error(function):
-    with pytest.raises(pg.NotDifferentiableError, match=rf"(?s){function.__name__}.*test_scipy"):
+    with pytest.raises(pg.NotDifferentiableError, match=rf"(?s){function.__name__}.*test_special"):
         pg.grad(lambda v: function(v, 0.5), mode="native")(1.5)
 
 
