@@ -26,6 +26,7 @@ gpu:
 	PYTHONPATH=src $(PYTHON) benchmarks/gpu.py
 
 test: $(VENV)/installed-dev
+	$(BIN)/python -m compileall -q src  # for the many tests that start a process
 	$(BIN)/pytest -n 2
 
 test-oldest:
