@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 from library.table import error_table, normal, row, table
 from numpy.testing import assert_allclose
-from scipy import integrate, interpolate, optimize
+from scipy import integrate, interpolate, optimize, special
 
 import plaingrad as pg
 
@@ -148,6 +148,29 @@ def test_a_jump_of_an_integrand_is_found_wherever_it_lies(mode):
             slope(place)
 
 
+@BOTH_TIERS
+def test_a_singular_end_is_never_sampled(mode):
+    def euler(p, end):
+        """Gamma(p) up to infinity, and 1 / p up to 1."""
+        return integrate.quad(
+            lambda x: (1 - x) ** (p - 1) if end == 1 else x ** (p - 1) * math.exp(-x), 0, end
+        )[0]
+
+    both = pg.value_and_grad(euler, mode=mode)
+    for p in (0.5, 0.55, 0.7) if mode == "native" else (0.7,):
+        assert_allclose(both(p, np.inf), special.gamma(p) * np.array([1, special.digamma(p)]))
+        assert_allclose(both(p, 1.0), [1 / p, -1 / p**2], rtol=1e-6)
+
+
+def test_a_pole_too_strong_to_sample_has_a_value_and_no_derivative():
+    def area(p):
+        return integrate.quad(lambda x: (1 - x) ** (p - 1), 0, 1)[0]
+
+    assert_allclose(pg.jit(area, mode="native")(0.1), 10)
+    with pytest.raises(pg.NotDifferentiableError, match="converge"):
+        pg.grad(area, mode="native")(0.1)
+
+
 def logarithm(a, points):
     return integrate.quad(lambda x: np.log(abs(x - a)), 0, 2, limit=200, points=points)[0]
 
@@ -201,6 +224,28 @@ def test_a_minimum_at_a_kink_moves_with_the_kink(mode):
         return np.array([found.x, found.fun])
 
     assert_allclose(pg.jacobian(lowest, mode=mode)(0.7), [1, 0.14], rtol=1e-6)
+
+
+@BOTH_TIERS
+def test_a_minimum_that_rounding_blurs_still_moves(mode):
+    def lowest(a, floor):
+        return optimize.minimize_scalar(lambda x: floor + valley(x, a)).x
+
+    def single(a):
+        return optimize.fminbound(lambda x: 1 + np.float32(x - a) ** 2, -3, 3)
+
+    for a in 1 + 0.11 * np.arange(6):
+        assert_allclose(pg.grad(lowest, mode=mode)(a, 1e7), a ** (-2 / 3) / 3, rtol=1e-3)
+        assert_allclose(pg.grad(single, mode=mode)(0.7 * a), 1, rtol=1e-6)
+
+
+@BOTH_TIERS
+def test_a_kink_holds_a_minimum_however_near_the_smooth_one_lies(mode):
+    def shrunk(a, penalty):
+        return optimize.minimize_scalar(lambda x: (x - a) ** 2 / 2 + penalty * abs(x)).x
+
+    for a, penalty in (0.0, 1.0), (5e-8, 1e-7):
+        assert_allclose(pg.grad(shrunk, mode=mode)(a, penalty), 0, atol=1e-9)
 
 
 @BOTH_TIERS

@@ -37,9 +37,10 @@ MOST_PIECES = 1000
 # A piece this narrow at an end means a singularity. There QUADPACK extrapolates, and we change the
 # variable instead.
 NARROW_AT_AN_END = 2.0**-7
-# Pieces are not cut below these for the derivative's sake. Its direction may move a singularity
-# apart from the limit at which it lies, or open a spline at its knots.
+# Pieces are not cut below these for the derivative's sake, or at a pole only while that helps. Its
+# direction may move a singularity apart from the limit at which it lies, or open a spline's knots.
 NARROW_AT_A_POLE, NARROWEST = 2.0**-4, 2.0**-24
+OUTERMOST = 0.00217  # of the nodes, as a share of a piece
 NAME_IT = "Name its place in points=."
 COUNTS, LISTS = ("neval", "last"), ("alist", "blist", "rlist", "elist")
 
@@ -76,6 +77,16 @@ def _estimate(heights: Any, rule: Any, width: Any) -> Any:
 
 
 @interpreted
+def _is_too_near_an_end(ends: Any, start: Any, width: Any) -> Any:
+    """Whether half of this graded piece at an end would have a sample that rounds to the end,
+    or at which a pole overflows."""
+    k = int(start)
+    end, span = abs(ends[k + int(start != k)]), abs(ends[k + 1] - ends[k])
+    distance = 3 * (OUTERMOST * width / 2) ** 2 * (span if span < np.inf else 1.0)
+    return (distance < 2.0**-52 * end + 1e-100 < np.inf) | (width < 2.0**-50 * start)
+
+
+@interpreted
 def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
     """`ends` has the limits and the break points, in order. A piece of [k, k + 1] stands for a
     piece between ends k and k + 1."""
@@ -86,25 +97,29 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
         k, heights = int(start), np.zeros(21)
         a, b = ends[k], ends[k + 1]
         for j in range(count):
+            # The rest is 1 - t, but keeps its digits near the far end.
             t, weight = start - k + width * rule[0, j], 1.0
+            rest = k + 1 - start - width * rule[0, j]
             if is_graded:
-                t, weight = t * t * (3 - 2 * t), 6 * t * (1 - t)
-            x, stretch = a + (b - a) * t, b - a
+                t, rest, weight = t * t * (3 - 2 * t), rest * rest * (3 - 2 * rest), 6 * t * rest
             if is_infinite:
-                x, stretch = b - (1 - t) / t if np.isinf(a) else a + (1 - t) / t, 1 / (t * t)
+                x, stretch = b - rest / t if np.isinf(a) else a + rest / t, 1 / (t * t)
+            else:
+                x, stretch = a + (b - a) * t if t < rest else b - (b - a) * rest, b - a
             heights[j] = f(float(x)) * stretch * weight
         return heights
 
     starts, widths, areas, errors, sways, doubts, lasting_doubts = np.zeros((7, MOST_PIECES))
     following, tallest = np.zeros(MOST_PIECES, int), np.zeros(2)
     samples = np.empty((MOST_PIECES, min(depth(), 2), 21))
-    is_graded, filled, todo, worst = False, 0, 0, 0
+    is_graded, is_cut_short, filled, todo, worst = False, False, 0, 0, 0
     value, error, needed, spare, extra = np.float64(0), np.float64(0), 0, 24, 200
     while True:
         if not filled:
             starts[:first], widths[:first], filled, todo = np.arange(first), 1, first, first
             following[:first] = np.arange(1, first + 1)
         # What is to do is the newest pieces, and then the other half of the one just split.
+        earlier_doubt = doubts[worst]
         for step in range(todo):
             k = filled - 1 - step if step < todo - 1 else worst
             piece = partial(sample, starts[k], widths[k], is_graded)
@@ -115,7 +130,8 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
                 sways[k] = abs(moved) @ rule[1] * widths[k]
                 doubt = _estimate(moved, rule, widths[k])[1]
                 is_at_pole = is_graded & breaks.is_at_end(starts[k], widths[k])
-                doubts[k] = doubt * (widths[k] > (NARROW_AT_A_POLE if is_at_pole else NARROWEST))
+                is_vain = is_at_pole & (doubt >= 0.75 * earlier_doubt)
+                doubts[k] = doubt * (widths[k] > (NARROW_AT_A_POLE if is_vain else NARROWEST))
                 lasting_doubts[k] = doubt * ((widths[k] < breaks.NARROW) & ~is_at_pole)
             else:
                 heights = piece()
@@ -137,8 +153,11 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
         if filled == MOST_PIECES:
             break
         is_at_end = breaks.is_at_end(starts[worst], widths[worst])
-        if is_at_end and widths[worst] < NARROW_AT_AN_END and not is_graded:
+        is_singular = is_at_end & (widths[worst] < NARROW_AT_AN_END)
+        if is_singular and not is_graded:
             is_graded, filled, worst = True, 0, 0
+        elif is_singular and _is_too_near_an_end(ends, starts[worst], widths[worst]):
+            errors[worst], doubts[worst], todo, is_cut_short = 0, 0, 0, is_cut_short or not needed
         else:
             widths[worst] /= 2
             starts[filled], widths[filled] = starts[worst] + widths[worst], widths[worst]
@@ -146,8 +165,8 @@ def _between(f: Any, ends: Any, epsabs: Any, epsrel: Any) -> Any:
             filled, todo = filled + 1, 2
     size = abs(areas[:filled]).sum()
     is_done = (needed > 0 or miss <= 1e-11 * size) and np.isfinite(total)
-    found = SimpleNamespace(value=value, error=error, is_done=is_done)
-    found.pieces = needed if needed and is_done else 2**62
+    found = SimpleNamespace(value=value, error=error, is_done=is_done, is_cut_short=is_cut_short)
+    found.pieces = needed if needed and is_done and not is_cut_short else 2**62
     if not depth():
         return found
     pieces = starts[:filled], widths, following
@@ -222,9 +241,12 @@ def _real_quad(f: Any, a: Any, b: Any, full_output: Any, options: Any) -> Any:
         sizes, counts, *lists = _ask_quad(f, warns=not full_output, a=low, b=high, **options)
         value, error, is_solved = sizes[0], sizes[1], counts[0] == 1
     if depth():
-        agrees = abs(found.total - value) <= 1e-5 * abs(value) + 1e3 * (error + epsabs)
+        # Only SciPy's extrapolation shows how much lies too near an end to be sampled.
+        gap = abs(found.total - value)
+        agrees = weight is None or gap <= 1e-5 * abs(value) + 1e3 * (error + epsabs)
+        is_whole = not found.is_cut_short or gap <= 1e-6 * abs(value)
         value = trusted_if(
-            is_solved & found.is_done & (weight is None or agrees),
+            is_solved & found.is_done & agrees & is_whole,
             value + slope_of(found.total),
             found.total,
             "quad did not converge, so its result has no derivative",

@@ -13,6 +13,7 @@ from plaingrad.library.implicit import (
     follow,
     is_short,
     require_compiled,
+    require_no_jump,
     slope_of,
 )
 from plaingrad.library.outcomes import outcome
@@ -93,9 +94,10 @@ def _narrow(f: Any, a: Any, x: Any, b: Any, rtol: Any, atol: Any, most: Any, sha
 
 
 @interpreted
-def _moving(height: Any, x: Any, is_found: Any, reach: Any) -> Any:
+def _moving(height: Any, x: Any, is_found: Any, reach: Any, rounding: Any) -> Any:
     """x with the derivative of the minimum that lies within `reach` of it. That is where the slope
-    vanishes, or else at a kink, where the tangents from its two sides meet."""
+    vanishes, or else at a kink, where the tangents from its two sides meet. `rounding` is that of
+    the height."""
 
     def slope(x: Any) -> Any:
         return value_and_jacobian(height, x)[1]
@@ -107,12 +109,18 @@ def _moving(height: Any, x: Any, is_found: Any, reach: Any) -> Any:
             total += np.sign(step) * (there - step * rate)
         return total
 
-    miss, bend = value_and_jacobian(slope, x)
-    # A minimum is flat, so rounding hides half of its digits.
-    bend, slack = stop_gradient(bend), 3 * reach + 1e-6
-    if is_short(miss / bend, x, slack):
+    slopes, bends = np.zeros((2, 3))
+    for k in range(3):
+        rate, change = value_and_jacobian(slope, x + (k - 1) * reach)
+        slopes[k], bends[k] = stop_gradient(rate), stop_gradient(change)
+    miss, bend, turns = slopes[1], bends[1], slopes[0] < 0 < slopes[2]
+    is_kink = turns and slopes[2] - slopes[0] > 2 * reach * abs(bends).sum()
+    # A minimum is flat, so rounding hides half of its digits, and more if it lies high.
+    slack, is_hidden = 3 * reach + 1e-6, miss * miss < 64 * rounding * bend
+    if not is_kink and (is_hidden or is_short(miss / bend, x, slack)):
         return follow(slope, x, lambda r: r / bend, is_found)
     cause = "the minimum lies at a jump or on a plateau, and no derivative says how that moves"
+    require_no_jump(not is_found or turns, cause)
     return enclosed_root_of(gap, x, is_found, slack, cause)
 
 
@@ -143,7 +151,8 @@ def _minimum(own: Any, bracket: Any, bounds: Any, tolerance: Any, most: Any) -> 
     if bounds is not None and min(x - a, b - x) <= 3 * least:
         x = x + slope_of(1.0 * bounds[0] if x - a < b - x else 1.0 * bounds[1])
     elif depth():
-        x = _moving(height, x, is_found, 3 * least)
+        lowest = stop_gradient(1.0 * own(x))
+        x = _moving(height, x, is_found, 3 * least, np.finfo(lowest.dtype).eps * abs(lowest))
     return x, height(x), is_found, steps
 
 
