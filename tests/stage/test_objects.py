@@ -149,3 +149,16 @@ def test_super_with_arguments_needs_no_named_parameter():
             return 2 * super(Doubled, pair[0]).__sub__(pair[1])
 
     assert pg.grad(lambda x: Doubled(x) - Term(1.0), mode="native")(5.0) == 2
+
+
+def test_a_metaclass_that_makes_its_instances_gives_the_right_slope():
+    class Maker(type):
+        def __call__(cls, *args):
+            return super().__call__(*args)
+
+    class Box(metaclass=Maker):
+        def __init__(self, x):
+            self.x = x
+
+    with pytest.warns(pg.FallbackWarning):
+        assert pg.grad(lambda x: Box(x).x * x)(2.0) == 4

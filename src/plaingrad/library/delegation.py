@@ -41,7 +41,7 @@ def is_delegable(function: Any) -> bool:
         return not function.__name__.endswith("(vectorized)")
     if inspect.isclass(function) or inspect.ismethod(function) or not inspect.isroutine(function):
         return False
-    if not str(function.__module__).startswith(PURE_PACKAGES):
+    if not str(getattr(function, "__module__", None)).startswith(PURE_PACKAGES):
         return False
     try:
         parameters = inspect.signature(function).parameters
