@@ -192,7 +192,7 @@ def f(x):
 print(pg.grad(f)(np.zeros(2)).tolist())
 """
     done = subprocess.run(
-        [sys.executable, "-c", program], capture_output=True, text=True, check=True
+        [sys.executable, "-"], input=program, capture_output=True, text=True, check=True
     )
     assert done.stdout == "[1.0, 0.0]\n"
 

@@ -7,7 +7,11 @@ from scipy import optimize
 
 import plaingrad as pg
 
-pytestmark = pytest.mark.filterwarnings("error", "ignore:the integers in start .* power")
+pytestmark = pytest.mark.filterwarnings(
+    "error",
+    "ignore:the integers in start .* power",
+    "ignore:numpy.isfortran is deprecated",  # in SciPy's own code
+)
 
 WITHOUT_GRADIENT = ["Nelder-Mead", "Powell", "COBYLA", "COBYQA"]
 WITH_GRADIENT = ["CG", "BFGS", "L-BFGS-B", "TNC", "SLSQP"]

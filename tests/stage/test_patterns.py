@@ -65,4 +65,4 @@ def test_sequences_and_mappings_of_every_kind(name):
 
     compiled = pg.jit(f, mode="native")
     for x in np.array([[1.5, 2, -3, -4, -5], [2.5, 2, 3, 4, -5], [-1.5, 2, -3, -4, -5]]):
-        assert compiled(x) == f(x)
+        assert compiled(x) == f(x) == pg.value_and_grad(f, mode="eager")(x)[0]

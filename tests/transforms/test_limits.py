@@ -147,8 +147,8 @@ def test_a_program_that_exhausts_the_stack_is_refused(monkeypatch):
 
 
 def test_a_pass_that_exhausts_the_stack_is_refused():
-    def endless(*_):
-        endless()
+    def endless(each, function):  # With `*args`, Python 3.13.0 would never stop it.
+        endless(each, function)
 
     driver.OBSERVERS.append(endless)
     try:

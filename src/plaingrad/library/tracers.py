@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import partial
@@ -12,6 +13,7 @@ import numpy as np
 
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.ir import DType, Value, current
+from plaingrad.library.installed import MATCHES_SEQUENCES
 from plaingrad.library.registry import (
     ATTRIBUTES,
     FUNCTIONS,
@@ -222,6 +224,11 @@ class Array(Tracer):
     __iand__, __ior__ = _forward(operator.iand), _forward(operator.ior)
     __ixor__ = _forward(operator.ixor)
     __ilshift__, __irshift__ = _forward(operator.ilshift), _forward(operator.irshift)
+
+
+if np.ndarray.__flags__ & MATCHES_SEQUENCES:
+    # The only way for Python code to set that flag, which the eager tier's `match` looks at.
+    ABCMeta("Matched", (), {"__abc_tpflags__": MATCHES_SEQUENCES}).register(Array)
 
 
 class Record(Array):

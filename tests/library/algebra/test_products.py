@@ -1,6 +1,6 @@
 import numpy as np
 import pytest
-from library.table import complex_normal, flags, integers, normal, row, table
+from library.table import check, complex_normal, flags, integers, normal, row, table
 from numpy import linalg as la
 
 import plaingrad as pg
@@ -27,8 +27,18 @@ def chains(a, b, v):
 
 
 def crosses(a, b):
-    planar = np.cross(a[:, :2], b[:2]), np.cross(a[:, :2], b)
-    return np.cross(a, b), la.cross(b, a[0]), np.cross(a.T, b, axisa=0, axisc=0), planar
+    return np.cross(a, b), la.cross(b, a[0]), np.cross(a.T, b, axisa=0, axisc=0)
+
+
+def test_planar_vectors_are_crossed_only_if_numpy_does():
+    def planar(a, b):
+        return np.cross(a[:, :2], b[:2]), np.cross(a[:, :2], b)
+
+    if np.lib.NumpyVersion(np.__version__) < "2.5.0":
+        check(planar, [normal(-4, 3), normal(3)])
+    else:
+        with pytest.raises(ValueError, match="3-dimensional"):
+            pg.jit(planar, mode="native")(np.ones((4, 3)), np.ones(3))
 
 
 test_rows = table(
@@ -77,5 +87,5 @@ test_rows = table(
 
 @pytest.mark.parametrize("function", [np.matmul, np.vecdot, np.cross, np.inner])
 def test_lengths_must_agree(function):
-    with pytest.raises(ValueError, match=r"mismatch|incompatible|not aligned"):
+    with pytest.raises(ValueError, match=r"mismatch|incompatible|not aligned|3-dimensional"):
         pg.jit(lambda a, b: function(a, b), mode="native")(np.ones(3), np.ones(1))

@@ -59,6 +59,7 @@ test_rows = table(
         row(triangles, complex_normal(5, 5), normal(5, 3)),
         row(triangles, normal(3, 3), normal(3, 2), name="small"),
         row(lambda a, b: sl.lstsq(a, b), normal(12, 10), normal(12)),
+        row(lambda a, b: sl.lstsq(a[:, [0, 0]], b, cond=1e-9)[:3], normal(5, 1), normal(5, 2)),
         row(by_cholesky, normal(10, 10), normal(10)),
         row(by_lu, complex_normal(10, 10), normal(10, 2)),
         row(lambda ab, b: sl.solve_banded((2, 1), ab, b), complex_normal(4, -5), normal(-5, 2)),

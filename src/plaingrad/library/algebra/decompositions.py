@@ -10,6 +10,7 @@ from numpy.linalg._linalg import EighResult, EigResult, QRResult, SVDResult
 
 from plaingrad import ir, ops
 from plaingrad.ir import Dim, Value
+from plaingrad.library import installed
 from plaingrad.library.algebra.linear_systems import (
     batch_ranks,
     contents,
@@ -68,7 +69,9 @@ def real_if_foreseen(a: Array, values: Any, parts: list[Any]) -> list[Any]:
 @implements(np.linalg.eig)
 def eig(a: Any) -> Any:
     parts = complex_eig(a)
-    return EigResult(*real_if_foreseen(as_array(a), parts[0], parts))
+    if installed.eigenvalues_may_be_real():
+        parts = real_if_foreseen(as_array(a), parts[0], parts)
+    return EigResult(*parts)
 
 
 @implements(np.linalg.eigvals)

@@ -9,7 +9,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, Value
-from plaingrad.library.algebra.decompositions import complex_eig, eigvals
+from plaingrad.library.algebra.decompositions import complex_eig, real_if_foreseen
 from plaingrad.library.algebra.least_squares import lstsq
 from plaingrad.library.algebra.linear_systems import inexact_type, inv
 from plaingrad.library.arrays.creation import array, asarray, at_least, ones, zeros
@@ -211,4 +211,5 @@ def roots(p: Any) -> Any:
     ops.give_up_unless(value_of(ends_count), "np.roots met a zero at an end of the coefficients")
     companion = eye(p.shape[0] - 1, k=-1, dtype=p.dtype)
     companion[:1] = -p[1:] / p[0]
-    return eigvals(companion)
+    found = complex_eig(companion)[0]
+    return real_if_foreseen(companion, found, [found])[0]

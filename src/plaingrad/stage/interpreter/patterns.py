@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator
 from functools import partial
 from typing import Any
 
+from plaingrad.library.installed import MATCHES_MAPPINGS, MATCHES_SEQUENCES
 from plaingrad.library.registry import unsupported
 from plaingrad.stage.control import flow
 from plaingrad.stage.interpreter.calls import call
@@ -53,12 +54,12 @@ def matches(
             return negated(
                 all_hold(partial(lambda x: negated(test(x, subject)), x) for x in options)
             )
-        case ast.MatchSequence(parts) if _is(subject, Sequence) and not _is(subject, str | bytes):
+        case ast.MatchSequence(parts) if _has_flag(subject, MATCHES_SEQUENCES):
             star = next((k for k, x in enumerate(parts) if isinstance(x, ast.MatchStar)), None)
             length = call(len, [subject], {})
             fits = length == len(parts) if star is None else length >= len(parts) - 1
             return both(truth(fits), lambda: each(parts, unpacked(subject, len(parts), star)))
-        case ast.MatchMapping(names, parts, rest) if _is(subject, Mapping):
+        case ast.MatchMapping(names, parts, rest) if _has_flag(subject, MATCHES_MAPPINGS):
             keys = [evaluate(name) for name in names]
             has_keys = all_hold(partial(operators.contains, subject, key) for key in keys)
             holds = both(has_keys, lambda: each(parts, [get_item(subject, key) for key in keys]))
@@ -83,6 +84,10 @@ def matches(
 def _is(subject: Any, kind: Any) -> bool:
     """As the program's own `isinstance` sees it, for which a model is what it stands for."""
     return bool(call(isinstance, [subject, kind], {}))
+
+
+def _has_flag(subject: Any, flag: int) -> bool:
+    return not _is(subject, Iterator) and bool(call(type, [subject], {}).__flags__ & flag)
 
 
 def _without(mapping: Any, keys: list[Any]) -> Any:

@@ -33,10 +33,12 @@ def definition_of(code: CodeType, module_globals: dict[str, Any]) -> Definition:
         text = "".join(linecache.getlines(code.co_filename, module_globals))
         found = _find(code, text)
     if found is None:
-        why = "its file has changed since it was imported" if text else "its source is not at hand"
+        # From Python 3.13, all that `eval` makes seems to come from the text given to `-c`.
+        is_stale = bool(text) and code.co_filename != "<string>"
+        why = "file has changed since it was imported" if is_stale else "source is not at hand"
         raise CannotCompileError(
-            f"cannot compile {code.co_name}: {why}",
-            "Reload its module." if text else "Define it in a file or in a notebook cell.",
+            f"cannot compile {code.co_name}: its {why}",
+            "Reload its module." if is_stale else "Define it in a file or in a notebook cell.",
             current_position() or Position(code.co_filename, code.co_name, code.co_firstlineno),
         )
     return found

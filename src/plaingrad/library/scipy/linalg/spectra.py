@@ -10,6 +10,7 @@ import scipy.linalg
 
 from plaingrad import ir, ops
 from plaingrad.ir import Value
+from plaingrad.library import installed
 from plaingrad.library.algebra import decompositions, least_squares, norms
 from plaingrad.library.algebra.linear_systems import (
     contents,
@@ -21,6 +22,7 @@ from plaingrad.library.algebra.linear_systems import (
 from plaingrad.library.arrays.triangles import diag
 from plaingrad.library.broadcasting import same, value_as
 from plaingrad.library.delegation import delegate
+from plaingrad.library.elementwise.pointwise import squared_magnitude
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.implicit import trusted_if
 from plaingrad.library.probing import stop_gradient
@@ -28,7 +30,7 @@ from plaingrad.library.registry import implements, unsupported
 from plaingrad.library.scipy.linalg.operands import checked, matrix, single
 from plaingrad.library.scipy.linalg.solvers import solve
 from plaingrad.library.values import (
-    integer,
+    as_array,
     known_index,
     new_array,
     require,
@@ -262,12 +264,19 @@ def lstsq(
     cond = float(np.finfo(inexact_type(a, b)).eps) if cond is None else cond
     x, residuals, rank, s = least_squares.lstsq(a, b, cond)
     is_tall = ops.less(*a.region.shape[::-1])
-    if b.ndim == 1 and is_tall is not ir.FALSE:
+    _, their_residuals, their_rank, _ = installed.deficient_lstsq()
+    if np.size(their_residuals) and is_tall is not ir.FALSE:
+        cause = "scipy.linalg.lstsq met a system that is tall only in some calls"
+        ops.give_up_unless(is_tall, cause, "Use np.linalg.lstsq.")
+        misses = squared_magnitude(b - a @ x).sum(axis=0)
+        residuals = as_array(choose(rank == a.shape[1], misses, np.nan))
+    elif b.ndim == 1 and is_tall is not ir.FALSE:
         # The residual of one vector is a number if there is one, and otherwise an empty array.
         cause = "scipy.linalg.lstsq met a system that is not tall and of full rank"
         ops.give_up_unless(ops.equal(residuals.region.shape[0], 1), cause, "Use np.linalg.lstsq.")
         residuals = residuals.sum()
-    return *_in_any_layout(x), residuals, integer(value_of(rank, ir.INT64)), s
+    rank = scalar(value_of(rank, np.result_type(their_rank)), weak=type(their_rank) is int)
+    return *_in_any_layout(x), residuals, rank, s
 
 
 @implements(scipy.linalg.null_space)

@@ -1,0 +1,35 @@
+"""What differs between the versions of NumPy and SciPy. Each is asked, and its number is not."""
+
+from __future__ import annotations
+
+import warnings
+from functools import cache
+from typing import Any
+
+import numpy as np
+
+# CPython's flags for the classes whose instances match these patterns.
+MATCHES_SEQUENCES, MATCHES_MAPPINGS = 1 << 5, 1 << 6
+
+
+@cache
+def eigenvalues_may_be_real() -> bool:
+    return np.linalg.eigvals(np.eye(1)).dtype.kind == "f"
+
+
+@cache
+def cross_takes_planar_vectors() -> bool:
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            np.cross([1, 0], [0, 1])
+    except ValueError:
+        return False
+    return True
+
+
+@cache
+def deficient_lstsq() -> tuple[Any, ...]:
+    """Newer versions give NaN for its residuals in place of none, and NumPy's integer as rank."""
+    import scipy.linalg
+
+    return tuple(scipy.linalg.lstsq(np.zeros((2, 1)), np.ones(2)))
