@@ -138,7 +138,7 @@ def _made_up(array: Any) -> int:
 
 
 def _phantom(address: int, shape: Any, strides: Any, dtype: DType) -> Phantom:
-    kind = f"|V{dtype.itemsize}"  # NumPy 2.1 crashes on this without a `descr`.
+    kind = f"|V{dtype.itemsize}"  # Older NumPy crashes on this without a `descr`.
     layout = {"shape": shape, "strides": strides, "typestr": kind, "descr": [("", kind)]}
     holder = SimpleNamespace(__array_interface__={"version": 3, "data": (address, False), **layout})
     return np.asarray(holder).view(dtype, Phantom)

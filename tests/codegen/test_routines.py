@@ -401,6 +401,9 @@ def test_cuts_zeros_and_infinities_are_numpys(op, dtype):
     if op is ops.expm1:
         # Elsewhere NumPy gives NaN where exp has a limit.
         z = z[np.isfinite(z) | np.isinf(z.real) & (abs(z.imag) == 1)]
+    if op is ops.arccosh and np.isnan(np.arccosh(complex(0, nan)).imag):
+        # Older builds of NumPy follow C11 here, and we follow its correction.
+        z = z[(z.real != 0) | ~np.isnan(z.imag)]
     assert_like_numpy(op, [z], steps=8)
 
 

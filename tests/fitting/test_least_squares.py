@@ -5,6 +5,7 @@ from types import SimpleNamespace
 
 import numpy as np
 import pytest
+import scipy
 from numpy.testing import assert_allclose, assert_array_equal
 from scipy import optimize, sparse
 
@@ -154,13 +155,19 @@ def test_a_second_fit_compiles_nothing_and_changes_nothing(passes):
         values -= p["size"] * np.exp(-p["rate"] * times)
         return values
 
-    values, seen = DATA[1].copy(), []
+    values = DATA[1].copy()
     pg.least_squares(in_place, {"size": 3.0, "rate": 0.5}, (TIMES, 2 * values))
     count = len(passes)
-    result = pg.least_squares(in_place, START, (TIMES, values), callback=seen.append)
+    result = pg.least_squares(in_place, START, (TIMES, values))
     assert 0 < count == len(passes)
     assert_array_equal(values, DATA[1])
     assert_allclose(list(result.x.values()), by_scipy().x, rtol=1e-6)
+
+
+@pytest.mark.skipif(np.lib.NumpyVersion(scipy.__version__) < "1.16.0", reason="it has no callback")
+def test_a_callback_gets_the_nest():
+    seen = []
+    result = pg.least_squares(lambda p: [p["a"] - 2, p["a"] ** 2], {"a": 0.5}, callback=seen.append)
     assert seen[-1] == result.x
 
 

@@ -28,6 +28,17 @@ def cross_takes_planar_vectors() -> bool:
 
 
 @cache
+def round_copies_integers() -> bool:
+    whole = np.zeros(1, int)
+    return whole.round() is not whole
+
+
+@cache
+def count_nonzero_gives_python_int() -> bool:
+    return type(np.count_nonzero([1])) is int
+
+
+@cache
 def deficient_lstsq() -> tuple[Any, ...]:
     """Newer versions give NaN for its residuals in place of none, and NumPy's integer as rank."""
     import scipy.linalg

@@ -1,6 +1,7 @@
 import numpy as np
 import pytest
-from library.table import normal, row, table, uniform
+import scipy
+from library.table import check, normal, row, table, uniform
 from scipy import spatial
 from scipy.spatial.distance import cdist, pdist, squareform
 from scipy.spatial.transform import Rotation
@@ -40,9 +41,10 @@ def converted(v):
     return turn.as_euler("ZXZ", degrees=True), turn.magnitude(), again.as_quat()
 
 
-test_no_rotation = table(
-    [row(lambda v: (Rotation.from_rotvec(v) * TILT).apply([1, 2, 3]), np.zeros(3))]
-)
+@pytest.mark.skipif(np.lib.NumpyVersion(scipy.__version__) < "1.17.0", reason="TILT is opaque")
+def test_no_rotation():
+    check(lambda v: (Rotation.from_rotvec(v) * TILT).apply([1, 2, 3]), [np.zeros(3)])
+
 
 test_rotations = pytest.mark.slow(table([row(composed, normal(10)), row(converted, normal(4))]))
 

@@ -143,18 +143,15 @@ def _matrix(x: Any) -> Array:
     return as_array(x)
 
 
+@implements(np.matvec)
 def matvec(x1: Any, x2: Any, /, out: Any = None) -> Any:
     column = as_array(x2)[..., :, None]
     return deliver(value_of(matmul(_matrix(x1), column)[..., 0]), out, c_or_unknown(x1, x2))
 
 
+@implements(np.vecmat)
 def vecmat(x1: Any, x2: Any, /, out: Any = None) -> Any:
     return matvec(_matrix(x2).mT, conjugate(as_array(x1)), out)
-
-
-for _function in matvec, vecmat:
-    if hasattr(np, _function.__name__):  # since NumPy 2.2
-        implements(getattr(np, _function.__name__))(_function)
 
 
 @implements(np.kron)

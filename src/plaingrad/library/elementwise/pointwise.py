@@ -8,6 +8,7 @@ import numpy as np
 
 from plaingrad import ops
 from plaingrad.ir import FLOAT64
+from plaingrad.library import installed
 from plaingrad.library.broadcasting import c_or_unknown
 from plaingrad.library.elementwise.ufuncs import apply, choose
 from plaingrad.library.registry import implements, method
@@ -83,6 +84,8 @@ method("clip")(clip)
 def rounded(a: Any, decimals: int = 0, out: Any = None) -> Any:
     a, decimals = operand(a), known_index(decimals, "a number of decimals")
     if dtype_of(a).kind in "iu":
+        if decimals >= 0 and out is None and not installed.round_copies_integers():
+            return strong(a)
         whole = a if decimals >= 0 else rounded(a * 1.0, decimals)
         return apply(np.positive, strong(whole).astype(dtype_of(a), copy=False), out=out)
     if not decimals:

@@ -10,6 +10,7 @@ import numpy as np
 
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, DType, Value
+from plaingrad.library import installed
 from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.broadcasting import require_broadcastable, value_as
 from plaingrad.library.elementwise.kernels import KERNELS, is_nan
@@ -23,6 +24,7 @@ from plaingrad.library.values import (
     axis_of,
     operand,
     product,
+    scalar,
     shape_of,
     supported,
     value_of,
@@ -201,7 +203,9 @@ implements(np.amin)(partial(_extreme, np.minimum))
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return reduce(np.add, as_array(a) != 0, axis, keepdims=keepdims)
+    count = reduce(np.add, as_array(a) != 0, axis, keepdims=keepdims)
+    is_weak = axis is None and not keepdims and installed.count_nonzero_gives_python_int()
+    return scalar(value_of(count), weak=True) if is_weak else count
 
 
 @implements(np.trace)

@@ -202,12 +202,9 @@ def factorial(n: Any, exact: bool = False) -> Any:
     return choose(n < 0, 0, special.gamma(n + 1))
 
 
+@implements(special.softplus)
 def softplus(x: Any, **options: Any) -> Any:
     return apply(np.logaddexp, 0, x, **options)
-
-
-if hasattr(special, "softplus"):  # since SciPy 1.15
-    implements(special.softplus)(softplus)
 
 
 def _peak(x: Any, axis: Any, **options: Any) -> Any:

@@ -107,6 +107,7 @@ def lpmv(m: Any, v: Any, x: Any) -> Any:
     return elementwise(kernel, [m, v, x], [FLOAT64] * 3)
 
 
+@implements(special.sph_harm_y)
 def spherical_harmonic(n: Any, m: Any, theta: Any, phi: Any) -> Any:
     def kernel(n: Value, m: Value, theta: Value, phi: Value) -> Value:
         found = _associated(ops.absolute(m), n, ops.cos(theta), ops.sin(theta))
@@ -116,10 +117,6 @@ def spherical_harmonic(n: Any, m: Any, theta: Any, phi: Any) -> Any:
     is_usual = value_of(((as_array(theta) >= 0) & (as_array(theta) <= math.pi)).all())
     ops.give_up_unless(is_usual, "the polar angle of a spherical harmonic is outside [0, pi]")
     return elementwise(kernel, [n, m, theta, phi], [FLOAT64] * 4)
-
-
-if hasattr(special, "sph_harm_y"):  # since SciPy 1.15
-    implements(special.sph_harm_y)(spherical_harmonic)
 
 
 @stands_for(type(special.legendre(1)))
