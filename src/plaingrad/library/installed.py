@@ -35,7 +35,7 @@ def round_copies_integers() -> bool:
 
 @cache
 def count_nonzero_gives_python_int() -> bool:
-    return type(np.count_nonzero([1])) is int
+    return not isinstance(np.count_nonzero([1]), np.generic)
 
 
 @cache
