@@ -186,7 +186,6 @@ def test_training_resumes_exactly(path):
     assert_same(train(*nn.load(path, fresh(1))), train(*halfway))
 
 
-@pytest.mark.slow
 def test_contents_that_are_not_saved_are_named(tmp_path):
     run = {
         "model": nn.Chain(nn.Dense(2, 2, rng=0), nn.relu, nn.Dropout(rng=0)),
