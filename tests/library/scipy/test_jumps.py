@@ -47,7 +47,7 @@ def final(rate, method="RK45", **options):
     return lambda p: solve_ivp(rate, (0, 2), [0.0], method, args=(p,), **options).y[0, -1]
 
 
-@pytest.mark.parametrize(("rate", "mode"), cases(MOVING, native=["time"], eager=["state"]))
+@pytest.mark.parametrize(("rate", "mode"), cases(MOVING, native=["time"], eager=["state", "table"]))
 def test_a_jump_that_moves_is_refused(rate, mode):
     with pytest.raises(pg.NotDifferentiableError, match=r"(?s)jumps at a time.*terminal event"):
         pg.grad(final(rate), mode=mode)(0.7)

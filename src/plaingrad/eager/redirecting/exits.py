@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from plaingrad import ops
 from plaingrad.eager.leaks.refusals import lack_of_derivative, refusal, without_tracer_names
 from plaingrad.eager.leaks.texts import Spelled, Texts
 from plaingrad.eager.nests import nested
@@ -21,6 +22,7 @@ from plaingrad.eager.redirecting.rewriting import is_rewritten
 from plaingrad.errors import CannotCompileError, Error, chain_of
 from plaingrad.library.registry import name_of
 from plaingrad.library.tracers import Array, Shown, Tier, Tracer
+from plaingrad.library.values import value_of
 from plaingrad.user_code import user_frame
 
 # What these make of a number has no slope.
@@ -48,6 +50,8 @@ class Exits(Tier):
         if is_active(tracer) and not is_text and use not in FLAT and not is_mistake:
             raise self._refuse_plain_use(use, tracer)
         found = use(self.arrays.unwrap(tracer), *args, **kwargs)
+        if use is int and is_active(tracer) and tracer.dtype.kind in "fc":
+            ops.trunc(ops.real(value_of(tracer)))  # for an integrator that watches for jumps
         if is_text and is_active(tracer):
             self.texts.note(found)
             frame = user_frame()
