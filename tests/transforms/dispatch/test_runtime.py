@@ -16,6 +16,7 @@ from support.agreement import forget_compiled_code
 
 import plaingrad as pg
 from plaingrad.codegen.cpu import compiler
+from plaingrad.transforms.dispatch.tracebacks import without_our_frames
 from plaingrad.transforms.passes import pipeline
 
 
@@ -65,8 +66,8 @@ needs_timer = pytest.mark.skipif(not hasattr(signal, "setitimer"), reason="needs
 def ctrl_c_after(seconds):
     previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
     try:
-        signal.setitimer(signal.ITIMER_REAL, seconds)
         with pytest.raises(KeyboardInterrupt) as caught:
+            signal.setitimer(signal.ITIMER_REAL, seconds)
             yield caught
     finally:
         signal.setitimer(signal.ITIMER_REAL, 0)
@@ -138,6 +139,16 @@ def test_ctrl_c_while_compiling_does_no_harm(delay):
             gradient(x)
     assert settings == (sys.getrecursionlimit(), gc.get_threshold())
     assert_allclose(gradient(x), slope_of_energy(x))
+
+
+def test_ctrl_c_at_an_instruction_with_no_line_stays_what_it_is():
+    def press():
+        raise KeyboardInterrupt
+
+    # Each byte says that eight instructions have no place in the source.
+    press.__code__ = press.__code__.replace(co_linetable=b"\xff" * 8)
+    with pytest.raises(KeyboardInterrupt):
+        without_our_frames(press)()
 
 
 @needs_timer

@@ -43,7 +43,9 @@ def hide_our_frames(error: BaseException) -> None:
             entry = entry.tb_next
         shown = None
         for entry in reversed(kept):
-            shown = TracebackType(shown, entry.tb_frame, entry.tb_lasti, entry.tb_lineno)
+            # Ctrl-C may come at an instruction that has no line.
+            line = entry.tb_lineno or entry.tb_frame.f_code.co_firstlineno
+            shown = TracebackType(shown, entry.tb_frame, entry.tb_lasti, line)
         each.__traceback__ = shown
 
 
