@@ -124,6 +124,23 @@ class Trial:
             return any(value is not None for value in found)
         return not np.ptp(found) < self.tolerance / 4 * getattr(self, "scale", 1 + abs(found[0]))
 
+    def has_noisy_slopes(self):
+        """Whether the last bits of its data move the gradient by the tolerance, at any size. That
+        of `cos(1e7 * x)` does so, also where a larger term hides it in the value."""
+        rng, gradient = np.random.default_rng(0), pg.grad(self.f, WRT, mode="eager")
+        for growth in range(3):
+            args = self.args(growth=growth)
+            exact = gradient(*args)
+            for k in WRT:
+                unit = np.finfo(np.asarray(args[k]).dtype).eps
+                args[k] *= 1 + unit * rng.choice([-1, 1], np.shape(args[k]))
+            moves = [
+                np.max(abs(x - y), initial=0) for x, y in zip(exact, gradient(*args), strict=True)
+            ]
+            if max(moves) > self.tolerance * size_of(exact):
+                return True
+        return False
+
     def errors(self, expected):
         for mode, transform in (
             ("eager", pg.grad),
@@ -269,7 +286,7 @@ def check(program, name):
         except pg.CannotCompileError:
             return REFUSED
         except (AssertionError, pytest.fail.Exception):
-            if not trial.is_noisy():
+            if not (trial.is_noisy() or trial.has_noisy_slopes()):
                 raise
             return UNSTABLE
     return COMPILED
