@@ -61,6 +61,14 @@ class Trial:
             args[k] += by * way
         return args
 
+    def nudged(self, rng, steps, growth=0):
+        """The arguments, with each element moved by one of these steps in its last place."""
+        args = self.args(growth=growth)
+        for k in WRT:
+            unit = np.finfo(np.asarray(args[k]).dtype).eps
+            args[k] *= 1 + unit * rng.choice(steps, np.shape(args[k]))
+        return args
+
     def assert_near(self, found, expected, scale=None):
         for one, other in zip(found, expected, strict=True):
             assert np.shape(one) == np.shape(other)
@@ -110,10 +118,7 @@ class Trial:
         bits of its data move plain NumPy's value by a quarter of the tolerance, or its error."""
         rng, found = np.random.default_rng(0), []
         for nudge in range(24):
-            args = self.args()
-            for k in WRT if nudge else ():
-                unit = np.finfo(np.asarray(args[k]).dtype).eps
-                args[k] *= 1 + unit * rng.integers(-2, 3, np.shape(args[k]))
+            args = self.nudged(rng, range(-2, 3)) if nudge else self.args()
             one = 1.0 + 2.0**-52 * (nudge % 4)
             try:
                 with mock.patch("numpy.ones", lambda shape, one=one: np.full(shape, one)):
@@ -129,14 +134,9 @@ class Trial:
         of `cos(1e7 * x)` does so, also where a larger term hides it in the value."""
         rng, gradient = np.random.default_rng(0), pg.grad(self.f, WRT, mode="eager")
         for growth in range(3):
-            args = self.args(growth=growth)
-            exact = gradient(*args)
-            for k in WRT:
-                unit = np.finfo(np.asarray(args[k]).dtype).eps
-                args[k] *= 1 + unit * rng.choice([-1, 1], np.shape(args[k]))
-            moves = [
-                np.max(abs(x - y), initial=0) for x, y in zip(exact, gradient(*args), strict=True)
-            ]
+            exact = gradient(*self.args(growth=growth))
+            moved = gradient(*self.nudged(rng, [-1, 1], growth))
+            moves = [np.max(abs(x - y), initial=0) for x, y in zip(exact, moved, strict=True)]
             if max(moves) > self.tolerance * size_of(exact):
                 return True
         return False

@@ -38,13 +38,14 @@ METHODS = {
     "trust-exact": Method("jac hess"),
 }
 CUSTOM = Method("jac hessp", "bounds constraints")
+ARGUMENTS = frozenset(inspect.signature(optimize.minimize).parameters)
 # For the default method. Exact gradients can go further than SciPy's own tolerances ask.
 DEFAULT_FTOL, DEFAULT_GTOL = 1e-12, 1e-8
 
 
 def find_minimum(f: Function, start: Any, args: Any, mode: Mode, /, **options: Any) -> Any:
     parameters, args = Parameters(start), args if isinstance(args, tuple) else (args,)
-    for key in sorted(options.keys() - inspect.signature(optimize.minimize).parameters.keys()):
+    if key := min(options.keys() - ARGUMENTS, default=None):
         raise TypeError(
             f"minimize has no argument {key!r}. As in SciPy, a method's own settings go in a dict: "
             f"options={{{key!r}: ...}}"

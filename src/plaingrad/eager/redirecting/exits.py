@@ -51,7 +51,8 @@ class Exits(Tier):
             raise self._refuse_plain_use(use, tracer)
         found = use(self.arrays.unwrap(tracer), *args, **kwargs)
         if use is int and is_active(tracer) and tracer.dtype.kind in "fc":
-            ops.trunc(ops.real(value_of(tracer)))  # for an integrator that watches for jumps
+            # An integrator watches for jumps. The library's `int` would stop at 64 bits.
+            ops.trunc(ops.real(value_of(tracer)))
         if is_text and is_active(tracer):
             self.texts.note(found)
             frame = user_frame()

@@ -74,7 +74,19 @@ def matrix_rank(A: Any, tol: Any = None, hermitian: bool = False, *, rtol: Any =
 
 @implements(np.linalg.lstsq)
 def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
-    a, b = as_array(a), as_array(b)
+    a = as_array(a)
+    x, residuals, rank, s = solution(a, as_array(b), rcond)
+    return x, if_overdetermined(residuals, a, rank), rank, s
+
+
+def if_overdetermined(residuals: Any, a: Array, rank: Any) -> Any:
+    """As a vector, which is empty unless `a` is tall and of full rank."""
+    residuals, (m, n) = np.atleast_1d(residuals), a.shape
+    return residuals[: residuals.size * ((rank == n) & (m > n))]
+
+
+def solution(a: Array, b: Array, rcond: Any) -> tuple[Any, ...]:
+    """As `lstsq`, but with a residual for each right-hand side at any rank."""
     if a.ndim != 2 or b.ndim not in (1, 2):
         raise LinAlgError("lstsq takes a matrix, and a vector or a matrix")
     ops.check(same(a.region.shape[0], b.region.shape[0]), LinAlgError, "Incompatible dimensions")
@@ -88,8 +100,6 @@ def lstsq(a: Any, b: Any, rcond: Any = None) -> tuple[Any, ...]:
     x = new_array(inverse) @ b
     # A product with the inverse alone leaves a residual that grows with the condition number.
     x += new_array(inverse) @ (b - a @ x)
-    rank, (m, n) = kept.sum(), a.shape
-    residuals = np.atleast_1d(squared_magnitude(b - a @ x).sum(axis=0))
-    residuals = residuals[: residuals.size * ((rank == n) & (m > n))]
+    residuals, rank = squared_magnitude(b - a @ x).sum(axis=0), kept.sum().astype(np.int32)
     real = ir.real_dtype(dtype)
-    return asarray(x, dtype), asarray(residuals, real), rank.astype(np.int32), asarray(s, real)
+    return asarray(x, dtype), asarray(residuals, real), rank, asarray(s, real)

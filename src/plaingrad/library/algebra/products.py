@@ -169,11 +169,12 @@ def kron(a: Any, b: Any) -> Any:
 def _components(x: Any, axis: Any) -> list[Any]:
     vectors = views.moveaxis(x, axis, 0)
     count = vectors.region.shape[0]
-    message = "Both input arrays must be (arrays of) 3-dimensional vectors"
     if installed.cross_takes_planar_vectors():
         message = "incompatible dimensions for cross product (dimension must be 2 or 3)"
-    is_planar = installed.cross_takes_planar_vectors() and same(count, 2)
-    ops.check(either(is_planar, same(count, 3)), ValueError, message)
+        ops.check(either(same(count, 2), same(count, 3)), ValueError, message)
+    else:
+        message = "Both input arrays must be (arrays of) 3-dimensional vectors"
+        ops.check(same(count, 3), ValueError, message)
     if not isinstance(count, int):
         ops.give_up_unless(ops.equal(count, 3), "np.cross met vectors of 2 only at run time")
     return [vectors[k] for k in range(2 if count == 2 else 3)]

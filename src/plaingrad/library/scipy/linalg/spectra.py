@@ -22,7 +22,6 @@ from plaingrad.library.algebra.linear_systems import (
 from plaingrad.library.arrays.triangles import diag
 from plaingrad.library.broadcasting import same, value_as
 from plaingrad.library.delegation import delegate
-from plaingrad.library.elementwise.pointwise import squared_magnitude
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.implicit import trusted_if
 from plaingrad.library.probing import stop_gradient
@@ -262,13 +261,13 @@ def lstsq(
     a, b = single(checked(a, check_finite)), checked(b, check_finite)
     ops.check(same(a.region.shape[0], b.region.shape[0]), ValueError, "Shape mismatch")
     cond = float(np.finfo(inexact_type(a, b)).eps) if cond is None else cond
-    x, residuals, rank, s = least_squares.lstsq(a, b, cond)
+    x, misses, rank, s = least_squares.solution(a, b, cond)
+    residuals = least_squares.if_overdetermined(misses, a, rank)
     is_tall = ops.less(*a.region.shape[::-1])
     _, their_residuals, their_rank, _ = installed.deficient_lstsq()
     if np.size(their_residuals) and is_tall is not ir.FALSE:
         cause = "scipy.linalg.lstsq met a system that is tall only in some calls"
         ops.give_up_unless(is_tall, cause, "Use np.linalg.lstsq.")
-        misses = squared_magnitude(b - a @ x).sum(axis=0)
         residuals = as_array(choose(rank == a.shape[1], misses, np.nan))
     elif b.ndim == 1 and is_tall is not ir.FALSE:
         # The residual of one vector is a number if there is one, and otherwise an empty array.

@@ -38,7 +38,7 @@ from plaingrad.library.values import (
 
 @implements_or_delegates(scipy.signal.bilinear)
 def bilinear(b: Any, a: Any, fs: Any = 1.0) -> tuple[Any, Any]:
-    b, a = (as_vector(as_inexact(array(p, ndmin=1))) for p in (b, a))
+    b, a = (as_vector(as_inexact(at_least(1, p))) for p in (b, a))
     order = known_index(a.size, "the order of a filter") - 1
     if known_index(b.size, "the order of a filter") > a.size:
         raise unsupported("bilinear of a filter with more zeros than poles")
@@ -109,11 +109,11 @@ def _grid(count: Any, whole: bool, fs: Any) -> Any:
 def freqz(
     b: Any, a: Any = 1, worN: Any = 512, whole: bool = False, *, fs: Any = 2 * np.pi
 ) -> tuple[Any, Any]:
-    w, backwards = _grid(worN, whole, fs), [array(p, ndmin=1)[::-1] for p in (b, a)]
+    w, backwards = _grid(worN, whole, fs), [at_least(1, p)[::-1] for p in (b, a)]
     return w, _response(backwards[0], backwards[1], np.exp(-2j * np.pi / fs * w))
 
 
-@implements_or_delegates(signal.sosfreqz, getattr(signal, "freqz_sos", signal.sosfreqz))
+@implements_or_delegates(signal.sosfreqz, signal.freqz_sos)
 def freqz_sos(sos: Any, worN: Any = 512, whole: bool = False, fs: Any = 2 * np.pi) -> Any:
     w, columns = _grid(worN, whole, fs), as_array(sos).T[::-1, :, None]
     delay = np.exp(-2j * np.pi / fs * w)
