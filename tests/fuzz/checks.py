@@ -26,7 +26,9 @@ WRT = (0, 1, 2)
 CHECKS = {"reverse": 24, "jit": 8, "forward": 6, "other_sizes": 3, "one_input": 2, "sweeps": 2}
 CHECKS |= {"pullback": 2, "little_memory": 1, "second": 2, "second_in_reverse": 1}
 CHECKS |= {"reverse_on_gpu": 3, "jit_on_gpu": 1}
-COMPILED, RAISED, REFUSED, UNSTABLE = "compiled", "raised", "refused", "unstable"
+COMPILED, RAISED, REFUSED = "compiled", "raised", "refused"
+# Set aside: before any check, or because rounding explains why one failed.
+UNSTABLE, NOISY = "unstable", "noisy"
 
 
 def function_of(program):
@@ -288,7 +290,7 @@ def check(program, name):
         except (AssertionError, pytest.fail.Exception):
             if not (trial.is_noisy() or trial.has_noisy_slopes()):
                 raise
-            return UNSTABLE
+            return NOISY
     return COMPILED
 
 

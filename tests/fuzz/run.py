@@ -10,7 +10,7 @@ import sys
 import time
 from collections import Counter
 
-from fuzz.checks import CHECKS, COMPILED, RAISED, REFUSED, UNSTABLE, check
+from fuzz.checks import CHECKS, COMPILED, NOISY, RAISED, REFUSED, UNSTABLE, check
 from fuzz.programs import programs
 from hypothesis import HealthCheck, Phase, given, seed, settings
 from hypothesis import strategies as st
@@ -47,6 +47,8 @@ def fuzz(is_done, record, announce=lambda text: None, first_seed=None, shrinks=T
             findings.append(key)
             raise
         if not findings:
+            if shrinks and outcome in (NOISY, REFUSED):
+                print(f"{outcome.capitalize()}: check({program!r}, {name!r})", flush=True)
             seen.add(key)
             record(key, outcome)
 
@@ -65,13 +67,17 @@ def _work(stop, outcomes, current):
     fuzz(stop.is_set, lambda *both: outcomes.put(both), announce)
 
 
+def _agreed(outcomes):
+    return sum(outcome not in (UNSTABLE, NOISY) for outcome in outcomes.values())
+
+
 def _summary(outcomes):
-    counts = Counter(outcomes.values())
-    agreed = counts.total() - counts[UNSTABLE]
+    counts, agreed = Counter(outcomes.values()), _agreed(outcomes)
     compiled = (counts[COMPILED] + counts[RAISED]) / max(agreed, 1)
     return (
         f"{agreed} programs agreed, of which {compiled:.1%} compiled ({counts[REFUSED]} did not) "
-        f"and {counts[RAISED]} raised as NumPy does; {counts[UNSTABLE]} more were too unstable"
+        f"and {counts[RAISED]} raised as NumPy does; {counts[UNSTABLE]} more were too unstable, "
+        f"and {counts[NOISY]} differed where rounding explains it"
     )
 
 
@@ -97,8 +103,7 @@ def main():
             outcomes.setdefault(*queue.get())
         if len(outcomes) // 500 > before:
             print(_summary(outcomes), flush=True)
-        agreed = sum(outcome != UNSTABLE for outcome in outcomes.values())
-        if agreed >= options.programs if options.programs else time.monotonic() > end:
+        if _agreed(outcomes) >= options.programs if options.programs else time.monotonic() > end:
             break
     stop.set()
     for worker, text in zip(workers, texts, strict=True):
