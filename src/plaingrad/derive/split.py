@@ -16,6 +16,7 @@ from plaingrad.derive.keeping import Plan, trips_of
 from plaingrad.derive.tapes import Tapes
 from plaingrad.ir import IF, LOOP, RECUR, RECURSION, Block, Dim, Function, Node, Rewriter, Value
 from plaingrad.ops import Region
+from plaingrad.ops.nested import BY_RULE
 
 OVER_BUDGET = ops.Restart(MemoryError, "over_budget")
 
@@ -124,9 +125,13 @@ class _Primal(_Part):
         return self.each([*self.results, *self.tapes.residuals])
 
     def visit(self, node: Node) -> None:
-        if node.blocks or node.op is RECUR or not touches(node, self.linear):
+        if not node.blocks and node.op is not RECUR and touches(node, self.linear):
+            return
+        if node.op is BY_RULE:  # of tangents that are all zero
+            self.new |= {x: ops.full(self.shape(x.shape), 0, x.dtype) for x in node.results}
+        else:
             super().visit(node)
-            self._keep_at_once(node.results)
+        self._keep_at_once(node.results)
 
     def _is_kept_at_once(self, value: Value) -> bool:
         """An array goes on its tape as it is made, or it would have to be made again."""

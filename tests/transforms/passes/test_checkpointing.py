@@ -194,6 +194,37 @@ def test_checkpoint_by_request(mode, recomputed, capsys):
 
 
 @pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
+def halve_and_bend(values):
+    values[0] *= 0.5
+    return np.sin(values)
+
+
+def after_a_product_with_zero(x, m):
+    total = 0.0
+    for i in range(3):
+        total += pg.checkpoint(halve_and_bend)(x[: i + 2] * total + 1).sum()
+    return total
+
+
+def of_a_swapped_buffer(x, m):
+    grid, other = m * x, np.ones((3, 3)).T
+    if grid.sum() < 9:
+        for _ in range(5):
+            grid, other = other, grid * x
+        left = 6
+        while left > 3 or (left and other.sum() > 9):
+            left -= 1
+            x = pg.checkpoint(halve_and_bend)(grid.T[0])
+    return x @ other[0] + grid.sum()
+
+
+@pytest.mark.parametrize("f", [after_a_product_with_zero, of_a_swapped_buffer])
+def test_a_jacobian_pushes_its_columns_through_a_checkpoint(f):
+    args = np.linspace(0.1, 0.9, 3), np.arange(9.0).reshape(3, 3) / 9
+    found = pg.jacobian(f, 0, "forward", mode="native")(*args)
+    assert_allclose(found, differences(f, args), rtol=1e-6)
+
+
 def test_a_history_of_1600_megabytes_fits_in_a_small_process(tmp_path):
     script = Path(tmp_path, "long.py")
     script.write_text(

@@ -48,7 +48,14 @@ class _Pusher(Rewriter):
             return
         rule, operands = node.attrs["rule"], self.each(node.operands)
         captured = nested.BY_RULE.captured(operands, rule)
-        self.bind(node.results, rule.push(captured, operands[: rule.inputs]))
+        found = rule.push(captured, operands[: rule.inputs])
+        shapes = [self.shape(result.shape) for result in node.results]
+        self.bind(node.results, list(map(_with_lengths, found, shapes)))
+
+
+def _with_lengths(value: Value, shape: ir.Shape) -> Value:
+    """A rule may compute a length again that its caller has from a tape, under another name."""
+    return value if value.shape == shape else ops.read(ops.store(value)._replace(shape=shape))
 
 
 def run_forwards(function: Function, arguments: Sequence[Value]) -> list[Value]:
