@@ -132,15 +132,22 @@ class Trial:
         return not np.ptp(found) < self.tolerance / 4 * getattr(self, "scale", 1 + abs(found[0]))
 
     def has_noisy_slopes(self):
-        """Whether the last bits of its data move the gradient by the tolerance, at any size. That
-        of `cos(1e7 * x)` does so, also where a larger term hides it in the value."""
-        rng, gradient = np.random.default_rng(0), pg.grad(self.f, WRT, mode="eager")
+        """Whether the last bits of its data, or of the numbers on the way back, move the gradient
+        by the tolerance, at any size. The first do so in `cos(1e7 * x)`, also where a larger term
+        hides it in the value. The second do so where two huge cotangents cancel."""
+        rng, f = np.random.default_rng(0), self.f
+
+        def gradient(args, factor):
+            found = pg.grad(lambda *own: f(*own) * factor, WRT, mode="eager")(*args)
+            return [part / factor for part in found]
+
         for growth in range(3):
-            exact = gradient(*self.args(growth=growth))
-            moved = gradient(*self.nudged(rng, [-1, 1], growth))
-            moves = [np.max(abs(x - y), initial=0) for x, y in zip(exact, moved, strict=True)]
-            if max(moves) > self.tolerance * size_of(exact):
-                return True
+            exact = gradient(self.args(growth=growth), 1.0)
+            for factor in 0.7, 1.3:
+                moved = gradient(self.nudged(rng, [-1, 1], growth), factor)
+                moves = [np.max(abs(x - y), initial=0) for x, y in zip(exact, moved, strict=True)]
+                if max(moves) > self.tolerance * size_of(exact):
+                    return True
         return False
 
     def errors(self, expected):
