@@ -45,6 +45,7 @@ SUBJECTS = {
     "dict with run-time keys": lambda x: {int(x[0]): x[1], 7: x[2]},
     "counter": lambda x: collections.Counter([1, 1, 3]),
     "array": lambda x: x[:2],
+    "record": lambda x: np.ones(1, "f8,f8")[0],
     "string": lambda x: "ab",
 }
 

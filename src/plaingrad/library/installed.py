@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import ctypes
 import warnings
 from functools import cache
 from typing import Any
@@ -10,6 +11,15 @@ import numpy as np
 
 # CPython's flags for the classes whose instances match these patterns.
 MATCHES_SEQUENCES, MATCHES_MAPPINGS = 1 << 5, 1 << 6
+FLAGS_IN_CLASS = object.__basicsize__ + 19 * ctypes.sizeof(ctypes.c_void_p)
+
+
+def match_like(kind: type, real: type) -> None:
+    """Registering it as a `Sequence` would make its subclasses match those patterns too."""
+    if real.__flags__ & MATCHES_SEQUENCES:
+        flags = ctypes.c_ulong.from_address(id(kind) + FLAGS_IN_CLASS)
+        assert flags.value == kind.__flags__
+        flags.value |= MATCHES_SEQUENCES
 
 
 @cache

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import operator
-from abc import ABCMeta
 from collections.abc import Callable, Iterator
 from contextvars import ContextVar
 from functools import partial
@@ -13,7 +12,7 @@ import numpy as np
 
 from plaingrad.errors import CannotCompileError, NotDifferentiableError
 from plaingrad.ir import DType, Value, current
-from plaingrad.library.installed import MATCHES_SEQUENCES
+from plaingrad.library.installed import match_like
 from plaingrad.library.registry import (
     ATTRIBUTES,
     FUNCTIONS,
@@ -226,11 +225,6 @@ class Array(Tracer):
     __ilshift__, __irshift__ = _forward(operator.ilshift), _forward(operator.irshift)
 
 
-if np.ndarray.__flags__ & MATCHES_SEQUENCES:
-    # The only way for Python code to set that flag, which the eager tier's `match` looks at.
-    ABCMeta("Matched", (), {"__abc_tpflags__": MATCHES_SEQUENCES}).register(Array)
-
-
 class Record(Array):
     """One element of a structured array. Like `np.void`, it is a view."""
 
@@ -239,6 +233,13 @@ class Record(Array):
     @property
     def python_type(self) -> type:
         return np.void
+
+    def __iter__(self) -> Iterator[Any]:
+        return (self[name] for name in self.dtype.names or ())
+
+
+# After `Record`, which must not inherit it.
+match_like(Array, np.ndarray)
 
 
 def type_name(kind: type) -> str:

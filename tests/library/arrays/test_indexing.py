@@ -61,6 +61,14 @@ def records(x):
     return swarm["position"], picked["mass"], swarm["kind"], swarm[1]["mass"], swarm[0][1]
 
 
+def records_taken_apart(x):
+    swarm = np.zeros(3, PARTICLE)
+    swarm["position"], swarm["mass"] = x, x[:, 0] ** 2
+    position, mass, kind = swarm[1]
+    total = sum(m * p[1] for p, m, _ in swarm)
+    return position, mass, kind, total, *swarm[2].item(), swarm[:1].item()[1], swarm.tolist()[1][1]
+
+
 test_rows = table(
     [
         row(
@@ -92,6 +100,7 @@ test_rows = table(
         row(writes_that_cast, integers(0, 5, 3, dtype=np.int8), flags(3), normal(3)),
         row(single_booleans, normal(2)),
         row(records, normal(3, 2)),
+        row(records_taken_apart, normal(3, 2)),
     ]
 )
 

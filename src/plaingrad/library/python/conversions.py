@@ -107,6 +107,10 @@ def item(a: Tracer, *index: Any) -> Any:
     if index:
         a = a[index] if len(index) > 1 else a.ravel()[index[0]]
     message = "can only convert an array of size 1 to a Python scalar"
+    if isinstance(a, Array) and a.dtype.names:
+        ops.check(ops.equal(value_of(a.size), 1), ValueError, message)
+        fields = [a[(0,) * a.ndim][name] if a.ndim else a[name] for name in a.dtype.names]
+        return tuple(x if isinstance(x, Array) and x.ndim else item(x) for x in fields)
     value = only_element(a, ValueError, message) if isinstance(a, Array) else value_of(a)
     if value.dtype.kind in "iu":
         return to_whole(ops.trunc, scalar(value))
