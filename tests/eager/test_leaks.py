@@ -255,6 +255,20 @@ def test_the_refusal_names_the_argument_and_what_it_depends_on():
     ]
 
 
+def test_the_refusal_names_a_function_whose_callback_brings_the_value():
+    from scipy.optimize import minimize
+
+    def f(centre):
+        return minimize(lambda x: (x[0] - centre) ** 2, [0.0]).x[0]
+
+    with pytest.raises(pg.NotDifferentiableError) as caught:
+        pg.grad(f, mode="eager")(1.5)
+    first, *_, marks, _, advice = str(caught.value).splitlines()
+    assert first == "cannot differentiate scipy.optimize.minimize, a function with no rule."
+    assert marks.endswith("^ depends on centre")
+    assert advice.startswith("A function that it calls hands it a differentiated value. Give min")
+
+
 def test_the_refusal_of_text_names_both_lines():
     def f(x):
         text = str(x)

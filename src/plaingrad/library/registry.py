@@ -74,6 +74,9 @@ def name_of(function: Any) -> str:
         return f"a {type(function).__name__} object"
     if isinstance(module, str) and module[:1] == "_" and module[1:] in sys.stdlib_module_names:
         module = module[1:]
+    public = str(module).partition("._")[0]
+    if vars(sys.modules.get(public, sys)).get(name) is function:
+        module = public
     return f"{module}.{name}" if module and module != "builtins" else str(name)
 
 

@@ -34,7 +34,13 @@ FORMATTERS = (
     np.format_float_positional,
     np.format_float_scientific,
 )
+WITHOUT_RULE = "cannot differentiate {}, a function with no rule"
 Function = Callable[..., Any]
+
+
+def call_with_constants(function: Function, args: Any, kwargs: Any) -> Any:
+    """Its frame lets a refusal name the function, if a callback brings it an active value."""
+    return function(*args, **kwargs)
 
 
 class Exits(Tier):
@@ -78,13 +84,21 @@ class Exits(Tier):
             f"Give {name.rpartition('.')[2]} a rule with plaingrad.custom_vjp, or pass "
             "plaingrad.stop_gradient({}) to treat its result as a constant."
         )
-        return self.refuse(f"cannot differentiate {name}, a function with no rule", advice, args)
+        return self.refuse(WITHOUT_RULE.format(name), advice, args)
 
     def _refuse_plain_use(self, use: Function, tracer: Tracer) -> Exception:
         frame, outer = sys._getframe(), user_frame()
         while frame is not outer and frame.f_back:
             if frame.f_code is call_native.__code__:
                 return self.refuse_call(name_of(frame.f_locals["function"]), frame.f_locals["args"])
+            if frame.f_code is call_with_constants.__code__:
+                name = name_of(frame.f_locals["function"])
+                advice = (
+                    "A function that it calls hands it a differentiated value. Give "
+                    f"{name.rpartition('.')[2]} a rule with plaingrad.custom_vjp, or make a "
+                    "constant of that value with plaingrad.stop_gradient."
+                )
+                return self.refuse(WITHOUT_RULE.format(name), advice, [tracer])
             frame = frame.f_back
         if use is hash:
             cause = "cannot differentiate a value that is used as a key"

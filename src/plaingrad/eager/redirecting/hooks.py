@@ -20,7 +20,7 @@ from plaingrad.eager.recording.recorder import Recorder
 from plaingrad.eager.redirecting import foreign_arrays, operators
 from plaingrad.eager.redirecting.authorship import is_library, users_method
 from plaingrad.eager.redirecting.callees import Callees
-from plaingrad.eager.redirecting.exits import FORMATTERS, Exits
+from plaingrad.eager.redirecting.exits import FORMATTERS, Exits, call_with_constants
 from plaingrad.eager.redirecting.operators import ATOMS, NUMERIC, OPERATIONS, TRACERS, UNTOUCHED
 from plaingrad.eager.redirecting.proxies import Proxies
 from plaingrad.eager.redirecting.redirects import Place, Redirect
@@ -70,7 +70,7 @@ class Hooks(Exits):
             self.brings_active(x) if replacement else self.has_active_numbers(x) for x in given
         ):
             args, kwargs = nested(self.real, (args, kwargs))
-            found = function(*args, **kwargs)
+            found = call_with_constants(function, args, kwargs)
             self.require_unread(found, (getattr(function, "__self__", None), args, kwargs))
             return nested(self._wrap_new, found)
         if replacement:
