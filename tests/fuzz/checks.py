@@ -22,6 +22,7 @@ from plaingrad.optimize import nests, products, schedules, siblings, threads, wa
 
 _numbers = itertools.count()
 WRT = (0, 1, 2)
+STEPS = (-1e-7, -3e-8, 3e-8, 1e-7)
 # How often each of the compiled transforms is drawn.
 CHECKS = {"reverse": 24, "jit": 8, "forward": 6, "other_sizes": 3, "one_input": 2, "sweeps": 2}
 CHECKS |= {"pullback": 2, "little_memory": 1, "second": 2, "second_in_reverse": 1}
@@ -93,8 +94,12 @@ class Trial:
             (self.f(*self.args(h)) - self.f(*self.args(-h))) / (2 * h) for h in (1e-5, 1e-6)
         )
         ahead = (self.f(*self.args(1e-7)) - self.value) / 1e-7
-        if abs(wide - narrow) < 1e-7 * self.scale and abs(ahead - narrow) < 1e-5 * self.scale:
-            assert_allclose(self.slope, narrow, rtol=0, atol=1e-5 * self.scale)
+        tolerance = 1e-5 * self.scale
+        is_clear = abs(wide - narrow) < tolerance / 100 and abs(ahead - narrow) < tolerance
+        if is_clear and not abs(self.slope - narrow) <= tolerance:
+            # Every step passes over a ripple such as `cos(1e9 * x)`, but the slope shows it.
+            near = [pg.jvp(self.f, self.args(h), self.tangents, mode="eager")[1] for h in STEPS]
+            assert np.ptp([self.slope, *near]) > tolerance, f"{self.slope} is not {narrow}"
 
     def is_unstable(self):
         """Whether plain NumPy overflows, or turns an error of rounding into a visible one."""
@@ -144,11 +149,26 @@ class Trial:
         for growth in range(3):
             exact = gradient(self.args(growth=growth), 1.0)
             for factor in 0.7, 1.3:
-                moved = gradient(self.nudged(rng, [-1, 1], growth), factor)
-                moves = [np.max(abs(x - y), initial=0) for x, y in zip(exact, moved, strict=True)]
-                if max(moves) > self.tolerance * size_of(exact):
+                if self._are_far(exact, gradient(self.nudged(rng, [-1, 1], growth), factor)):
                     return True
         return False
+
+    def has_noisy_curvature(self):
+        rng, gradient, exact = (
+            np.random.default_rng(0),
+            pg.grad(self.f, WRT),
+            self._curvature("eager"),
+        )
+        for factor in 0.7, 1.3:
+            tangents = (*[factor * way for way in self.way], None, None, None)
+            moved = pg.jvp(gradient, self.nudged(rng, [-1, 1]), tangents, mode="eager")[1]
+            if self._are_far(exact, [part / factor for part in moved]):
+                return True
+        return False
+
+    def _are_far(self, exact, moved):
+        moves = [np.max(abs(x - y), initial=0) for x, y in zip(exact, moved, strict=True)]
+        return max(moves) > self.tolerance * size_of(exact)
 
     def errors(self, expected):
         for mode, transform in (
@@ -295,9 +315,11 @@ def check(program, name):
         except pg.CannotCompileError:
             return REFUSED
         except (AssertionError, pytest.fail.Exception):
-            if not (trial.is_noisy() or trial.has_noisy_slopes()):
-                raise
-            return NOISY
+            if trial.is_noisy() or trial.has_noisy_slopes():
+                return NOISY
+            if name.startswith("second") and trial.has_noisy_curvature():
+                return NOISY
+            raise
     return COMPILED
 
 

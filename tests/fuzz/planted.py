@@ -72,7 +72,7 @@ seen = []
 def announce(text):
     seen.append(text)
     print(text, flush=True)
-fuzz(lambda: len(seen) >= {MOST_PROGRAMS}, lambda *_: None, announce, first_seed=0, shrinks=False)
+fuzz(lambda: len(seen) >= {MOST_PROGRAMS}, lambda *_: None, announce, 0, on_fault="stop")
 """
 REPEAT = "from fuzz.checks import check; from fuzz.programs import Program; "
 

@@ -8,8 +8,10 @@ import multiprocessing
 import os
 import sys
 import time
+import traceback
 from collections import Counter
 
+import pytest
 from fuzz.checks import CHECKS, COMPILED, NOISY, RAISED, REFUSED, UNSTABLE, check
 from fuzz.programs import programs
 from hypothesis import HealthCheck, Phase, given, seed, settings
@@ -17,12 +19,14 @@ from hypothesis import strategies as st
 
 BATCH = 500
 LONGEST_SOURCE = 2**14
+FAILED = "failed"
 
 
-def fuzz(is_done, record, announce=lambda text: None, first_seed=None, shrinks=True):
-    """`record(key, outcome)` gets each program once. Raises what the first finding raises."""
+def fuzz(is_done, record, announce=lambda text: None, first_seed=None, on_fault="shrink"):
+    """`record(key, outcome)` gets each program once. `on_fault` is "shrink" or "stop", which raise
+    what the first finding raises, or "go on"."""
     seen, findings = set(), []
-    phases = [Phase.generate, Phase.shrink] if shrinks else [Phase.generate]
+    phases = [Phase.generate, Phase.shrink] if on_fault == "shrink" else [Phase.generate]
 
     @settings(
         max_examples=BATCH,
@@ -38,17 +42,21 @@ def fuzz(is_done, record, announce=lambda text: None, first_seed=None, shrinks=T
         # Hypothesis likes to vary one example, and the same text again shows little.
         if (key in seen or is_done()) and not findings:
             return
-        announce(f"check({program!r}, {name!r})")
+        text = f"check({program!r}, {name!r})"
+        announce(text)
         try:
             outcome = check(program, name)
-        except Exception:
-            if shrinks and not findings:
-                print(f"Shrinking check({program!r}, {name!r})", flush=True)
-            findings.append(key)
-            raise
+        except (Exception, pytest.fail.Exception):
+            if on_fault == "shrink" and not findings:
+                print(f"Shrinking {text}", flush=True)
+            if on_fault != "go on":
+                findings.append(key)
+                raise
+            traceback.print_exc(limit=-3)
+            outcome = FAILED
         if not findings:
-            if shrinks and outcome in (NOISY, REFUSED):
-                print(f"{outcome.capitalize()}: check({program!r}, {name!r})", flush=True)
+            if on_fault != "stop" and outcome in (FAILED, NOISY, REFUSED):
+                print(f"{outcome.capitalize()}: {text}", flush=True)
             seen.add(key)
             record(key, outcome)
 
@@ -58,17 +66,17 @@ def fuzz(is_done, record, announce=lambda text: None, first_seed=None, shrinks=T
         (agrees if first_seed is None else seed(first_seed + batch)(agrees))()
 
 
-def _work(stop, outcomes, current):
+def _work(stop, outcomes, current, on_fault):
     def announce(text):
         current.value = text.encode()[: LONGEST_SOURCE - 1]
 
     faulthandler.enable()
     gc.freeze()
-    fuzz(stop.is_set, lambda *both: outcomes.put(both), announce)
+    fuzz(stop.is_set, lambda *both: outcomes.put(both), announce, on_fault=on_fault)
 
 
 def _agreed(outcomes):
-    return sum(outcome not in (UNSTABLE, NOISY) for outcome in outcomes.values())
+    return sum(outcome not in (UNSTABLE, NOISY, FAILED) for outcome in outcomes.values())
 
 
 def _summary(outcomes):
@@ -77,7 +85,7 @@ def _summary(outcomes):
     return (
         f"{agreed} programs agreed, of which {compiled:.1%} compiled ({counts[REFUSED]} did not) "
         f"and {counts[RAISED]} raised as NumPy does; {counts[UNSTABLE]} more were too unstable, "
-        f"and {counts[NOISY]} differed where rounding explains it"
+        f"{counts[NOISY]} differed where rounding explains it, and {counts[FAILED]} failed"
     )
 
 
@@ -86,13 +94,17 @@ def main():
     parser.add_argument("--minutes", type=float, default=10)
     parser.add_argument("--programs", type=int, help="run until this many have agreed")
     parser.add_argument("--jobs", type=int, default=os.cpu_count())
+    parser.add_argument("--on-fault", choices=["shrink", "go on"], default="shrink")
     options = parser.parse_args()
     # Workers must give one text the same hash, and leave the user's compiled code alone.
     os.environ |= {"PYTHONHASHSEED": "0", "PLAINGRAD_CACHE_DIR": "", "OPENBLAS_NUM_THREADS": "1"}
     context = multiprocessing.get_context("spawn")
     stop, queue = context.Event(), context.SimpleQueue()
     texts = [context.Array("c", LONGEST_SOURCE) for _ in range(options.jobs)]
-    workers = [context.Process(target=_work, args=(stop, queue, x), daemon=True) for x in texts]
+    workers = [
+        context.Process(target=_work, args=(stop, queue, x, options.on_fault), daemon=True)
+        for x in texts
+    ]
     for worker in workers:
         worker.start()
     outcomes, end = {}, time.monotonic() + 60 * options.minutes
@@ -111,7 +123,7 @@ def main():
         if worker.exitcode < 0:
             print(f"Signal {-worker.exitcode} ended the process in\n{text.value.decode()}")
     print(_summary(outcomes))
-    return any(worker.exitcode for worker in workers)
+    return any(worker.exitcode for worker in workers) or FAILED in outcomes.values()
 
 
 if __name__ == "__main__":
