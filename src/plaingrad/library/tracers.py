@@ -237,6 +237,9 @@ class Record(Array):
     def __iter__(self) -> Iterator[Any]:
         return (self[name] for name in self.dtype.names or ())
 
+    def __copy__(self) -> Any:
+        return FUNCTIONS[np.copy](self)[()]
+
 
 # After `Record`, which must not inherit it.
 match_like(Array, np.ndarray)

@@ -267,7 +267,7 @@ def as_array(x: Any, dtype: DType | None = None) -> Array:
         return new_array(ir.const(known, supported(known.dtype)))
     if dtype is None:
         dtype = supported(np.result_type(*{dtype_of(leaf) for leaf in leaves}))
-    array = allocate(_nested_shape(x), dtype, ())
+    array = allocate(nested_shape(x), dtype, ())
     _fill(array.region, x)
     return array
 
@@ -280,10 +280,10 @@ def _leaves(x: Any) -> Any:
         yield x
 
 
-def _nested_shape(x: Any) -> Shape:
+def nested_shape(x: Any) -> Shape:
     if not isinstance(x, list | tuple | range):
         return shape_of(x)
-    shapes = [_nested_shape(item) for item in x]
+    shapes = [nested_shape(item) for item in x]
     message = "setting an array element with a sequence of inhomogeneous shape"
     for shape in shapes[1:]:
         ops.check(len(shape) == len(shapes[0]), ValueError, message)

@@ -1,5 +1,10 @@
+import copy
+
 import numpy as np
+import pytest
 from library.table import error_table, flags, integers, normal, row, table
+
+import plaingrad as pg
 
 PARTICLE = np.dtype([("position", "f8", (2,)), ("mass", "f8"), ("kind", "i4")], align=True)
 
@@ -69,6 +74,29 @@ def records_taken_apart(x):
     return position, mass, kind, total, *swarm[2].item(), swarm[:1].item()[1], swarm.tolist()[1][1]
 
 
+def records_from_lists(x):
+    swarm = np.array([(x[0], x[0, 0] ** 2, 1), ([x[1, 0], 2.0], x[2, 1], 2)], PARTICLE)
+    swarm[:1] = [(x[2], x[1, 1], 3)]
+    joined = np.concatenate([np.roll(swarm, 1), np.array([swarm[1], swarm[0]])])
+    return joined["position"], joined["mass"], joined[1:] == joined[:-1], swarm[0] != swarm[1]
+
+
+def copies_of_a_record(x):
+    swarm = np.ones(2, PARTICLE)
+    swarm["mass"] = x
+    copies = (
+        copy.copy(swarm[0]),
+        copy.deepcopy(swarm[1]),
+        swarm[0].copy(),
+        swarm[1].astype(PARTICLE),
+    )
+    swarm["mass"] = 0.0
+    masses = [each["mass"] for each in copies]
+    for each in copies:
+        each["mass"] = 1.0
+    return *masses, np.isscalar(swarm[0])
+
+
 test_rows = table(
     [
         row(
@@ -101,8 +129,18 @@ test_rows = table(
         row(single_booleans, normal(2)),
         row(records, normal(3, 2)),
         row(records_taken_apart, normal(3, 2)),
+        row(records_from_lists, normal(3, 2)),
+        row(copies_of_a_record, normal(2)),
     ]
 )
+
+
+def test_a_list_of_run_time_length_gives_each_field_its_own_item():
+    def f(x):
+        return np.array([(v, v * v) for v in x if v > 0], "f8,f8")["f1"].sum()
+
+    with pytest.warns(pg.FallbackWarning, match="making records"):
+        assert pg.grad(f)(np.array([3.0, -1.0, 2.0])).tolist() == [6, 0, 4]
 
 
 def store(a, key, value):

@@ -10,12 +10,12 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.ir import FLOAT64, DType, Shape
 from plaingrad.library.arrays import reshaping, views
-from plaingrad.library.arrays.indexing import assign, copy_of
+from plaingrad.library.arrays.indexing import as_records, assign, copy_of
 from plaingrad.library.arrays.reshaping import order_letter
 from plaingrad.library.broadcasting import joint_ranks
 from plaingrad.library.elementwise.ufuncs import choose
 from plaingrad.library.registry import implements, method, unsupported
-from plaingrad.library.tracers import Array, Ranks, Tracer
+from plaingrad.library.tracers import Array, Ranks, Record, Tracer
 from plaingrad.library.values import (
     allocate,
     as_array,
@@ -105,6 +105,11 @@ def full_like(
     return _make_like(fill_value, a, dtype, order, shape=shape)
 
 
+def _dtype_of_records(items: Any) -> DType | None:
+    is_listed = isinstance(items, list) and items and all(isinstance(x, Record) for x in items)
+    return result_type(*items) if is_listed else None
+
+
 @implements(np.array)
 def array(
     object: Any,
@@ -115,10 +120,9 @@ def array(
     subok: bool = False,
     ndmin: int = 0,
 ) -> Array:
-    dtype = None if dtype is None else supported(dtype)
-    if dtype is not None and dtype.names and not isinstance(object, Array):
-        raise unsupported("making records from a list", "Fill in the fields of np.zeros instead.")
-    made, order = as_array(object, dtype), order_letter(order, "K")
+    dtype = _dtype_of_records(object) if dtype is None else supported(dtype)
+    has_fields = dtype is not None and dtype.names is not None
+    made, order = (as_records if has_fields else as_array)(object, dtype), order_letter(order, "K")
     fits: bool | None = dtype is None or dtype == made.dtype
     if fits and order in ("C", "F"):
         fits = reshaping.is_contiguous(made if order == "C" else views.transpose(made))
@@ -190,7 +194,7 @@ def copy(a: Any, order: str = "K") -> Array:
 
 @method("copy")
 def copy_method(a: Any, order: str = "C") -> Any:
-    return array(a, order=order_letter(order)) if isinstance(a, Array) else a
+    return array(a, order=order_letter(order)) if a.python_type is np.ndarray else a.__copy__()
 
 
 @implements(np.astype)
@@ -202,7 +206,8 @@ def astype(
     require_castable(dtype_of(a), dtype, casting)
     if not isinstance(a, Array):
         return scalar(cast(value_of(a), dtype))
-    return array(a, dtype, copy=copy or None, order=order)
+    made = array(a, dtype, copy=copy or None, order=order)
+    return made if a.python_type is np.ndarray else made[()]
 
 
 def _construct(kind: type, x: Any = 0) -> Any:

@@ -5,6 +5,8 @@ from __future__ import annotations
 import operator
 from typing import Any, NamedTuple
 
+import numpy as np
+
 from plaingrad import ir, ops
 from plaingrad.ir import BOOL, INT64, Dim, DType, Shape, Value
 from plaingrad.library.arrays.positions import slice_span, true_positions, wrap_index
@@ -26,6 +28,7 @@ from plaingrad.library.values import (
     dtype_of,
     is_integer,
     is_weak,
+    nested_shape,
     new_array,
     operand,
     python_type,
@@ -247,17 +250,37 @@ def value_for(selection: Selection, value: Any, dtype: DType | None = None) -> V
 
 def _assign_records(array: Array, key: Any, value: Any) -> None:
     names = array.dtype.names or ()
+    value = as_records(value, array.dtype) if isinstance(value, list) else value
     if isinstance(value, Array) and value.dtype.names:
         # Every field is read before any is written, as the two may overlap.
         parts: Any = [copy_of(field(value, name)) for name in value.dtype.names]
-    elif isinstance(value, list):
-        raise unsupported("assigning a list to records")
+    elif isinstance(value, Array) and value.ndim > 1 and not ir.current().is_eager:
+        # It may stand for a list of tuples, whose items would go to a field each.
+        raise unsupported(
+            "making records of a matrix, or of a list of run-time length",
+            "Fill in the fields of np.zeros instead.",
+        )
     else:
         parts = value if isinstance(value, tuple) else [value] * len(names)
     if len(parts) != len(names):
         raise ValueError(f"could not assign {len(parts)} values to a record of {len(names)} fields")
     for name, part in zip(names, parts, strict=True):
         setitem(field(array, name), key, part)
+
+
+def as_records(x: Any, dtype: DType) -> Array:
+    """`as_array` for a dtype with fields. Only lists make axes, since a tuple is one record."""
+    if isinstance(x, Array | np.ndarray):
+        return as_array(x)
+    if not isinstance(x, list):
+        made = allocate((), dtype, (), zeroed=True)
+        assign(made, x)
+        return made
+    rows = [as_records(row, dtype) for row in x]
+    made = allocate(nested_shape(rows), dtype, (), zeroed=True)
+    for k, row in enumerate(rows):
+        assign(Array(made.region.row(k), None), row)
+    return made
 
 
 def along(axis: int, key: Any) -> tuple[Any, ...]:

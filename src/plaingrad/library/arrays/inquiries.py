@@ -91,7 +91,8 @@ def to_device(a: Any, device: str, /) -> Any:
 
 @implements(np.isscalar)
 def isscalar(element: Any) -> bool:
-    return not isinstance(element, Array) if isinstance(element, Tracer) else np.isscalar(element)
+    is_tracer = isinstance(element, Tracer)
+    return element.python_type is not np.ndarray if is_tracer else np.isscalar(element)
 
 
 implements(np.iscomplexobj)(lambda x: dtype_of(x).kind == "c")

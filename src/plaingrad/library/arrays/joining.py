@@ -11,7 +11,7 @@ import numpy as np
 from plaingrad import ir, ops
 from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.arrays.creation import array, at_least
-from plaingrad.library.arrays.indexing import along
+from plaingrad.library.arrays.indexing import along, assign
 from plaingrad.library.broadcasting import c_or_unknown, same
 from plaingrad.library.elementwise.ufuncs import deliver
 from plaingrad.library.registry import implements
@@ -61,12 +61,12 @@ def concatenate(
     dtype = result_type(*parts) if dtype is None else supported(dtype)
     for part in parts:
         require_castable(part.dtype, dtype, casting)
-    joined = allocate(tuple(shape), dtype, c_or_unknown(*parts))
+    joined = allocate(tuple(shape), dtype, c_or_unknown(*parts), dtype.names is not None)
     region = joined.region
     for part in parts:
         shape[axis] = part.region.shape[axis]
         source = Array(part.region._replace(shape=tuple(shape)), None)
-        ops.write(region._replace(shape=tuple(shape)), value_of(source, dtype))
+        assign(Array(region._replace(shape=tuple(shape)), None), source)
         region = region._replace(
             offset=ir.as_dim(region.offset + shape[axis] * region.strides[axis])
         )

@@ -62,6 +62,9 @@ ARRAY_LIKE = (*NUMBERS, Array, list, tuple, range, np.ndarray)
 def operate(function: Any, *operands: Any) -> Any:
     if not all(isinstance(x, ARRAY_LIKE) for x in operands):
         return NotImplemented
+    if function in (operator.eq, operator.ne) and all(map(_has_fields, operands)):
+        are_equal = _equal_records(*operands)
+        return are_equal if function is operator.eq else ~are_equal
     if all(map(is_weak, operands)):
         return _between_python_numbers(function, operands)
     if not any(
@@ -126,6 +129,19 @@ def _between_python_numbers(function: Any, operands: tuple[Any, ...]) -> Any:
 
 def _is_known_negative(x: Any) -> bool:
     return isinstance(x, int) and x < 0
+
+
+def _has_fields(x: Any) -> bool:
+    return isinstance(x, Array | np.ndarray) and x.dtype.names is not None
+
+
+def _equal_records(a: Any, b: Any) -> Any:
+    np.result_type(a.dtype, b.dtype)  # for the error if their fields differ
+    found: Any = np.True_
+    for name in a.dtype.names:
+        inner_axes = tuple(range(-a.dtype[name].ndim, 0))
+        found = found & (a[name] == b[name]).all(inner_axes)
+    return found
 
 
 def keep_within_64_bits(holds: Value) -> None:
