@@ -51,6 +51,7 @@ test_rows = table(
                 (
                     np.fromiter((t * t for t in x), float, len(x) - 1),
                     np.fromiter((x[k] for k in range(2)), float),
+                    np.fromiter({"a": x[0], "b": x[1]}.values(), float),
                 ),
             ),
             normal(4),

@@ -39,6 +39,7 @@ test_rows = table(
             0.7,
         ),
         row(lambda x, y: (x**y, (-x) ** 3, 2**y, x**-1, x**0.5), 1.5, -0.3),
+        row(lambda x, y: (np.float64(2) / [x, y], (x, y) - np.float64(2)), 1.5, -0.3),
     ]
 )
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import functools
 import operator
 from collections import deque
-from collections.abc import Iterator
+from collections.abc import Iterator, ValuesView
 from contextlib import suppress
 from types import FunctionType, ModuleType
 from typing import Any
@@ -146,6 +146,8 @@ class Hooks(Exits):
                 or id(original) in self.proxies.replaced
                 or self.has_active_numbers(thing)
             )
+        if isinstance(thing, ValuesView):
+            return self.holds_active(list(thing))
         is_users = isinstance(thing, FunctionType) and not is_library(thing)
         return is_users or isinstance(thing, Iterator) or self.has_active_numbers(thing)
 

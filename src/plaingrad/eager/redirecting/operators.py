@@ -51,6 +51,8 @@ def operate(hooks: Hooks, name: str, operands: tuple[Any, ...]) -> Any:
             found = foreign_arrays.operate(hooks, OPERATIONS[name], operands)
             if found is not NotImplemented:
                 return hooks.load(found)
+    if _makes_active_array(hooks, name, operands):
+        return hooks.apply(FUNCTIONS[OPERATIONS[name]], *operands)
     if isinstance(left, str | bytes) and name == "mod":
         text = left % nested(hooks.real, right)
         if hooks.holds_active(right):
@@ -67,6 +69,15 @@ def operate(hooks: Hooks, name: str, operands: tuple[Any, ...]) -> Any:
         f"cannot differentiate this operation between {kinds}",
         "Convert the operands to floats or to arrays of floats first.",
         operands,
+    )
+
+
+def _makes_active_array(hooks: Hooks, name: str, operands: tuple[Any, ...]) -> bool:
+    """Whether a scalar of NumPy's would convert a list of active values. `*` may repeat it."""
+    return (
+        name in ("add", "sub", "truediv", "pow")
+        and any(isinstance(x, np.number) for x in operands)
+        and any(type(x) in (list, tuple) and hooks.holds_active(x) for x in operands)
     )
 
 
