@@ -10,7 +10,8 @@ import operator
 
 import numpy as np
 import pytest
-from support.agreement import assert_agrees, vectors
+from numpy.testing import assert_allclose
+from support.agreement import assert_agrees, differences, vectors
 
 import plaingrad as pg
 
@@ -289,3 +290,27 @@ def test_a_list_that_is_initialised_again_starts_empty():
         return sum(items)
 
     assert pg.grad(f, mode="native")(3.0) == 6
+
+
+def above(x, limit):
+    return [k for k in range(len(x)) if x[k] > limit]
+
+
+def adds_at_a_tuple(x):
+    grid = np.outer(x, x)
+    np.add.at(grid, tuple(above(x, 0.4)), x[0])
+    return grid.sum()
+
+
+@pytest.mark.parametrize(
+    ("f", "cause"),
+    [
+        (adds_at_a_tuple, "indices or axes"),
+        (lambda x: np.ones((2, 2, 4)).sum(axis=tuple(above(x, 1))).size * x[0], "indices or axes"),
+        (lambda x: np.block([x * x[k] for k in above(x, 0)])[1].sum(), "np.block of a list"),
+    ],
+)
+def test_a_sequence_is_not_taken_for_an_array_where_numpy_tells_them_apart(f, cause):
+    x = np.array([0.3, 1.1, -0.7, 0.55])
+    with pytest.warns(pg.FallbackWarning, match=cause):
+        assert_allclose(pg.grad(f)(x), differences(f, (x,)), atol=1e-7)

@@ -127,6 +127,7 @@ test_rows = table(
         row(writes_by_masks, normal(4, 3), flags(4, 3)),
         row(writes_that_cast, integers(0, 5, 3, dtype=np.int8), flags(3), normal(3)),
         row(single_booleans, normal(2)),
+        row(lambda a: (a.item((1, 0)), a.item(1, 0), a.item((3,)), a.item(3)), normal(2, 3)),
         row(records, normal(3, 2)),
         row(records_taken_apart, normal(3, 2)),
         row(records_from_lists, normal(3, 2)),

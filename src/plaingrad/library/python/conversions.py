@@ -104,6 +104,7 @@ def _round_exactly(x: Value, factor: float) -> Value:
 
 @method("item")
 def item(a: Tracer, *index: Any) -> Any:
+    index = index[0] if len(index) == 1 and isinstance(index[0], tuple) else index
     if index:
         a = a[index] if len(index) > 1 else a.ravel()[index[0]]
     message = "can only convert an array of size 1 to a Python scalar"

@@ -37,7 +37,7 @@ from plaingrad.stage.objects.classes import initialise_dataclass, instantiate, o
 from plaingrad.stage.operations.containers import call_method, is_container_method
 from plaingrad.stage.operations.for_loops import MOST_UNROLLED
 from plaingrad.stage.operations.gathering import to_list
-from plaingrad.stage.operations.handing import for_the_library
+from plaingrad.stage.operations.handing import for_the_library, hand_over
 from plaingrad.stage.operations.sequences import Cursor, items_of
 from plaingrad.stage.operations.subscripts import member_of
 from plaingrad.stage.state.context import staging
@@ -224,9 +224,7 @@ def _call_replacement(replacement: Replacement, args: Any, kwargs: dict[str, Any
 
 def _run_replacement(replacement: Replacement, /, *args: Any, **kwargs: Any) -> Any:
     if not replacement.staged:
-        args = tuple(map(for_the_library, args))
-        kwargs = {name: for_the_library(x) for name, x in kwargs.items()}
-        return adopt(replacement(*args, **kwargs))
+        return adopt(hand_over(replacement, args, kwargs))
     replacement.require_supported(args, kwargs)
     return staging().outside.library_function(replacement.function)(*args, **kwargs)
 

@@ -4,16 +4,47 @@ from __future__ import annotations
 
 from typing import Any
 
+import numpy as np
+
+from plaingrad.library.nesting import leaves
+from plaingrad.library.registry import Replacement, unsupported
+from plaingrad.library.tracers import Array
 from plaingrad.stage.models import stacking
+from plaingrad.stage.models.lists import LongTuple
 from plaingrad.stage.objects.attributes import special
 from plaingrad.stage.values.choices import force
 from plaingrad.stage.values.constants import Opaque
 from plaingrad.stage.values.modelling import invoke
 from plaingrad.stage.values.ranges import Range
-from plaingrad.stage.values.references import growing
+from plaingrad.stage.values.references import LongList, growing
 
 # A list of at most so many items stays one, since the library may take them for axes or operands.
 MOST_LISTED = 32
+
+
+def hand_over(function: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
+    """A sequence of run-time length goes as an array, unless NumPy would tell the two apart."""
+    if function.original is np.block and any(
+        isinstance(x, LongList) and _goes_as_array(x) for x in leaves(args)
+    ):
+        raise unsupported("np.block of a list of run-time length", "Use np.hstack or np.vstack.")
+    return function(
+        *map(for_the_library, args[:1]),
+        *map(_after_the_data, args[1:]),
+        **{name: _after_the_data(x) for name, x in kwargs.items()},
+    )
+
+
+def _goes_as_array(long: Any) -> bool:
+    count = long.span()[1]
+    return not isinstance(count, int) or count > MOST_LISTED
+
+
+def _after_the_data(thing: Any) -> Any:
+    found = for_the_library(thing)
+    if isinstance(thing, LongTuple) and isinstance(found, Array) and found.dtype.kind in "biu":
+        raise unsupported("a tuple of run-time length that may hold indices or axes")
+    return found
 
 
 def for_the_library(thing: Any) -> Any:
@@ -21,8 +52,8 @@ def for_the_library(thing: Any) -> Any:
     if isinstance(thing, Opaque) and hasattr(thing.thing, "__array__"):
         thing.refuse()
     if long := growing(thing):
-        if isinstance(count := long.span()[1], int) and count <= MOST_LISTED:
-            return [for_the_library(long.get(k)) for k in range(count)]
+        if not _goes_as_array(long):
+            return [for_the_library(long.get(k)) for k in range(long.span()[1])]
         found = long.as_array()
         return invoke(stacking.stacked, thing) if found is None else found
     if type(thing) in (list, tuple):
