@@ -1,3 +1,4 @@
+import gc
 import os
 import signal
 
@@ -13,6 +14,11 @@ os.environ["PLAINGRAD_CACHE_DIR"] = ""
 signal.signal(signal.SIGINT, signal.default_int_handler)
 # Every test also checks that each pass it runs leaves valid IR.
 driver.OBSERVERS.append(lambda _, function: ir.verify(function))
+
+
+def pytest_collection_finish():
+    """The collector need not go over all the imported libraries after each compilation."""
+    gc.freeze()
 
 
 @pytest.fixture

@@ -2,6 +2,7 @@
 
 import builtins
 import datetime
+import dis
 import functools
 import importlib
 import math
@@ -171,3 +172,15 @@ def test_an_edit_counts_once_the_module_is_reloaded_whatever_the_cache_holds(tmp
 def test_lambdas_that_return_constants_are_told_apart():
     one, two = lambda x: 1.0, lambda x: 2.0
     assert pg.jit(lambda x: one(x) + 10 * two(x), mode="native")(0.0) == 21.0
+
+
+def test_bytecode_from_another_release_of_this_python_is_not_an_edit():
+    def f(x):
+        return sum(k * x for k in iter([1, 2]) if k > 1)
+
+    steps = bytearray(f.__code__.co_code)
+    for step in dis.get_instructions(f):
+        if step.opname == "GET_ITER":
+            steps[step.offset] = dis.opmap["NOP"]
+    f.__code__ = f.__code__.replace(co_code=bytes(steps))
+    assert pg.grad(f, mode="native")(1.0) == 2

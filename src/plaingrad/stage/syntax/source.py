@@ -8,10 +8,12 @@ from __future__ import annotations
 import __future__
 
 import ast
+import dis
 import linecache
 import os
 import re
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterator
 from functools import lru_cache
 from types import CodeType
@@ -21,6 +23,7 @@ from plaingrad.errors import CannotCompileError
 from plaingrad.ir import Position, current_position
 
 Definition = ast.FunctionDef | ast.Lambda
+PADDING = ("GET_ITER", "NOP", "EXTENDED_ARG")
 
 
 def definition_of(code: CodeType, module_globals: dict[str, Any]) -> Definition:
@@ -76,6 +79,32 @@ def _nested(code: CodeType) -> Iterator[CodeType]:
             yield from _nested(constant)
 
 
+def _is_among(code: CodeType, others: frozenset[CodeType]) -> bool:
+    """Releases of one Python share `.pyc` files, but differ in where they put `GET_ITER`."""
+    return code in others or any(
+        other.co_firstlineno == code.co_firstlineno and _essence(other) == _essence(code)
+        for other in others
+    )
+
+
+def _essence(code: CodeType) -> tuple[Any, ...]:
+    steps = [x for x in dis.get_instructions(code) if x.opname not in PADDING]
+    offsets = [step.offset for step in steps]
+
+    def operand(step: dis.Instruction) -> Any:
+        if step.opcode in dis.hasjrel:
+            return bisect_left(offsets, step.argval)
+        if isinstance(step.argval, CodeType):
+            return _essence(step.argval)
+        # Before Python 3.12, `dis` does not look up the names of keyword arguments.
+        is_constant = step.opcode in dis.hasconst
+        return step.arg, repr(code.co_consts[step.arg or 0] if is_constant else step.argval)
+
+    counts = code.co_argcount, code.co_posonlyargcount, code.co_kwonlyargcount
+    body = [(step.opname, operand(step), step.positions) for step in steps]
+    return code.co_name, code.co_flags, counts, code.co_varnames, body
+
+
 def _first_line(node: Any) -> int:
     return int(min(part.lineno for part in [node, *getattr(node, "decorator_list", [])]))
 
@@ -88,7 +117,7 @@ def _find(code: CodeType, text: str) -> Definition | None:
         if not _first_line(statement) <= code.co_firstlineno <= (statement.end_lineno or 0):
             continue
         # A notebook compiles each statement of a cell alone, which can change the bytecode.
-        if code in _compile(text, None, flags) or code in _compile(text, number, flags):
+        if any(_is_among(code, _compile(text, part, flags)) for part in (None, number)):
             matches = [node for node in ast.walk(statement) if _defines(node, code)]
             if matches:
                 return matches[-1]  # type: ignore[return-value]
