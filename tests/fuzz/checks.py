@@ -154,11 +154,8 @@ class Trial:
         return False
 
     def has_noisy_curvature(self):
-        rng, gradient, exact = (
-            np.random.default_rng(0),
-            pg.grad(self.f, WRT),
-            self._curvature("eager"),
-        )
+        rng, gradient = np.random.default_rng(0), pg.grad(self.f, WRT)
+        exact = self._curvature("eager")
         for factor in 0.7, 1.3:
             tangents = (*[factor * way for way in self.way], None, None, None)
             moved = pg.jvp(gradient, self.nudged(rng, [-1, 1]), tangents, mode="eager")[1]
