@@ -45,8 +45,12 @@ def llvm() -> Any:
 @cache
 def _host() -> tuple[str, str, str]:
     with LOCK:
-        features = llvm().get_host_cpu_features().flatten()
-        return llvm().get_process_triple(), llvm().get_host_cpu_name(), features
+        features = llvm().get_host_cpu_features().flatten().split(",")
+        if "+avx512f" in features and llvm().llvm_version_info < (22,):
+            # There it aborts the process on a vector of more than 32 bytes and fewer than 64.
+            features.remove("+avx512f")
+            features.append("-avx512f")  # last, so that all that builds on it goes too
+        return llvm().get_process_triple(), llvm().get_host_cpu_name(), ",".join(features)
 
 
 def vector_bytes() -> int:
