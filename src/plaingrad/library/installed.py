@@ -54,3 +54,11 @@ def deficient_lstsq() -> tuple[Any, ...]:
     import scipy.linalg
 
     return tuple(scipy.linalg.lstsq(np.zeros((2, 1)), np.ones(2)))
+
+
+@cache
+def comb_repeats_by_plain_comb() -> bool:
+    """Older versions do, and so find no way to choose nothing from nothing."""
+    import scipy.special
+
+    return bool(scipy.special.comb(0, 0, repetition=True) == 0)

@@ -11,6 +11,7 @@ from scipy import special
 
 from plaingrad import ops
 from plaingrad.ir import COMPLEX128, FLOAT64, INT64, DType, Value
+from plaingrad.library import installed
 from plaingrad.library.arrays import creation, views
 from plaingrad.library.delegation import implements_or_delegates
 from plaingrad.library.elementwise.kernels import KERNELS, Kernel
@@ -181,6 +182,8 @@ def _require_inexact(name: str, exact: Any) -> None:
 def comb(N: Any, k: Any, *, exact: bool = False, repetition: bool = False) -> Any:
     _require_inexact("comb", exact)
     N, k = as_array(N), as_array(k)
+    if repetition and installed.comb_repeats_by_plain_comb():
+        return comb(N + k - 1, k)
     if repetition:
         return choose((k == 0) & (N >= 0), 1, special.binom(N + k - 1, k))
     return choose((k <= N) & (k >= 0), special.binom(N, k), 0)
