@@ -22,6 +22,7 @@ from plaingrad.ir import (
     ArrayType,
     Function,
     Op,
+    Shape,
     Type,
     Value,
     as_shape,
@@ -32,6 +33,7 @@ from plaingrad.ir import (
 from plaingrad.ir.control import Control
 from plaingrad.ops.arrays import zeros
 from plaingrad.ops.consulting import CONSULT
+from plaingrad.ops.memory import read, store
 from plaingrad.ops.primitive import Primitive, Tangent
 from plaingrad.user_code import user_position
 
@@ -128,7 +130,13 @@ class ByRule(Primitive):
 
     def cotangents(self, seeds: Sequence[Value], *operands: Any, **attrs: Any) -> Sequence[Tangent]:
         rule: OwnRule = attrs["rule"]
-        return rule.pull(self.captured(operands, rule), seeds)
+        found = rule.pull(self.captured(operands, rule), seeds)
+        return [with_lengths(x, given.shape) for x, given in zip(found, operands, strict=False)]
+
+
+def with_lengths(value: Value, shape: Shape) -> Value:
+    """A rule may compute a length again that its caller has from a tape, under another name."""
+    return value if value.shape == shape else read(store(value)._replace(shape=shape))
 
 
 class Checkpoint(Op):

@@ -193,7 +193,6 @@ def test_checkpoint_by_request(mode, recomputed, capsys):
     assert recomputed == [None] * (mode == "native")
 
 
-@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def halve_and_bend(values):
     values[0] *= 0.5
     return np.sin(values)
@@ -225,6 +224,22 @@ def test_a_jacobian_pushes_its_columns_through_a_checkpoint(f):
     assert_allclose(found, differences(f, args), rtol=1e-6)
 
 
+def test_curvature_passes_through_a_checkpointed_rule_on_slices_of_changing_length():
+    softplus = pg.custom_jvp(lambda x: np.log1p(np.exp(x)))
+    softplus.defjvp(lambda at, way: (softplus(at[0]), way[0] / (1 + np.exp(-at[0]))))
+
+    def f(x):
+        total = 0.0
+        for end in range(1, x.size + 1):
+            total += pg.checkpoint(softplus)(x[:end]).sum()
+        return total
+
+    x = np.array([0.7, 0.3, 1.1, 0.9])
+    expected = np.diag(np.arange(4, 0, -1) * np.exp(x) / (1 + np.exp(x)) ** 2)
+    assert_allclose(pg.hessian(f, mode="native")(x), expected, atol=1e-14)
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="reads the peak memory from /proc")
 def test_a_history_of_1600_megabytes_fits_in_a_small_process(tmp_path):
     script = Path(tmp_path, "long.py")
     script.write_text(

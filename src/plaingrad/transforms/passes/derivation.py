@@ -50,12 +50,7 @@ class _Pusher(Rewriter):
         captured = nested.BY_RULE.captured(operands, rule)
         found = rule.push(captured, operands[: rule.inputs])
         shapes = [self.shape(result.shape) for result in node.results]
-        self.bind(node.results, list(map(_with_lengths, found, shapes)))
-
-
-def _with_lengths(value: Value, shape: ir.Shape) -> Value:
-    """A rule may compute a length again that its caller has from a tape, under another name."""
-    return value if value.shape == shape else ops.read(ops.store(value)._replace(shape=shape))
+        self.bind(node.results, list(map(nested.with_lengths, found, shapes)))
 
 
 def run_forwards(function: Function, arguments: Sequence[Value]) -> list[Value]:
