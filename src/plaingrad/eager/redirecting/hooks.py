@@ -26,6 +26,7 @@ from plaingrad.eager.redirecting.proxies import Proxies
 from plaingrad.eager.redirecting.redirects import Place, Redirect
 from plaingrad.eager.shortcuts.calls import Shortcuts
 from plaingrad.errors import CannotCompileError
+from plaingrad.library.arrays.inquiries import Flags
 from plaingrad.library.classes.labelled import Labelled, is_pandas, is_pandas_class
 from plaingrad.library.delegation import delegate, is_delegable
 from plaingrad.library.extensions import load_extensions
@@ -89,6 +90,8 @@ class Hooks(Exits):
         raise self.refuse_call(name_of(function), (*args, *kwargs.values()))
 
     def missing_member(self, tracer: Tracer, name: str) -> Any:
+        if name == "setflags":
+            return Flags(tracer).change
         if is_active(tracer) and name not in ("flags", "strides"):
             raise self.refuse(
                 f"cannot differentiate {tracer.python_type.__name__}.{name}",

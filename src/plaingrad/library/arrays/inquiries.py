@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from plaingrad import ir
 from plaingrad.library.arrays import reshaping, views
 from plaingrad.library.registry import Proxy, attribute, implements, method, one, unsupported
 from plaingrad.library.tracers import Array, Tracer
@@ -71,8 +72,18 @@ class Flags(Proxy):
             return _is_c_contiguous(self._array)
         if key in ("F", "F_CONTIGUOUS", "FORTRAN"):
             return _is_c_contiguous(self._array.T)
+        if key in ("W", "WRITEABLE") and ir.current().is_eager:
+            return bool(self._array.writeable)
         raise unsupported(f"the flag {key}")
 
+    def change(self, write: Any = None) -> None:
+        """`ndarray.setflags`, for the eager tier."""
+        if write and not self["W"]:
+            raise unsupported("making a read-only array writeable")
+        if write is not None:
+            self._array.writeable = bool(write)
+
+    writeable = property(lambda self: self["W"], change)
     c_contiguous = contiguous = property(lambda self: self["C"])
     f_contiguous = property(lambda self: self["F"])
 
