@@ -308,9 +308,26 @@ def adds_at_a_tuple(x):
         (adds_at_a_tuple, "indices or axes"),
         (lambda x: np.ones((2, 2, 4)).sum(axis=tuple(above(x, 1))).size * x[0], "indices or axes"),
         (lambda x: np.block([x * x[k] for k in above(x, 0)])[1].sum(), "np.block of a list"),
+        (lambda x: np.array(tuple(x[k] for k in above(x, 0.4)), "f8,f8")["f0"].sum(), "records"),
+        (lambda x: np.full(2, (x[0], x[1]), "f8,f8")["f0"].sum(), "records"),
+        (lambda x: np.outer(x, x**2).transpose(above(x[1::-1], 0))[0, 1], "run-time int"),
+        (lambda x: x[0] * (range(len(above(x, 0.4))) == range(2)), "comparison of ranges"),
     ],
 )
 def test_a_sequence_is_not_taken_for_an_array_where_numpy_tells_them_apart(f, cause):
     x = np.array([0.3, 1.1, -0.7, 0.55])
     with pytest.warns(pg.FallbackWarning, match=cause):
         assert_allclose(pg.grad(f)(x), differences(f, (x,)), atol=1e-7)
+
+
+@pytest.mark.parametrize(
+    "write", [np.random.default_rng(0).shuffle, lambda items: np.negative(items, out=items)]
+)
+def test_a_write_to_a_list_of_run_time_length_is_not_lost(write):
+    def f(x):
+        items = [v for v in x if v > 0]
+        write(items)
+        return items[0]
+
+    with pytest.raises(pg.CannotCompileError, match="writes to a sequence"):
+        pg.jit(f, mode="native")(np.arange(5.0))

@@ -174,7 +174,8 @@ def axis_of(axis: Any, ndim: int) -> int:
 def axes_of(axis: Any, ndim: int) -> tuple[int, ...]:
     if axis is None:
         return tuple(range(ndim))
-    listed = axis if isinstance(axis, tuple | list | range) else [axis]
+    is_many = isinstance(axis, tuple | list | range) or (isinstance(axis, Array) and axis.ndim)
+    listed = axis if is_many else [axis]
     axes = tuple(axis_of(each, ndim) for each in listed)
     if len(set(axes)) < len(axes):
         raise ValueError("repeated axis")

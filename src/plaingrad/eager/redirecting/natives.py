@@ -30,6 +30,7 @@ from plaingrad.eager.recording.arrays import is_active
 from plaingrad.eager.redirecting.authorship import users_method
 from plaingrad.eager.redirecting.redirects import Operand
 from plaingrad.errors import Error
+from plaingrad.library.python.operators import IN_PLACE
 from plaingrad.library.registry import FUNCTIONS, name_of
 from plaingrad.library.tracers import Array, Tracer
 from plaingrad.stage.interpreter.expressions import OPERATORS
@@ -162,7 +163,7 @@ def _by_method(hooks: Hooks, function: Any, *args: Any, **kwargs: Any) -> Any:
     return function(*args, **kwargs) if found is NotImplemented else found
 
 
-@_special(*[getattr(operator, f"__{name}__") for name in OPERATORS.values() if name])
+@_special(*[getattr(operator, f"__{name}__") for name in OPERATORS.values() if name], *IN_PLACE)
 def _operator(hooks: Hooks, function: Any, *operands: Any) -> Any:
     return hooks.operate(function.__name__.rstrip("_"), *operands)
 

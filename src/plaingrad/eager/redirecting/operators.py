@@ -5,6 +5,7 @@ from __future__ import annotations
 import copy
 import operator
 from collections.abc import Iterator
+from functools import partial
 from typing import TYPE_CHECKING, Any
 
 import numpy as np
@@ -13,10 +14,12 @@ from plaingrad.eager.leaks.refusals import names_a_tracer
 from plaingrad.eager.nests import nested
 from plaingrad.eager.redirecting import foreign_arrays
 from plaingrad.eager.redirecting.authorship import users_method
-from plaingrad.library.registry import FUNCTIONS, PROXIES, Proxy
-from plaingrad.library.tracers import Array, Scalar, Tracer
+from plaingrad.library.python.operators import IN_PLACE
+from plaingrad.library.registry import FUNCTIONS, PROXIES, Proxy, by_class
+from plaingrad.library.tracers import Array, Scalar, Tracer, instances_have
 from plaingrad.library.values import NUMBERS, python_type
-from plaingrad.stage.operations.operators import REFLECTIONS
+from plaingrad.stage.operations.operators import REFLECTIONS, SEQUENCES, converts
+from plaingrad.stage.values.instances import is_python_class
 
 if TYPE_CHECKING:
     from plaingrad.eager.redirecting.hooks import Hooks
@@ -51,8 +54,9 @@ def operate(hooks: Hooks, name: str, operands: tuple[Any, ...]) -> Any:
             found = foreign_arrays.operate(hooks, OPERATIONS[name], operands)
             if found is not NotImplemented:
                 return hooks.load(found)
-    if _makes_active_array(hooks, name, operands):
-        return hooks.apply(FUNCTIONS[OPERATIONS[name]], *operands)
+    if listed := _listed_for_numpy(hooks, OPERATIONS[name], operands):
+        plain = IN_PLACE.get(OPERATIONS[name], OPERATIONS[name])
+        return hooks.apply(FUNCTIONS[OPERATIONS[name] if type(left) is Array else plain], *listed)
     if isinstance(left, str | bytes) and name == "mod":
         text = left % nested(hooks.real, right)
         if hooks.holds_active(right):
@@ -72,13 +76,30 @@ def operate(hooks: Hooks, name: str, operands: tuple[Any, ...]) -> Any:
     )
 
 
-def _makes_active_array(hooks: Hooks, name: str, operands: tuple[Any, ...]) -> bool:
-    """Whether a scalar of NumPy's would convert a list of active values. `*` may repeat it."""
-    return (
-        name in ("add", "sub", "truediv", "pow")
-        and any(isinstance(x, np.number) for x in operands)
-        and any(type(x) in (list, tuple) and hooks.holds_active(x) for x in operands)
-    )
+def _listed_for_numpy(hooks: Hooks, function: Any, operands: tuple[Any, ...]) -> list[Any] | None:
+    """The operands, if NumPy would make an array of a sequence that it must not see itself."""
+    plain = IN_PLACE.get(function, function)
+    left, right = operands[0], operands[-1]
+    if function is operator.iadd and isinstance(left, SEQUENCES) and _has_own_iadd(type(left)):
+        return None
+    for sequence, other in (left, right), (right, left):
+        if converts(plain, other, type(sequence)) and _is_bare_sequence(type(sequence)):
+            listed = [hooks.callee(list)(x) if x is sequence else x for x in operands]
+            return listed if isinstance(other, Tracer) or hooks.holds_active(listed) else None
+    return None
+
+
+def _has_own_iadd(kind: type) -> bool:
+    return kind not in SEQUENCES and hasattr(kind, "__iadd__")
+
+
+@by_class
+def _is_bare_sequence(kind: type) -> bool:
+    has = partial(instances_have, kind)
+    if any(map(has, ("keys", "__array_priority__", *foreign_arrays.PROTOCOLS))):
+        return False
+    is_own = is_python_class(kind) and not issubclass(kind, str | bytes)
+    return issubclass(kind, SEQUENCES) or (is_own and has("__len__") and has("__getitem__"))
 
 
 def _users_methods(name: str, operands: tuple[Any, ...]) -> Iterator[tuple[Any, Any]]:

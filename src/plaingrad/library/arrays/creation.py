@@ -59,7 +59,7 @@ def _filled(shape: Shape, dtype: DType, ranks: Ranks, fill: Any) -> Array:
     if size is None:
         require_memory(ops.packed(shape, dtype.itemsize)[1])
     if fill is not None and not zeroed:
-        assign(array, fill)
+        assign(array, operand(fill))
     return array
 
 
@@ -227,4 +227,4 @@ method("fill")(assign)
 @implements(np.copyto)
 def copyto(dst: Array, src: Any, casting: Any = "same_kind", where: Any = True) -> None:
     require_castable(result_type(src, dst) if is_weak(src) else dtype_of(src), dst.dtype, casting)
-    assign(dst, src if where is True else choose(where, asarray(src, dst.dtype), dst))
+    assign(dst, operand(src) if where is True else choose(where, asarray(src, dst.dtype), dst))

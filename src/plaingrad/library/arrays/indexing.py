@@ -250,14 +250,14 @@ def value_for(selection: Selection, value: Any, dtype: DType | None = None) -> V
 
 def _assign_records(array: Array, key: Any, value: Any) -> None:
     names = array.dtype.names or ()
-    value = as_records(value, array.dtype) if isinstance(value, list) else value
+    value = as_records(value, array.dtype) if isinstance(value, list | range) else value
     if isinstance(value, Array) and value.dtype.names:
         # Every field is read before any is written, as the two may overlap.
         parts: Any = [copy_of(field(value, name)) for name in value.dtype.names]
-    elif isinstance(value, Array) and value.ndim > 1 and not ir.current().is_eager:
-        # It may stand for a list of tuples, whose items would go to a field each.
+    elif isinstance(value, Array) and value.ndim and not ir.current().is_eager:
+        # It may stand for a tuple or a list of them, whose items would go to a field each.
         raise unsupported(
-            "making records of a matrix, or of a list of run-time length",
+            "making records of a plain array, or of a sequence of run-time length",
             "Fill in the fields of np.zeros instead.",
         )
     else:
@@ -270,10 +270,11 @@ def _assign_records(array: Array, key: Any, value: Any) -> None:
 
 def as_records(x: Any, dtype: DType) -> Array:
     """`as_array` for a dtype with fields. Only lists make axes, since a tuple is one record."""
-    if isinstance(x, Array | np.ndarray):
+    is_array = isinstance(x, Array | np.ndarray)
+    if is_array and x.dtype.names:
         return as_array(x)
-    if not isinstance(x, list):
-        made = allocate((), dtype, (), zeroed=True)
+    if not isinstance(x, list | range):
+        made = allocate(shape_of(x) if is_array else (), dtype, (), zeroed=True)
         assign(made, x)
         return made
     rows = [as_records(row, dtype) for row in x]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from collections import deque
 from collections.abc import Callable
 from functools import partial
 from typing import Any
@@ -61,6 +62,8 @@ ARRAY_LIKE = (*NUMBERS, Array, list, tuple, range, np.ndarray)
 
 def operate(function: Any, *operands: Any) -> Any:
     if not all(isinstance(x, ARRAY_LIKE) for x in operands):
+        if any(isinstance(x, deque) for x in operands):
+            return operate(function, *[list(x) if isinstance(x, deque) else x for x in operands])
         return NotImplemented
     if function in (operator.eq, operator.ne) and all(map(_has_fields, operands)):
         are_equal = _equal_records(*operands)

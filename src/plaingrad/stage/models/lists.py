@@ -122,7 +122,7 @@ class LongTuple(Model):
         return tuple(self._items[key]) if isinstance(key, slice) else self._items[key]
 
     def __add__(self, other: Any) -> Any:
-        return tuple([*self, *other])  # noqa: C409
+        return tuple([*self, *other]) if isinstance(other, tuple) else NotImplemented  # noqa: C409
 
     def __eq__(self, other: Any) -> Any:
         return isinstance(other, tuple) and self._items == list(other)

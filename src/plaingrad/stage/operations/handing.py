@@ -6,6 +6,7 @@ from typing import Any
 
 import numpy as np
 
+from plaingrad import ir, ops
 from plaingrad.library.nesting import leaves
 from plaingrad.library.registry import Replacement, unsupported
 from plaingrad.library.tracers import Array
@@ -28,11 +29,25 @@ def hand_over(function: Replacement, args: Any, kwargs: dict[str, Any]) -> Any:
         isinstance(x, LongList) and _goes_as_array(x) for x in leaves(args)
     ):
         raise unsupported("np.block of a list of run-time length", "Use np.hstack or np.vstack.")
-    return function(
-        *map(for_the_library, args[:1]),
-        *map(_after_the_data, args[1:]),
-        **{name: _after_the_data(x) for name, x in kwargs.items()},
-    )
+    args, kwargs = list(map(force, args)), {name: force(x) for name, x in kwargs.items()}
+    given = [*map(for_the_library, args[:1]), *map(_after_the_data, args[1:])]
+    named = {name: _after_the_data(x) for name, x in kwargs.items()}
+    pairs = zip([*args, *kwargs.values()], [*given, *named.values()], strict=True)
+    copies = {new.region.buffer for old, new in pairs if _is_copy(new, old)}
+    nodes = ir.current().block.nodes
+    start = len(nodes)
+    found = function(*given, **named)
+    if copies and any(_writes_to(copies, node) for node in ir.walk(nodes[start:])):
+        raise unsupported("this call, which writes to a sequence that is not an array")
+    return found
+
+
+def _is_copy(new: Any, old: Any) -> bool:
+    return isinstance(new, Array) and new is not old and not special(old, "__array__")
+
+
+def _writes_to(buffers: set[ir.Value], node: ir.Node) -> bool:
+    return isinstance(node.op, ops.Access) and node.op.writes and node.operands[0] in buffers
 
 
 def _goes_as_array(long: Any) -> bool:
@@ -64,5 +79,6 @@ def for_the_library(thing: Any) -> Any:
         return convert()
     is_sequence = special(thing, "__getitem__") and special(thing, "__len__")
     if isinstance(thing, Range) or (is_sequence and not special(thing, "keys")):
-        return for_the_library(invoke(list, thing))
+        found = for_the_library(invoke(list, thing))
+        return tuple(found) if isinstance(thing, LongTuple) and type(found) is list else found
     return thing

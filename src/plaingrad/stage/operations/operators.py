@@ -5,6 +5,7 @@ from __future__ import annotations
 import dataclasses
 import inspect
 import operator
+from collections import deque
 from collections.abc import ItemsView, KeysView, ValuesView
 from fractions import Fraction
 from functools import partial
@@ -23,6 +24,7 @@ from plaingrad.library.tracers import Array, Scalar, Tracer, type_name
 from plaingrad.stage.control import flow
 from plaingrad.stage.models import functions as function_models
 from plaingrad.stage.models import lists as list_models
+from plaingrad.stage.models.queues import Deque
 from plaingrad.stage.objects.attributes import get_attribute, special
 from plaingrad.stage.objects.messages import text
 from plaingrad.stage.objects.truth import Flag, all_hold, as_bool, identical, negated, truth
@@ -30,6 +32,7 @@ from plaingrad.stage.operations.handing import for_the_library
 from plaingrad.stage.state.context import heap
 from plaingrad.stage.state.frames import OneShot
 from plaingrad.stage.state.slots import Contents
+from plaingrad.stage.values.choices import force
 from plaingrad.stage.values.constants import Opaque
 from plaingrad.stage.values.instances import Model, is_plain_instance, is_python_class
 from plaingrad.stage.values.keys import is_known_key, require_known_key
@@ -40,12 +43,18 @@ from plaingrad.stage.values.references import growing, row_of
 from plaingrad.stage.values.texts import Text
 
 MOST_COMPARED = 64
+SEQUENCES = (list, tuple, deque)
 INEXACT = ("add", "sub", "mul", "truediv")  # where a fraction beside a float becomes one
 REFLECTIONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
 def operate(function: Any, *operands: Any) -> Any:
     """Apply a function of the `operator` module."""
+    if any(isinstance(x, list_models.LongTuple | Deque) for x in operands):
+        # Their models' methods would answer before NumPy, where the real ones do not.
+        plain, handed = IN_PLACE.get(function, function), _handed(function, operands)
+        if not any(isinstance(x, Model) for x in handed):
+            return operate(function if isinstance(operands[0], Array) else plain, *handed)
     name, first, last = function.__name__.rstrip("_"), operands[0], operands[-1]
     reflection = f"__{REFLECTIONS.get(name, f'r{name}')}__"
     is_binary = len(operands) == 2 and function not in IN_PLACE
@@ -58,11 +67,7 @@ def operate(function: Any, *operands: Any) -> Any:
             return found
     if function in IN_PLACE:
         if isinstance(first, list) and name in ("iadd", "imul"):
-            more = last if name == "iadd" else operate(operator.mul, first, last)
-            if name == "imul":
-                invoke(first.clear)
-            invoke(first.extend, more)
-            return first
+            return _on_list_in_place(IN_PLACE[function], first, last)
         if isinstance(first, dict | set) and isinstance(last, Model):
             require_known_key(first, last)
         if isinstance(first, list | dict | set):
@@ -127,6 +132,8 @@ def _compare(function: Any, name: str, first: Any, last: Any) -> Any:
             same = len(first) == len(last) and all_hold(tests)
             return as_bool(same if name == "eq" else negated(same))
         return invoke(list_models.compared, function, first, last)
+    if Range in (kind, type(last)) and all(isinstance(x, range | Range) for x in (first, last)):
+        raise unsupported("a comparison of ranges that are known only at run time")
     if name == "ne" and (special(first, "__eq__") or special(last, "__eq__")):
         return as_bool(negated(truth(operate(operator.eq, first, last))))
     if not is_plain_instance(first) or not is_plain_instance(last):
@@ -142,6 +149,42 @@ def _compare(function: Any, name: str, first: Any, last: Any) -> Any:
         same = identical(first, last)
         return as_bool(same if name == "eq" else negated(same))
     return NotImplemented
+
+
+def _on_list_in_place(function: Any, items: list[Any], other: Any) -> Any:
+    """Python asks the right operand first, so `items += array` is a sum and leaves the list alone.
+    Only the `+=` of a subclass does not ask."""
+    if type(items) is list or function is operator.mul:
+        reflection = f"__r{function.__name__}__"
+        method = special(other, reflection)
+        if method and (found := method(items)) is not NotImplemented:
+            return found
+        is_proxy = isinstance(other, Proxy) and hasattr(other.python_type, reflection)
+        if is_proxy or converts(function, other, list):
+            return operate(function, items, other)
+    if function is operator.mul:
+        other = operate(function, items, other)
+        invoke(items.clear)
+    invoke(items.extend, other)
+    return items
+
+
+def converts(function: Any, operand: Any, kind: type) -> bool:
+    """Whether this operand makes an array of another of that kind, as NumPy's do."""
+    if isinstance(operand, Array | np.ndarray):
+        return True
+    repeats = function is operator.mul and issubclass(kind, SEQUENCES)
+    return isinstance(operand, values.NUMBERS) and not values.is_weak(operand) and not repeats
+
+
+def _handed(function: Any, operands: tuple[Any, ...]) -> list[Any]:
+    """The operands as the library is to see them."""
+    plain, operands = IN_PLACE.get(function, function), tuple(map(force, operands))
+    kinds = [x.python_type if isinstance(x, Model) else type(x) for x in operands]
+    return [
+        for_the_library(x) if converts(plain, other, kind) else x
+        for x, kind, other in zip(operands, kinds, operands[::-1], strict=True)
+    ]
 
 
 def _on_long_lists(name: str, first: Any, last: Any) -> Any:
@@ -163,7 +206,7 @@ def _meets_sequence(operands: tuple[Any, ...]) -> bool:
 def _operate_on_tracers(function: Any, name: str, operands: tuple[Any, ...]) -> Any:
     if any(isinstance(x, Scalar) and x.dtype == ir.FLOAT64 for x in operands) and name in INEXACT:
         operands = tuple(float(x) if type(x) is Fraction else x for x in operands)
-    found = FUNCTIONS[function](*map(for_the_library, operands))
+    found = FUNCTIONS[function](*_handed(function, operands))
     if found is not NotImplemented:
         return found
     if any(
