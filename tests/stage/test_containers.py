@@ -331,3 +331,44 @@ def test_a_write_to_a_list_of_run_time_length_is_not_lost(write):
 
     with pytest.raises(pg.CannotCompileError, match="writes to a sequence"):
         pg.jit(f, mode="native")(np.arange(5.0))
+
+
+def views_compared(x):
+    ours, theirs = ({k: x[k] for k in above(x, limit)} for limit in (0.0, 0.5))
+    return (
+        ours.keys() == theirs.keys(),
+        ours.items() != theirs.items(),
+        ours.values() == ours.values(),
+        set(ours) == theirs.keys(),
+        set(ours) == {0: 1, 1: 2}.keys(),
+        ours.keys() == {0, 1},
+    )
+
+
+def orders_compared(x):
+    ours, theirs = collections.OrderedDict(), collections.OrderedDict()
+    for k in above(x, 0):
+        ours[k] = theirs[1 - k] = 1.0
+    return ours == theirs, ours == dict(theirs)
+
+
+def extended_by_itself(x):
+    queue = collections.deque(x, maxlen=3)
+    queue.extend(queue)
+    return tuple(queue)
+
+
+@pytest.mark.parametrize("f", [views_compared, orders_compared, extended_by_itself])
+def test_containers_of_run_time_contents_answer_as_pythons_do(f):
+    compiled = pg.jit(f, mode="native")
+    for x in np.array([0.7, 0.9]), np.array([0.2, 0.9]):
+        assert compiled(x) == f(x)
+
+
+def test_equal_ranges_of_run_time_length_are_one_key():
+    def f(x):
+        count = len(above(x, 0))
+        return x[0] * len({range(count), range(0, count)})  # noqa: PIE808
+
+    with pytest.warns(pg.FallbackWarning):
+        assert pg.grad(f)(np.ones(2)).tolist() == [1, 0]

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import collections
-from collections.abc import Iterator
+from collections.abc import Iterator, MappingView, Set
 from typing import Any
 
 from plaingrad.stage.models.hashing import hash_of, list_of, skip_a_row
@@ -12,18 +12,25 @@ from plaingrad.stage.values.choices import Choice
 from plaingrad.stage.values.instances import Model
 from plaingrad.stage.values.modelling import is_made_by, models
 
+KEYS, VALUES, ITEMS = (type(view) for view in ({0: 0}.keys(), {0: 0}.values(), {0: 0}.items()))
+
 
 class Viewed(Model):
-    python_type = collections.abc.MappingView
+    python_type: Any = MappingView
 
-    def __init__(self, mapping: Any, show: Any) -> None:
-        self._mapping, self._show = mapping, show
+    def __init__(self, kind: type, mapping: Any, show: Any) -> None:
+        self.python_type, self._mapping, self._show = kind, mapping, show
 
     def __iter__(self) -> Iterator[Any]:
         return (self._show(entry) for entry in entries_of(self._mapping))
 
     def __len__(self) -> int:
         return len(self._mapping)
+
+    def __eq__(self: Any, other: Any) -> Any:
+        if not isinstance(self, Set) or not isinstance(other, Set):
+            return self is other
+        return len(self) == len(other) and all(item in other for item in self)
 
 
 class Mapping(Model):
@@ -60,15 +67,15 @@ class Mapping(Model):
 
     @models((Choice, "keys"))
     def keys(self) -> Any:
-        return Viewed(self, lambda entry: entry[0])
+        return Viewed(KEYS, self, lambda entry: entry[0])
 
     @models((Choice, "values"))
     def values(self: Any) -> Any:
-        return Viewed(self, lambda entry: entry[1])
+        return Viewed(VALUES, self, lambda entry: entry[1])
 
     @models((Choice, "items"))
     def items(self: Any) -> Any:
-        return Viewed(self, lambda entry: entry)
+        return Viewed(ITEMS, self, lambda entry: entry)
 
     def copy(self) -> Any:
         return dict(self.items())
@@ -78,6 +85,8 @@ class Mapping(Model):
 
     def __eq__(self: Any, other: Any) -> Any:
         is_alike = isinstance(other, dict) and len(self) == len(other)
+        if isinstance(self, collections.OrderedDict) and isinstance(other, collections.OrderedDict):
+            is_alike = list(self) == list(other)
         return is_alike and all(key in other and self[key] in (other[key],) for key in self)
 
     def __or__(self, other: Any) -> Any:

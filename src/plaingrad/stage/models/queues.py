@@ -37,7 +37,7 @@ class Deque(Model):
             self._items.pop()
 
     def extend(self, items: Any, /) -> None:
-        self._items.extend(items)
+        self._items.extend(self._items[:] if items is self else items)
         if self.maxlen is not None:
             for _ in range(len(self._items) - self.maxlen):
                 self._items.pop(0)

@@ -6,7 +6,7 @@ logged, and Python itself does it again when the order is wanted.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Set
 from typing import Any
 
 from plaingrad.stage.models.hashing import ADDED, POPPED, REMOVED, SHUFFLED, list_of, order_in_set
@@ -99,7 +99,7 @@ class Members(Model):
         return Members(other).difference(self)
 
     def __eq__(self, other: Any) -> Any:
-        return isinstance(other, set | frozenset) and len(self) == len(other) and self <= other
+        return isinstance(other, Set) and len(self) == len(other) and self <= other
 
     def __sub__(self, other: Any) -> Any:
         return self.difference(other)

@@ -43,14 +43,14 @@ from plaingrad.stage.values.references import growing, row_of
 from plaingrad.stage.values.texts import Text
 
 MOST_COMPARED = 64
-SEQUENCES = (list, tuple, deque)
+SEQUENCES, MODELLED_SEQUENCES = (list, tuple, deque), (list_models.LongTuple, Deque)
 INEXACT = ("add", "sub", "mul", "truediv")  # where a fraction beside a float becomes one
 REFLECTIONS = {"lt": "gt", "le": "ge", "gt": "lt", "ge": "le", "eq": "eq", "ne": "ne"}
 
 
 def operate(function: Any, *operands: Any) -> Any:
     """Apply a function of the `operator` module."""
-    if any(isinstance(x, list_models.LongTuple | Deque) for x in operands):
+    if any(isinstance(x, MODELLED_SEQUENCES) for x in operands):
         # Their models' methods would answer before NumPy, where the real ones do not.
         plain, handed = IN_PLACE.get(function, function), _handed(function, operands)
         if not any(isinstance(x, Model) for x in handed):
@@ -180,7 +180,7 @@ def converts(function: Any, operand: Any, kind: type) -> bool:
 def _handed(function: Any, operands: tuple[Any, ...]) -> list[Any]:
     """The operands as the library is to see them."""
     plain, operands = IN_PLACE.get(function, function), tuple(map(force, operands))
-    kinds = [x.python_type if isinstance(x, Model) else type(x) for x in operands]
+    kinds = [x.python_type if isinstance(x, MODELLED_SEQUENCES) else type(x) for x in operands]
     return [
         for_the_library(x) if converts(plain, other, kind) else x
         for x, kind, other in zip(operands, kinds, operands[::-1], strict=True)

@@ -12,6 +12,7 @@ from plaingrad.stage.state.context import heap
 from plaingrad.stage.state.lessons import Remediable
 from plaingrad.stage.values.choices import Choice, Optional
 from plaingrad.stage.values.instances import Model, is_derived_container, is_named_tuple
+from plaingrad.stage.values.ranges import Range
 from plaingrad.stage.values.references import growing, row_of
 from plaingrad.stage.values.texts import Text
 
@@ -25,7 +26,7 @@ def is_constant_key(key: Any) -> bool:
 def is_known_key(key: Any) -> bool:
     if isinstance(key, tuple):
         return all(map(is_known_key, key))
-    is_late = isinstance(key, Tracer | Choice | Optional | Text | Model)
+    is_late = isinstance(key, Tracer | Choice | Optional | Text | Model | Range)
     return not is_late and not growing(key) and not row_of(key)
 
 
