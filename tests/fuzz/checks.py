@@ -47,6 +47,17 @@ def size_of(parts):
     return 1 + np.sqrt(inner(parts, parts))
 
 
+def _off_by(steps, function):
+    """`function`, with an error of so many steps in the last place."""
+
+    def rounded(*args, **kwargs):
+        found = function(*args, **kwargs)
+        found *= 1 + steps * np.finfo(found.dtype).eps
+        return found
+
+    return rounded
+
+
 class Trial:
     """Each check raises `pg.CannotCompileError` if the compiler refuses the program."""
 
@@ -122,13 +133,14 @@ class Trial:
 
     def is_noisy(self):
         """A closer look than `is_unstable`, which is too dear for every program: whether the last
-        bits of its data move plain NumPy's value by a quarter of the tolerance, or its error."""
+        bits of its data or of its functions' results move plain NumPy's value by a quarter of the
+        tolerance, or its error. A program can make chaos that none of its arguments enters."""
         rng, found = np.random.default_rng(0), []
         for nudge in range(24):
             args = self.nudged(rng, range(-2, 3)) if nudge else self.args()
-            one = 1.0 + 2.0**-52 * (nudge % 4)
+            off = {x: _off_by(nudge % 4, getattr(np, x)) for x in ("ones", "sin", "cos", "tanh")}
             try:
-                with mock.patch("numpy.ones", lambda shape, one=one: np.full(shape, one)):
+                with mock.patch.multiple(np, **off):
                     found.append(self.f(*args))
             except (IndexError, ValueError, ZeroDivisionError, OverflowError):
                 found.append(None)

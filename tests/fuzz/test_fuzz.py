@@ -4,9 +4,9 @@ import random
 from collections import Counter
 
 import pytest
-from fuzz.checks import CHECKS, COMPILED, check
+from fuzz.checks import CHECKS, COMPILED, Trial, check
 from fuzz.planted import BUGS, PACKAGE
-from fuzz.programs import program_from
+from fuzz.programs import Program, program_from
 
 
 @pytest.mark.parametrize(("name", "share"), CHECKS.items())
@@ -21,3 +21,9 @@ def test_seeded_programs(name, share):
 def test_each_planted_bug_has_one_place(name):
     file, right, _ = BUGS[name]
     assert (PACKAGE / file).read_text().count(right) == 1
+
+
+@pytest.mark.parametrize(("gain", "is_noisy"), [(0.5, False), (12, True)])
+def test_chaos_that_no_argument_enters_is_noise(gain, is_noisy):
+    body = ["t = 1.0", "for _ in range(50):", f"    t += np.sin({gain} * t)", "a += t"]
+    assert Trial(Program(body)).is_noisy() == is_noisy
